@@ -50,9 +50,9 @@ def eventually(probe, seconds=90):
 
 
 class Caller:
-    def __init__(self, sandbox, funds=1_000_000):
+    def __init__(self, sandbox, funds=1_000_000, account=None):
         self.sandbox, self.funds = sandbox, funds
-        self.account = Account.create()
+        self.account = account or Account.create()
         self.address = self.account.address
         sandbox.market.fund(self.address, funds)
         self._x402 = x402ClientSync()
