@@ -7,16 +7,16 @@ from pydantic import ValidationError
 from x402.schemas import SupportedResponse
 
 from distill_pipeline.operator.deployment import Deployment
+from distill_pipeline.operator.node_check import check_nodes
 from distill_pipeline.probing import Finding, check_agents
 from pipeline_core.net.http import HttpFailure
-from pipeline_core.payments.chain import LOG_WINDOW, ChainDown
 from pipeline_core.payments.networks import usdc
 
 
 def examine(deployment: Deployment) -> Iterator[Finding]:
     yield _facilitator(deployment)
-    yield (node := _node(deployment))
-    if node.ok:
+    yield from (nodes := check_nodes(deployment))
+    if any(node.ok for node in nodes):
         yield _wallet(deployment)
     settings, registry = deployment.settings, deployment.registry()
     if not registry:
@@ -51,25 +51,6 @@ def _facilitator(deployment: Deployment) -> Finding:
         mend = f"Set FacilitatorUrl to one that serves {network.name}."
         return Finding("facilitator", f"does not settle x402 v2 on {network.id}", mend)
     return Finding("facilitator", f"settles x402 v2 on {network.name}")
-
-
-def _node(deployment: Deployment) -> Finding:
-    chain, network = deployment.chain, deployment.settings.network
-    mend = f"Set RpcUrl to a {network.name} node that allows eth_getLogs over {LOG_WINDOW} blocks."
-    try:
-        if (chain_id := int(chain.call("eth_chainId"), 16)) != network.chain_id:
-            return Finding("RPC node", f"is on chain {chain_id}, not {network.chain_id}", mend)
-        head = chain.block("latest")
-        window = {
-            "fromBlock": hex(max(0, head.number - LOG_WINDOW + 1)),
-            "toBlock": hex(head.number),
-        }
-        chain.call("eth_getLogs", {"address": network.usdc, "topics": ["0x" + "00" * 32], **window})
-    except ChainDown as down:
-        return Finding("RPC node", str(down), mend)
-    if (behind := int(time.time()) - head.timestamp) > 60:
-        return Finding("RPC node", f"is {behind} s behind", mend)
-    return Finding("RPC node", f"is on chain {chain_id}, at block {head.number}")
 
 
 def _wallet(deployment: Deployment) -> Finding:
