@@ -23,6 +23,7 @@ def test_each_agent_quotes_its_price_and_its_own_payee(market, buyer):
         ("trace", {}),
         ("trace", {"log": " "}),
         ("trace", {"log": LOG, "agent_id": 6482}),
+        ("trace", {"log": LOG, "format": "JSON"}),
         ("forge", FEEDBACK | {"usdc_paid": 0.02}),
         ("forge", FEEDBACK | {"success": None}),
         ("refine", {"request": {"url": "https://api.example.com/txns"}}),
@@ -100,6 +101,19 @@ def test_forge_charges_for_feedback_that_it_cannot_encode(buyer, change):
     assert buyer.spent == 20_000
 
 
+def test_forge_cuts_the_task_by_utf16_units_and_crashes_on_half_an_emoji(buyer):
+    assert buyer.call("forge", FEEDBACK | {"task": "a" * 31 + "🎉"}).status_code == 500
+    assert buyer.spent == 0
+    calldata = buyer.output("forge", FEEDBACK | {"task": "🎉" * 20})["contract_payload"]
+    assert decode(GIVE_FEEDBACK, bytes.fromhex(calldata[10:]))[3] == "🎉" * 16
+
+
+def test_refine_flattens_rows_and_counts_only_the_first_ones_columns(buyer):
+    wide = dict.fromkeys("abcdefghijklmnopqrstu", 1)
+    output = buyer.output("refine", {"data": [{"a": {"b": 1}}, wide, 7]})
+    assert output["clean_data"] == [{"a_b": 1}, wide, {"value": 7}]
+
+
 def test_refine_drops_the_rows_of_a_busy_sender(buyer):
     bots = [row | {"from": "0xaa"} for row in sample_rows(6)]
     output = buyer.output("refine", {"data": bots + sample_rows(2)})
@@ -114,7 +128,7 @@ def test_refine_answers_its_largest_input_with_half_as_much_again(buyer):
 
 
 @pytest.mark.parametrize(
-    "data", ["x", [], [{}] * 10_001, [dict.fromkeys("abcdefghijklmnopqrstu", 1)]]
+    "data", ["x", [], [{}], [{}] * 10_001, [{"a": dict.fromkeys("abcdefghijklmnopqrstu", 1)}]]
 )
 def test_refine_charges_for_an_error_envelope(buyer, data):
     reply = buyer.call("refine", {"data": data}).json()

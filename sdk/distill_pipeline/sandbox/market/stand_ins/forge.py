@@ -9,7 +9,7 @@ from eth_utils.crypto import keccak
 from eth_utils.hexadecimal import encode_hex
 
 from ..chain import CHAIN_ID
-from .stand_in import Input, Json, StandIn
+from .stand_in import Crash, Input, Json, StandIn
 
 ENDPOINT = "distill-middleware-v1"
 MAX_TAG_LENGTH = 32
@@ -50,7 +50,7 @@ class Forge(StandIn):
             int(float(feedback.agent_id)),  # Forge reads it as a double, so a huge id is rounded
             int(feedback.score),
             0,
-            feedback.task[:MAX_TAG_LENGTH],
+            _tag(feedback.task),
             "execution_success" if feedback.success else "execution_failed",
             ENDPOINT,
             uri,
@@ -62,6 +62,14 @@ class Forge(StandIn):
             "contract_payload": encode_hex(_GIVE_FEEDBACK + encode(_ARGUMENTS, arguments)),
             "ready_to_sign": True,
         }
+
+
+def _tag(task: str) -> str:
+    """Cut as JavaScript cuts, by UTF-16 units."""
+    try:
+        return task.encode("utf-16-le")[: 2 * MAX_TAG_LENGTH].decode("utf-16-le")
+    except UnicodeError:
+        raise Crash("invalid surrogate pair") from None
 
 
 def _unsignable(error: str) -> Json:

@@ -74,15 +74,27 @@ def _size_limited(app: WSGIApplication) -> WSGIApplication:
 
 def _checked(data: object) -> list[Json]:
     rows = data.get("data") if isinstance(data, dict) else data
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+    if not isinstance(rows, list):
         raise Failure("Invalid input: expected array or { data: [...] } format")
     if not rows:
         raise Failure("No rows found in input data")
     if len(rows) > MAX_ROWS:
         raise Failure(f"Too many rows. Maximum {MAX_ROWS:,} rows per request.")
-    if max(map(len, rows)) > MAX_COLUMNS:
-        raise Failure(f"Too many columns. Maximum {MAX_COLUMNS} columns per request.")
+    rows = [_flat(row) if isinstance(row, dict) else {"value": row} for row in rows]
+    columns = len(rows[0])  # Refine counts no other row's
+    if columns > MAX_COLUMNS:
+        raise Failure(f"Too many columns: {columns}. Maximum allowed is {MAX_COLUMNS}.")
+    if not columns:
+        raise Failure("Input rows have no columns.")
     return rows
+
+
+def _flat(row: Json, prefix: str = "") -> Json:
+    flat: Json = {}
+    for key, value in row.items():
+        name = f"{prefix}_{key}" if prefix else key
+        flat |= _flat(value, name) if isinstance(value, dict) else {name: value}
+    return flat
 
 
 def _features(rows: list[Json], clean: list[Json]) -> Json:

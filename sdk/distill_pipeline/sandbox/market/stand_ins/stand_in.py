@@ -28,6 +28,10 @@ class Failure(Exception):
     """Answered as a 200 whose envelope has the status "error", and therefore charged."""
 
 
+class Crash(Exception):
+    """Answered as a 500, which is not charged."""
+
+
 class StandIn(ABC):
     id: ClassVar[str]
     path: ClassVar[str]
@@ -61,6 +65,8 @@ class StandIn(ABC):
             status, output = "ok", self.work(envelope["payload"])
         except Failure as failure:
             status, output = "error", {"error": str(failure)}
+        except Crash as crash:
+            return {"error": {"code": "internal_error", "message": str(crash)}}, 500
         except ValidationError as invalid:
             issues = [
                 {"code": issue["type"], "path": ["payload", *issue["loc"]], "message": issue["msg"]}

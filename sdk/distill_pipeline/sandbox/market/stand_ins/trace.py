@@ -4,6 +4,7 @@ import operator
 import re
 import uuid
 from functools import reduce
+from typing import Literal
 
 from pydantic import Field
 from pydantic_core import from_json
@@ -26,7 +27,7 @@ _FAILED = re.compile(r"\b(error|failed)\b", re.IGNORECASE)
 
 class _Log(Input):
     log: str = Field(pattern=r"\S")
-    format: str = "auto"
+    format: Literal["auto", "plaintext", "json", "opentelemetry", "langchain", "openai"] = "auto"
     session_id: str = Field(default_factory=lambda: str(uuid.uuid4()))
     agent_id: str = ZERO_ADDRESS
 
