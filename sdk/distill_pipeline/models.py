@@ -113,6 +113,7 @@ class Input(_Model):
     description: str | None = None
     minimum: int | None = None
     maximum: int | None = None
+    enum: list[str | int] | None = None
 
 
 class Agent(_Model):

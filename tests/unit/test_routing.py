@@ -115,7 +115,7 @@ def test_wiring_wins_over_every_automatic_source(pipeline, score):
 
 
 def test_mappings_read_trace_though_a_later_agent_also_has_a_summary():
-    assert run(["trace", "refine", "forge"], {"log": "x", "data": [{}]})[-1] == {
+    assert run(["trace", "refine", "forge"], {"log": "x", "data": [{"a": 1}]})[-1] == {
         "agent_id": "54366",
         "task": "x402_execution",
         "tx_hash": "session",
@@ -154,8 +154,8 @@ def test_the_gate_reads_the_latest_trace_and_any_that_is_wired():
 
 def test_with_nothing_matching_the_first_step_gets_the_payload_and_later_ones_the_outputs():
     assert run(["echo"], {"a": 1}) == [{"a": 1}]
-    assert run(["refine", "echo"], {"data": [{}], "a": 1})[1] == OUTPUTS["refine"]
-    assert run(["refine", {"agent": "echo", "input": {"b": None}}], {"data": [{}]})[1] == {
+    assert run(["refine", "echo"], {"data": [{"a": 1}], "a": 1})[1] == OUTPUTS["refine"]
+    assert run(["refine", {"agent": "echo", "input": {"b": None}}], {"data": [{"a": 1}]})[1] == {
         "b": None
     }
 
@@ -197,12 +197,12 @@ def echo(**pointers):
         (["forge"], {"score": "1e999999"}, "whole number"),
         (["forge"], {"agent_id": "0xabc"}, '"agent_id" must be numeric'),
         (["forge"], {"agent_id": 2**53 + 1}, '"agent_id" must be at most'),
-        (["refine"], {"data": [{}, [1, 2]]}, "row 2 is not one"),
+        (["refine"], {"data": [{"a": 1}, [1, 2]]}, "row 2 is not one"),
         (["shield", "shield", "refine"], {"data": None, "request": {}}, 'required "data"'),
         (["refine"], {"data": "x"}, "array of rows"),
         (["refine"], {"data": []}, "at least 1"),
-        (["refine"], {"data": [{}] * 10_001}, "10,000 rows"),
-        (["refine"], {"data": [{}, dict.fromkeys(map(str, range(21)))]}, "20 columns in row 2"),
+        (["refine"], {"data": [{"a": 1}] * 10_001}, "10,000 rows"),
+        (["refine"], {"data": [dict.fromkeys(map(str, range(21)))]}, "20 columns in row 1"),
         (["refine"], {"data": [{"x": "x" * 3_200_000}]}, "3 MB"),
         (["refine", "shield"], {"data": None}, 'required "data"'),
         (["shield", "refine"], {"data": None, "request": {}}, 'required "data"'),
@@ -252,8 +252,8 @@ def test_an_operator_can_switch_fetching_off():
     ],
 )
 def test_a_likely_mistake_earns_a_warning(pipeline, payload, warning):
-    [given_warning] = planned(pipeline, payload)[-1].route.warnings
-    assert warning in given_warning
+    route = planned(pipeline, payload)[-1].route
+    assert sum(warning in text for text in route.warnings + route.doubts) == 1
 
 
 def test_a_quote_shows_the_fallback_behind_an_agent_whose_outputs_are_unknown():

@@ -1,6 +1,7 @@
 """Fitting a value to an input's declared type, so that an agent is not paid to refuse it."""
 
 import re
+from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from pipeline_core import rawjson
@@ -30,12 +31,27 @@ def convert(value: Json, source: Source) -> Json | None:
 
 
 def fit(value: Json, spec: Input) -> Json:
+    value = _typed(value, spec)
+    return _choice(value, spec.enum) if spec.enum else value
+
+
+def is_true(value: Json) -> bool:
+    """Whether this is true, 1, or either of them as a string."""
+    return _spelling(value).lower() == "true" or _number(value) == 1
+
+
+def _typed(value: Json, spec: Input) -> Json:
     match spec.type:
         case "any":
             return value
         case "string":
             return _string(value, spec)
         case "digits":
+            return _digits(value, spec)
+        case "base_units":
+            # A float prints as 20000.0, but "5.00" is a sum of money.
+            if not re.fullmatch(r"[0-9]{1,78}(\.0)?", _spelling(value)):
+                raise Unfit('must be a whole number of base units, such as "20000" for 0.02 USDC')
             return _digits(value, spec)
         case "integer" | "number":
             return _numeric(value, spec)
@@ -61,7 +77,41 @@ def _string(value: Json, spec: Input) -> Json:
         raise Unfit("must be a string")
     if spec.required and not _spelling(value):
         raise Unfit("must not be blank")
+    if spec.cut_at is not None:
+        _check_cut(rawjson.text_of(value) or "", spec.cut_at)
     return value
+
+
+def _check_cut(text: str, units: int) -> None:
+    """JavaScript cuts text by UTF-16 units, and half of a pair of them can't be encoded."""
+    used = 0
+    for position, character in enumerate(text, start=1):
+        if used == units:
+            return
+        if "\ud800" <= character <= "\udfff":
+            raise Unfit(f"has half of a character (a lone surrogate) at position {position}")
+        used += 2 if character > "\uffff" else 1
+        if used > units:
+            raise Unfit(
+                f"has an emoji or other wide character at position {position}, which would be cut "
+                f"in half, as the agent keeps {units} UTF-16 units; move or remove it"
+            )
+
+
+def _choice(value: Json, choices: Sequence[str | int]) -> Json:
+    spelling = _spelling(value)
+    matches = [choice for choice in choices if str(choice) == spelling]
+    if not matches:
+        loose = _loosely(spelling)
+        matches = [c for c in choices if isinstance(c, str) and _loosely(c) == loose]
+    if len(matches) != 1:
+        raise Unfit(f"must be one of: {', '.join(map(str, choices))}")
+    return rawjson.dump(matches[0])
+
+
+def _loosely(text: str) -> str:
+    """Without letter case, or whatever separates its words."""
+    return re.sub(r"(?<=\w)[\s_-]+", "", text).casefold()
 
 
 def _digits(value: Json, spec: Input) -> Json:
@@ -102,15 +152,36 @@ def _array(value: Json, spec: Input) -> Json:
             raise Unfit(f"has more than the limit of {spec.maximum:,} {noun}")
         if spec.type == "rows" and row.kind != "object":
             raise Unfit(f"must be an array of objects, and row {count} is not one")
-        if spec.max_columns is not None and _wider(row, spec.max_columns):
-            raise Unfit(f"has more than the limit of {spec.max_columns} columns in row {count}")
+        if count == 1 or spec.columns_of == "each_row":
+            _check_columns(row, count, spec)
     if spec.minimum is not None and count < spec.minimum:
         raise Unfit(f"has {count} {noun}, and needs at least {spec.minimum}")
     return value
 
 
-def _wider(row: Json, columns: int) -> bool:
-    return row.count(b'":') > columns and len(row.fields) > columns  # cheap test first
+def _check_columns(row: Json, number: int, spec: Input) -> None:
+    least, most = spec.min_columns, spec.max_columns
+    if not least and (most is None or row.count(b'":') <= most):  # cheap test first
+        return
+    flattened = spec.columns_of == "first_row_flattened"
+    place = f"in row {number}" + (", counting nested fields" if flattened else "")
+    columns = set()
+    for name in _flat_names(row) if flattened else row.fields:
+        columns.add(name)
+        if most is not None and len(columns) > most:
+            raise Unfit(f"has more than the limit of {most} columns {place}")
+    if least and len(columns) < least:
+        raise Unfit(f"has {len(columns)} columns {place}, and needs at least {least}")
+
+
+def _flat_names(row: Json, prefix: str = "") -> Iterator[str]:
+    """{"a": {"b": 1}} has the one column a_b. An array is one column, and {} is none."""
+    for key, value in row.fields.items():
+        name = f"{prefix}_{key}" if prefix else key
+        if value.kind == "object":
+            yield from _flat_names(value, name)
+        else:
+            yield name
 
 
 def _spelling(value: Json) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline_core import rawjson
 from pipeline_core.agents import inputs, protocol
-from pipeline_core.agents.registry import Agent, Input, Registry
+from pipeline_core.agents.registry import Agent, Input, Offered, Registry
 from pipeline_core.agents.routing import Route, route_step
 from pipeline_core.agents.scope import EarlierStep, Later, Scope
 from pipeline_core.errors import StepFailure, bad_request, did_you_mean, quoted
@@ -36,9 +36,8 @@ def plan(
         except StepFailure as failure:
             message = f"pipeline[{index}] ({step.agent}): {failure}."
             raise bad_request(failure.code, message) from None
-        route.warnings += [
-            f"pipeline[{index}] {doubt}" for doubt in _doubts(step, agent, route, scope)
-        ]
+        route.warnings += [f"pipeline[{index}] {text}" for text in _strangers(step, agent)]
+        route.doubts += [f"pipeline[{index}] {text}" for text in _doubts(step, agent, route, scope)]
         steps.append(PlannedStep(step.agent, agent, route))
         scope = scope.after(EarlierStep(step.agent, agent, None, route.fields))
     if request.session_id is None and "session_id" in request.payload.fields:
@@ -49,11 +48,14 @@ def plan(
 def _look_up(agent_id: str, index: int, registry: Registry) -> Agent:
     if agent_id in registry:
         return registry[agent_id]
+    if isinstance(registry, Offered) and agent_id in registry.withheld:
+        problem = f"{quoted(agent_id)}, which {registry.withheld[agent_id]}."
+    else:
+        problem = f"an unknown agent, {quoted(agent_id)}.{did_you_mean(agent_id, registry)}"
     choices = f"Use one of: {', '.join(registry)}."
     raise bad_request(
         "unknown_agent",
-        f"pipeline[{index}] names an unknown agent, {quoted(agent_id)}."
-        f"{did_you_mean(agent_id, registry)} "
+        f"pipeline[{index}] names {problem} "
         + (choices if registry else "The operator has enabled no agents on this network."),
     )
 
@@ -84,12 +86,15 @@ def _withheld_pointers(before: Sequence[StepRequest], scope: Scope) -> list[tupl
     return withheld
 
 
-def _doubts(step: StepRequest, agent: Agent, route: Route, scope: Scope) -> Iterator[str]:
-    """What may be a mistake, but can't be shown to be one before the task runs."""
+def _strangers(step: StepRequest, agent: Agent) -> Iterator[str]:
     strangers = [name for name in (*step.literals, *step.pointers) if name not in agent.inputs]
     if agent.inputs and strangers:
         hint = did_you_mean(strangers[0], agent.inputs)
         yield f"sends {quoted(strangers[0])}, which {step.agent} does not list as an input.{hint}"
+
+
+def _doubts(step: StepRequest, agent: Agent, route: Route, scope: Scope) -> Iterator[str]:
+    """What may be a mistake, but can't be shown to be one before the task runs."""
     for pointer in step.pointers.values():
         match rawjson.tokens(pointer):
             case ["steps", index, "output", name, *_]:

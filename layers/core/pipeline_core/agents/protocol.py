@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pipeline_core import limits, rawjson
@@ -12,6 +13,11 @@ from pipeline_core.errors import StepFailure, one_line
 from pipeline_core.rawjson import Json
 
 _WRAPPERS = 2  # the run object and the envelope don't count towards an output's depth
+# Where web frameworks put the parts of an error, the most telling first.
+_SUMMARIES = ("message", "msg", "error_description", "error", "detail", "title", "reason")
+_PARTICULARS = ("issues", "errors", "details", "detail")
+_PLACES = ("path", "loc", "field", "param", "instancePath")
+_ISSUES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -89,32 +95,47 @@ def _unwrap(reply: Json) -> Json:
 def explain(body: bytes) -> str:
     """The gist of an error answer, or nothing if it is a page or a dump."""
     try:
-        return one_line(_reason(rawjson.parse(body).fields))
+        document = rawjson.parse(body)
+        return one_line(_gist(document) or _by_field(document))
     except rawjson.InvalidJson:
         text = body.decode(errors="replace").strip()
         return "" if text.startswith(("<", "{", "[")) else one_line(text, 120)
 
 
+def _gist(value: Json) -> str:
+    if value.kind == "array":
+        return "; ".join(filter(None, map(_issue, islice(rawjson.children(value), _ISSUES_SHOWN))))
+    return rawjson.text_of(value) or _reason(value.fields)
+
+
 def _reason(fields: Mapping[str, Json]) -> str:
-    if "issues" in fields:
-        return _issues(fields["issues"])
-    for name in ("message", "error", "detail"):
-        if name in fields:
-            value = fields[name]
-            if reason := rawjson.text_of(value) or _reason(value.fields):
-                return reason
-    return ""
+    summary = particulars = ""
+    # Each field is read once, or a nest of them would cost twice as much at every level.
+    for name in dict.fromkeys(_SUMMARIES + _PARTICULARS):
+        if (value := fields.get(name)) is None:
+            continue
+        if name in _PARTICULARS and (value.kind != "string" or name not in _SUMMARIES):
+            particulars = particulars or _gist(value) or _by_field(value)
+        else:
+            summary = summary or _gist(value)
+    return ": ".join(filter(None, [summary, particulars]))
 
 
-def _issues(issues: Json) -> str:
-    """Zod's list of issues. For a union, the first branch is the envelope that we sent."""
-    found = []
-    for issue in rawjson.children(issues) if issues.kind == "array" else ():
-        fields = issue.fields
-        path = fields.get("path", Json(b"[]"))
-        if path == b"[]" and (branch := rawjson.find(issue, ["errors", "0"])):
-            found.append(_issues(branch))
-        elif message := rawjson.text_of(fields.get("message")):
-            place = path.decode().strip("[]").replace('"', "").replace(",", ".")
-            found.append(f"{place}: {message}" if place else message)
-    return "; ".join(found)
+def _issue(issue: Json) -> str:
+    """One of a list, after the field that it is about."""
+    where = next((issue.fields[name] for name in _PLACES if name in issue.fields), Json(b"[]"))
+    # Zod's union has a list for each branch, and the first is the envelope that we sent.
+    text = _gist(rawjson.find(issue, ["errors", "0"]) or issue)
+    steps = islice(rawjson.children(where), limits.NESTING) if where.kind == "array" else [where]
+    place = ".".join(rawjson.text_of(s) or s.decode() for s in steps if s not in (b'""', b"null"))
+    return f"{place}: {text}" if place and text else text
+
+
+def _by_field(errors: Json) -> str:
+    """{"name": ["is required"]}, as Django, Rails, Laravel and ASP.NET answer."""
+    firsts = (
+        (name, rawjson.text_of(value.item("0")))
+        for name, value in islice(errors.fields.items(), _ISSUES_SHOWN)
+        if value.kind == "array"
+    )
+    return "; ".join(f"{name}: {text}" for name, text in firsts if text)

@@ -61,27 +61,43 @@ class Source(_Entry):
 
 class Input(_Entry):
     type: Literal[
-        "any", "string", "digits", "integer", "number", "boolean", "object", "array", "rows"
+        "any",
+        "string",
+        "digits",
+        "base_units",
+        "integer",
+        "number",
+        "boolean",
+        "object",
+        "array",
+        "rows",
     ] = "any"
     required: bool = False
     description: str | None = None
     minimum: int | None = None  # of a number, or of how many rows or items there are
     maximum: int | None = None
+    min_columns: int | None = None
     max_columns: int | None = None
+    columns_of: Literal["each_row", "first_row_flattened"] = "each_row"
+    enum: list[str | int] | None = Field(None, min_length=1)
+    cut_at: int | None = Field(None, gt=0)  # the agent keeps this many UTF-16 units of a string
     sources: list[Source] | None = None  # the first that yields wins; by default, its own name
 
     @model_validator(mode="after")
     def _leave_room(self) -> Self:
         if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
             raise ValueError("has a minimum above its maximum")
+        if self.max_columns is not None and (self.min_columns or 0) > self.max_columns:
+            raise ValueError("has min_columns above max_columns")
         return self
 
 
 class Flag(_Entry):
-    """A field of an output that means "stop" when it is false."""
+    """A field of an output that means "stop" unless it is true."""
 
     flag: OutputPointer
     reason: OutputPointer | None = None
+    optional: bool = False  # for an agent that leaves the flag out when all is well
 
 
 class Agent(_Entry):
@@ -136,6 +152,13 @@ Registry = Mapping[str, Agent]
 _ENTRIES = TypeAdapter(dict[AgentId, Agent])
 
 
+class Offered(dict[str, Agent]):
+    """The agents that callers can name. It remembers why each of the others is missing."""
+
+    def __init__(self) -> None:
+        self.withheld: dict[str, str] = {}  # id → words that follow "which"
+
+
 class RegistryError(ValueError):
     pass
 
@@ -147,11 +170,15 @@ def load_registry(network_id: str) -> Registry:
 
 
 def offered(registry: Registry, network_id: str) -> Registry:
-    return {
-        agent_id: agent
-        for agent_id, agent in sorted(registry.items())
-        if agent.enabled and agent.network in (None, network_id)
-    }
+    agents = Offered()
+    for agent_id, agent in sorted(registry.items()):
+        if not agent.enabled:
+            agents.withheld[agent_id] = "the operator has switched off"
+        elif agent.network not in (None, network_id):
+            agents.withheld[agent_id] = f"is offered only on {agent.network}, not {network_id}"
+        else:
+            agents[agent_id] = agent
+    return agents
 
 
 def read_file(path: Path) -> dict[str, Any]:

@@ -1,7 +1,9 @@
 """Deciding what one step is sent. docs/routing.md gives the rules in prose."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 from pipeline_core import rawjson
 from pipeline_core.agents import inputs
@@ -11,6 +13,8 @@ from pipeline_core.errors import StepFailure, one_line, quoted
 from pipeline_core.rawjson import Json
 from pipeline_core.tasks.request import StepRequest
 
+_NAMES_SHOWN = 5
+
 
 @dataclass
 class Route:
@@ -19,6 +23,8 @@ class Route:
     downloads: dict[str, Json | Later] = field(default_factory=dict)  # field → its URL
     passes_through: bool = False
     warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # for a quote only: running settles them
+    displaced: dict[str, str] = field(default_factory=dict)  # field → the caller's unused value
 
     @property
     def known(self) -> dict[str, Json]:
@@ -50,6 +56,8 @@ def route_step(step: StepRequest, agent: Agent, scope: Scope) -> Route:
     _check_required(route, agent)
     if not (route.origins or wired):
         route.fields, route.passes_through = {**_everything(scope)}, True
+        route.displaced = _displaced_in_passing(scope)
+    _warn_of_displaced(route, step, scope)
     if agent.protocol == "distill" or "session_id" in agent.inputs.keys() | route.fields.keys():
         route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
     return route
@@ -66,6 +74,59 @@ def _everything(scope: Scope) -> Mapping[str, Json]:
         message = f"the last output has no fields to pass on; wire one from /steps/{last}/output"
         raise StepFailure("missing_input", message)
     return fields
+
+
+def _displaced_in_passing(scope: Scope) -> dict[str, str]:
+    """The payload's fields that an agent with no inputs gets, or may get, from an output."""
+    own, passed = scope.payload.fields, scope.accumulated()
+    pending = [step.agent.outputs for step in scope.earlier if step.output is None]
+    names = (
+        name
+        for name, value in own.items()
+        if name != "session_id"
+        and value.kind != "null"
+        and (
+            any(outputs is None or name in outputs for outputs in pending)
+            or (name in passed and not _same(value, passed[name]))
+        )
+    )
+    return {name: rawjson.pointer("payload", name) for name in islice(names, _NAMES_SHOWN)}
+
+
+def _note_displaced(route: Route, name: str, spec: Input, source: Source, scope: Scope) -> None:
+    """Record it if an output, and not the caller's own value, fills this input."""
+    root, *path = rawjson.tokens(source.pointer or "/")
+    if root not in ("fields", "agents") or name == "session_id":
+        return
+    pointer = rawjson.pointer("payload", *(path if root == "fields" else [name]))
+    own = scope.find(pointer)
+    if not own or not isinstance(own.value, Json) or own.value.kind == "null":
+        return
+    if own.origin == route.origins[name]:
+        return
+    with suppress(inputs.Unfit):
+        sent = route.fields[name]
+        if isinstance(sent, Json) and _same(inputs.fit(own.value, spec), sent):
+            return
+    route.displaced[name] = pointer
+
+
+def _same(one: Json, other: Json) -> bool:
+    return one == other or rawjson.canonical(one) == rawjson.canonical(other)
+
+
+def _warn_of_displaced(route: Route, step: StepRequest, scope: Scope) -> None:
+    if not route.displaced:
+        return
+    planning = any(earlier.output is None for earlier in scope.earlier)
+    names = ", ".join(map(quoted, islice(route.displaced, _NAMES_SHOWN)))
+    name, pointer = next(iter(route.displaced.items()))
+    warning = (
+        f"pipeline[{len(scope.earlier)}] ({step.agent}) {'may take' if planning else 'took'} "
+        f"{names} from an earlier step's output in place of your payload's. To send your own, "
+        f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}.'
+    )
+    (route.doubts if planning else route.warnings).append(one_line(warning))
 
 
 def _wired(step: StepRequest, scope: Scope) -> Iterator[tuple[str, Found]]:
@@ -87,15 +148,18 @@ def _route_input(route: Route, name: str, spec: Input, agent: Agent, scope: Scop
         if isinstance(found.value, Later) and found.value.doubtful and not source.fetch:
             route.put(name, found, spec)  # unless a later source is surer
             continue
+        unsure = name in route.origins or isinstance(found.value, Later)
         if source.fetch:
             route.fields.pop(name, None)
             route.downloads[name] = found.value
             route.origins[name] = f"the URL at {found.origin}"
         else:
             route.put(name, found, spec)
+            _note_displaced(route, name, spec, source, scope)
         if source.warning:
             shown = rawjson.text_of(found.value) if isinstance(found.value, Json) else None
-            route.warnings.append(source.warning.replace("{value}", one_line(shown or "", 80)))
+            warning = source.warning.replace("{value}", one_line(shown or "", 80))
+            (route.doubts if unsure else route.warnings).append(warning)
         return
 
 
@@ -138,9 +202,11 @@ def _check_gates(step: StepRequest, agent: Agent, scope: Scope) -> None:
 
 
 def stop_reason(agent_id: str, output: Json, flag: Flag) -> str | None:
-    """What to tell the caller if the flag in this output is false."""
+    """What to tell the caller, unless the flag in this output is true."""
     path = rawjson.tokens(flag.flag)
-    if rawjson.find(output, path) != b"false":
+    value, name = rawjson.find(output, path), ".".join(path)
+    if flag.optional if value is None else inputs.is_true(value):
         return None
+    said = f"reported {name}: {one_line(value.decode(), 40)}" if value else f"did not report {name}"
     reason = flag.reason and rawjson.text_of(rawjson.find(output, rawjson.tokens(flag.reason)))
-    return f"{agent_id} reported {'.'.join(path)}: false" + (f" ({reason})" if reason else "")
+    return f"{agent_id} {said}" + (f" ({reason})" if reason else "")

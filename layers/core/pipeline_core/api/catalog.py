@@ -5,7 +5,7 @@ from typing import Any
 from pipeline_core.agents.registry import Registry
 from pipeline_core.settings import Settings
 
-_PUBLIC = {"type", "required", "description", "minimum", "maximum"}
+_PUBLIC = {"type", "required", "description", "minimum", "maximum", "enum"}
 
 
 def list_agents(registry: Registry, settings: Settings) -> dict[str, Any]:

@@ -112,6 +112,7 @@ class AgentInput(_Answer):
     description: str = ""
     minimum: int | None = None
     maximum: int | None = None
+    enum: list[str | int] | None = None
 
 
 class ListedAgent(_Answer):

@@ -133,7 +133,7 @@ class Checkout:
             payload=blob_for(task_id, request.payload),
             wiring=blob_for(task_id, request.wiring),
             callback=Callback(url=url, secret=request.callback_secret) if url else None,
-            warnings=quote.warnings,
+            warnings=quote.lasting_warnings,
             lifetime=self.settings.task_ttl_seconds,
         )
         return Record(account, task)

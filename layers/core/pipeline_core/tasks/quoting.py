@@ -24,6 +24,12 @@ class Quote:
 
     @property
     def warnings(self) -> list[str]:
+        doubts = [text for step in self.steps for text in step.route.doubts]
+        return list(dict.fromkeys(self.lasting_warnings + doubts))
+
+    @property
+    def lasting_warnings(self) -> list[str]:
+        """Those that stay true however the task turns out, and so are kept with it."""
         return list(dict.fromkeys(text for step in self.steps for text in step.route.warnings))
 
     def describe(self, settings: Settings) -> dict[str, Any]:
