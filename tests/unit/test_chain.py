@@ -9,9 +9,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from eth_account import Account
 
-from distill_pipeline.sandbox.market import open_market
+from distill_pipeline.sandbox.market import node, open_market
 from pipeline_core.net.http import Http
-from pipeline_core.payments import chain as chain_module
 from pipeline_core.payments.account import Paid, Refused, Transfer, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.coinbase import request_token
@@ -69,19 +68,11 @@ def test_an_unused_authorization_is_unknown_until_it_expires(chain, transfer):
 
 
 def test_a_payment_is_found_many_log_windows_back(market, chain, transfer, settle, monkeypatch):
-    monkeypatch.setattr(chain_module, "LOG_WINDOW", 2)
+    monkeypatch.setattr(node, "MAX_LOG_BLOCKS", 2)
     paid = settle()
     for _ in range(7):
         market.fund(STRANGER, 1)
     assert chain.verdict(transfer) == paid == Paid(paid.transaction, 100)
-
-
-def test_a_long_expired_payment_is_found_by_its_time(market, chain, transfer, settle, monkeypatch):
-    monkeypatch.setattr(chain_module, "_INDEXING_SECONDS", 0)
-    paid = settle()
-    transfer.valid_before = int(time.time()) + 1
-    time.sleep(2)
-    assert chain.verdict(transfer) == paid
 
 
 def test_a_nonce_spent_on_someone_else_is_no_payment(chain, transfer, settle):

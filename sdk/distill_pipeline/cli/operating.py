@@ -82,7 +82,6 @@ def ledger(
     """Show revenue, cost, refunds and margin."""
     with _opened(stack) as deployment:
         from distill_pipeline.operator.ledger import (
-            discrepancy,
             finish_withdrawals,
             read_ledger,
             total,
@@ -110,17 +109,23 @@ def ledger(
                     raise CommandFailed(f"Could not write {csv}: {error.strerror}.") from None
         if not reconcile:
             return
+        from distill_pipeline.operator.reconciling import discrepancy, report_arrivals
+        from pipeline_core.payments.address import payee_address
+
+        chain, notes = deployment.chain, sys.stderr if csv == Path("-") else sys.stdout
+        ours = [deployment.wallet, payee_address(deployment.settings)]
+        print(*report_arrivals(movements, chain, ours, start), sep="\n", file=notes)
         final = [movement for movement in movements if movement.transfer.final]
         wrong = [
             f"{movement.kind} {movement.task_id or movement.transfer.nonce}: {problem}"
             for movement in final
-            if (problem := discrepancy(movement, deployment.chain))
+            if (problem := discrepancy(movement, chain))
         ]
         if wrong:
             raise CommandFailed("\n".join(["The ledger differs from the chain.", *wrong]))
         still_open = len(movements) - len(final)
         verdict = f"All {len(final)} final entries match the chain; {still_open} are open."
-        print(verdict, file=sys.stderr if csv == Path("-") else sys.stdout)
+        print(verdict, file=notes)
 
 
 @wallet_app.callback()

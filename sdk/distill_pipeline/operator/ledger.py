@@ -1,4 +1,4 @@
-"""The ledger as a list of movements: totals, export, and a check against the chain."""
+"""The ledger as a list of movements: totals and export."""
 
 import csv
 from collections.abc import Iterable, Iterator
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, TextIO
 
 from pipeline_core import aws
-from pipeline_core.payments.account import Account, Paid, Transfer
-from pipeline_core.payments.chain import Chain, ChainDown
+from pipeline_core.payments.account import Account, Transfer
+from pipeline_core.payments.chain import Chain
 from pipeline_core.storage import items
 from pipeline_core.storage.records import ACCOUNT_PREFIX
 from pipeline_core.tasks.view import timestamp
@@ -77,24 +77,3 @@ def write_csv(movements: Iterable[Movement], out: TextIO) -> None:
         transfer = movement.transfer
         what = timestamp(transfer.signed_at), movement.task_id, movement.kind, movement.agent
         writer.writerow([*what, *(getattr(transfer, field) for field in fields)])
-
-
-def discrepancy(movement: Movement, chain: Chain) -> str | None:
-    """How the chain contradicts a final entry."""
-    transfer = movement.transfer
-    recorded = Paid(transfer.transaction, transfer.amount) if transfer.transaction else None
-    if recorded:
-        try:
-            if chain.verdict_in(recorded.transaction, transfer) == recorded:
-                return None
-        except ChainDown:
-            pass  # perhaps there is no such transaction; the search below tells
-    found = chain.charge_verdict(transfer) if movement.kind == "charge" else chain.verdict(transfer)
-    actual = found if isinstance(found, Paid) else None
-    if actual == recorded:
-        return None
-    return f"the ledger has {_describe(recorded)}, and the chain has {_describe(actual)}"
-
-
-def _describe(paid: Paid | None) -> str:
-    return f"{paid.amount} base units in {paid.transaction}" if paid else "no payment"

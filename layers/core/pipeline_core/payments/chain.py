@@ -1,143 +1,143 @@
-"""Reading the chain, which has the last word on whether money moved."""
+"""Reading the chain, which has the last word on whether money moved.
 
-import json
-import math
+Each question is put whole to one node, and then whole to the next: nodes differ in how far they
+have got and in what they have pruned, so facts from two of them prove nothing together.
+"""
+
+import re
 import time
-from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
+from functools import lru_cache
+from typing import TypeVar
 
-from pydantic_core import from_json
-
-from pipeline_core import limits
-from pipeline_core.errors import one_line
-from pipeline_core.net.http import Http, HttpFailure
+from pipeline_core.net.http import Http
 from pipeline_core.payments.account import Paid, Refused, Settlement, Transfer, Unknown
-from pipeline_core.payments.address import keccak
-from pipeline_core.payments.networks import Network, same_address
+from pipeline_core.payments.networks import HASH_PATTERN, Network
+from pipeline_core.payments.node import CALL_SECONDS, ChainDown, Declined, Endpoint, Node
+from pipeline_core.payments.search import Progress, Search
+from pipeline_core.payments.timeline import Timeline
+from pipeline_core.payments.usdc import CANCELED, Moved, Token
 
-LOG_WINDOW = 500  # blocks per eth_getLogs; public nodes refuse wide ranges
-_CALL_SECONDS = 4
-_RETRY_SECONDS = (0.1, 0.9, math.inf)  # public nodes limit requests by the second
-_CLOCK_SLACK = 120  # between our clock and the chain's
+__all__ = ["BEHIND_SECONDS", "Arrivals", "Chain", "ChainDown"]
+
+BEHIND_SECONDS = 60  # a node whose latest block is older has stopped following the chain
+_READ_SECONDS = 2 * CALL_SECONDS
+_SEARCH_SECONDS = 20
 _INDEXING_SECONDS = 600  # by when any node has a block's logs
 
-
-def _hash(signature: str) -> str:
-    return "0x" + keccak(signature.encode()).hex()
-
-
-_USED = _hash("AuthorizationUsed(address,bytes32)")
-_CANCELED = _hash("AuthorizationCanceled(address,bytes32)")
-_TRANSFER = _hash("Transfer(address,address,uint256)")
-
-
-class ChainDown(Exception):
-    """The node gave no usable answer. That proves nothing about any payment."""
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
-class Block:
-    number: int
-    timestamp: int
+class Arrivals:
+    transfers: list[Moved]  # oldest first
+    since: int  # the period that was really read
+    until: int
 
 
-@dataclass(frozen=True)
 class Chain:
-    http: Http
-    url: str
-    network: Network
+    """Safe under threads. `rpc_url` is one URL, or several with commas between them."""
+
+    def __init__(self, http: Http, rpc_url: str, network: Network) -> None:
+        self.network = network
+        self.endpoints = [Endpoint(http, url) for url in rpc_url.replace(",", " ").split()]
+        self._preferred = 0  # the last to give an answer
+        self._progress = lru_cache(256)(lambda *search: Progress())
 
     def balance(self, address: str) -> int:
-        return self._read("balanceOf(address)", [address], "latest")
+        return self.ask(lambda node: Token(node, self.network).balance(address))
 
-    def charge_verdict(self, charge: Transfer) -> Settlement:
+    def charge_verdict(self, charge: Transfer, *, seconds: float = _SEARCH_SECONDS) -> Settlement:
         """A caller can sign one nonce twice, so their transfer must also be for the full price."""
-        verdict = self.verdict(charge, theirs=True)
+        verdict = self.verdict(charge, theirs=True, seconds=seconds)
         if isinstance(verdict, Paid) and verdict.amount < charge.amount:
             return Refused("nonce spent on a smaller transfer")
         return verdict
 
-    def verdict(self, transfer: Transfer, *, theirs: bool = False) -> Settlement:
-        """Paid and Refused are final. Unknown means that the authorization could still be used."""
-        # Both facts come from one block, or a payment could land between the two reads.
-        head = self.block("latest")
-        arguments = [transfer.payer, transfer.nonce]
-        if not self._read("authorizationState(address,bytes32)", arguments, hex(head.number)):
-            return Refused("expired") if head.timestamp >= transfer.valid_before else Unknown()
-        if (log := self._find_use(transfer, head)) is None:
-            # The node is behind, or a caller showed us a nonce that was spent long before.
-            stale = theirs and head.timestamp >= transfer.valid_before + _INDEXING_SECONDS
-            return Refused("nonce spent earlier") if stale else Unknown()
-        if log["topics"][0] == _CANCELED:
-            return Refused("canceled")
-        return self.verdict_in(log["transactionHash"], transfer)
+    def verdict(
+        self, transfer: Transfer, *, theirs: bool = False, seconds: float = _SEARCH_SECONDS
+    ) -> Settlement:
+        """Paid and Refused are final. Unknown has a cause, unless the nonce is simply unused.
+
+        A search that outlasts `seconds` raises ChainDown, and the next one carries on from there.
+        """
+        return self._decide(lambda token: self._verdict(token, transfer, theirs), seconds)
 
     def verdict_in(self, transaction: str, transfer: Transfer) -> Settlement:
-        """One transaction can carry many payments; USDC logs each right after its authorization."""
-        receipt = self.call("eth_getTransactionReceipt", transaction)
-        logs = [log for log in receipt["logs"] if same_address(log["address"], self.network.usdc)]
-        payer = _word(transfer.payer)
-        for use, movement in pairwise(logs):
-            if use["topics"] == [_USED, payer, _word(transfer.nonce)]:
-                if movement["topics"] == [_TRANSFER, payer, _word(transfer.payee)]:
-                    return Paid(transaction, int(movement["data"], 16))
-                return Refused("nonce spent on another transfer")
-        return Unknown()
+        return self._decide(lambda token: token.verdict_in(transaction, transfer), _READ_SECONDS)
 
-    def block(self, number: int | str) -> Block:
-        tag = hex(number) if isinstance(number, int) else number
-        block = self.call("eth_getBlockByNumber", tag, False)
-        return Block(int(block["number"], 16), int(block["timestamp"], 16))
+    def transfers_to(self, payees: list[str], since: int, *, seconds: float) -> Arrivals:
+        """Read back from now towards `since`, for as long as time and the node's history last."""
 
-    def _find_use(self, transfer: Transfer, head: Block) -> dict[str, Any] | None:
-        last = head.number
-        if head.timestamp > transfer.valid_before + _INDEXING_SECONDS:  # skip the blocks since
-            last = bisect_left(range(last), transfer.valid_before, key=self._timestamp)
-        topics = [[_USED, _CANCELED], _word(transfer.payer), _word(transfer.nonce)]
-        while True:
-            first = max(0, last - LOG_WINDOW + 1)
-            window = {"fromBlock": hex(first), "toBlock": hex(last)}
-            logs = self.call(
-                "eth_getLogs", {"address": self.network.usdc, "topics": topics, **window}
-            )
-            if logs:
-                return dict(logs[0])
-            if first == 0 or self._timestamp(first) < transfer.signed_at - _CLOCK_SLACK:
-                return None
-            last = first - 1
-
-    def _timestamp(self, number: int) -> int:
-        return self.block(number).timestamp
-
-    def _read(self, function: str, arguments: list[str], block: str) -> int:
-        data = _hash(function)[:10] + "".join(_word(argument)[2:] for argument in arguments)
-        result = self.call("eth_call", {"to": self.network.usdc, "data": data}, block)
-        if result == "0x":
-            raise ChainDown(f"the node has no USDC contract; is it on {self.network.name}?")
-        return int(result, 16)
-
-    def call(self, method: str, *params: Any) -> Any:
-        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        deadline = time.time() + _CALL_SECONDS
-        for pause in _RETRY_SECONDS:  # a read is safe to repeat
+        def read(node: Node) -> Arrivals:
+            head = node.head()
+            first = Timeline(node, head).before(since)
+            # It stops early enough to ask how far it got.
+            token = Token(Node(node.endpoint, (time.time() + 9 * node.deadline) / 10), self.network)
+            blocks = unread = range(head.number, first.number - 1, -1)
+            found: list[Moved] = []
             try:
-                reply = self.http.send(
-                    "POST", self.url, deadline=deadline, body=body, max_bytes=8 * limits.MB
-                )
-                pause = max(pause, reply.retry_after)
-                answer = from_json(reply.body) if reply.ok else {"error": f"HTTP {reply.status}"}
-            except (HttpFailure, ValueError) as failure:
-                answer = {"error": str(failure)}
-            if isinstance(answer, dict) and answer.get("result") is not None:
-                return answer["result"]
-            if time.time() + pause >= deadline:
+                while unread:
+                    transfers, unread = token.transfers(payees, unread)
+                    found[:0] = transfers
+            except ChainDown:
+                if unread == blocks or (reached := node.block(unread[0] + 1)) is None:
+                    raise
+                first = reached
+            return Arrivals(found, first.timestamp, head.timestamp)
+
+        return self.ask(read, seconds)
+
+    def ask(self, question: Callable[[Node], _T], seconds: float = _READ_SECONDS) -> _T:
+        """The first answer that any node gives."""
+        return next(self._answers(question, seconds))
+
+    def _decide(self, judge: Callable[[Token], Settlement], seconds: float) -> Settlement:
+        """One node's doubt is a reason to ask the next."""
+        for verdict in self._answers(lambda node: judge(Token(node, self.network)), seconds):
+            if not (isinstance(verdict, Unknown) and verdict.cause):
                 break
-            time.sleep(pause)
-        problem = str(answer.get("error") if isinstance(answer, dict) else None)
-        raise ChainDown(f"{method} failed: {one_line(problem, 120)}")
+        return verdict
 
+    def _answers(self, question: Callable[[Node], _T], seconds: float) -> Iterator[_T]:
+        """Each working node's answer in turn. Raises if there is none."""
+        deadline, count, start = time.time() + seconds, len(self.endpoints), self._preferred
+        failures = []
+        for turn in range(count):
+            index, now = (start + turn) % count, time.time()
+            share = (deadline - now) / (count - turn)
+            try:
+                answer = question(Node(self.endpoints[index], now + share))
+            except ChainDown as down:
+                failures.append(f"node {index + 1}: {down}" if count > 1 else str(down))
+            else:
+                self._preferred = index
+                yield answer
+        if len(failures) == count:
+            raise ChainDown("; ".join(failures) or "RpcUrl names no node")
 
-def _word(value: str) -> str:
-    return "0x" + value[2:].lower().rjust(64, "0")
+    def _verdict(self, token: Token, transfer: Transfer, theirs: bool) -> Settlement:
+        if re.fullmatch(HASH_PATTERN, claimed := transfer.transaction or ""):
+            with suppress(Declined):
+                if not isinstance(verdict := token.verdict_in(claimed, transfer), Unknown):
+                    return verdict
+        # Both facts come from one block, or a payment could land between the two reads.
+        head = token.node.head()
+        if not token.is_spent(transfer, head.number):
+            if head.timestamp >= transfer.valid_before:
+                return Refused("expired")
+            behind = time.time() - head.timestamp > BEHIND_SECONDS
+            return Unknown("the node is behind" if behind else "")
+        indexed = head.timestamp >= transfer.valid_before + _INDEXING_SECONDS
+        # Blocks that were read before the node must have had their logs are read again after.
+        key = transfer.payer, transfer.nonce, transfer.signed_at, transfer.valid_before, indexed
+        search = Search(token, transfer, head)
+        if log := search.find(self._progress(token.node.endpoint.url, *key)):
+            if log.topics[0] == CANCELED:
+                return Refused("canceled")
+            return token.verdict_in(log.transaction, transfer)
+        if theirs and indexed and search.spent_earlier():
+            return Refused("nonce spent earlier")
+        return Unknown("the nonce is spent, but the node does not show where")

@@ -21,7 +21,13 @@ from pipeline_core.settings import Settings
 
 Credentials = Callable[[str, str], dict[str, str]]  # method and URL → headers
 
-INSUFFICIENT_FUNDS = frozenset({"insufficient_funds", "invalid_exact_evm_insufficient_balance"})
+INSUFFICIENT_FUNDS = frozenset(
+    {
+        "insufficient_funds",
+        "invalid_exact_evm_insufficient_balance",
+        "invalid_exact_evm_insufficient_funds",
+    }
+)
 # Reasons that a facilitator gives before it broadcasts anything. A used nonce and a failed
 # transaction are missing on purpose: either may hide a payment that landed.
 _BEFORE_BROADCAST = INSUFFICIENT_FUNDS | {

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 from eth_account import Account
 from eth_account.messages import SignableMessage, encode_typed_data
 
-from pipeline_core.payments.networks import Network, same_address
+from pipeline_core.payments.networks import Network
 from pipeline_core.payments.wire import Authorization, SignedAuthorization
 
 
@@ -37,20 +37,11 @@ def typed_data(
 def sign_transfer(
     signer: Signer, network: Network, authorization: Authorization
 ) -> SignedAuthorization:
-    signature = signer.sign(_transfer_message(network, authorization))
+    signature = signer.sign(transfer_message(network, authorization))
     return SignedAuthorization(authorization=authorization, signature="0x" + signature.hex())
 
 
-def signed_by_payer(network: Network, signed: SignedAuthorization) -> bool:
-    message = _transfer_message(network, signed.authorization)
-    try:
-        signer = Account.recover_message(message, signature=signed.signature)
-    except Exception:  # noqa: BLE001 - eth-keys has no common base for its kinds of bad signature
-        return False
-    return same_address(signer, signed.authorization.payer)
-
-
-def _transfer_message(network: Network, authorization: Authorization) -> SignableMessage:
+def transfer_message(network: Network, authorization: Authorization) -> SignableMessage:
     domain = {
         "name": network.usdc_name,
         "version": network.usdc_version,

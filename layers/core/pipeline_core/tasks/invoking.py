@@ -78,7 +78,12 @@ class Checkout:
             try:
                 standing = self.claims.look_up(order.ticket, time.time())
                 if earlier := retries.recognise(
-                    standing, order.payment, self.paywall, self.facilitator, order.deadline
+                    standing,
+                    order.payment,
+                    self.paywall,
+                    self.facilitator,
+                    self.treasury.chain,
+                    order.deadline,
                 ):
                     log_as(earlier)
                     if earlier.position == 0 and earlier.status == "queued":

@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 
 from pipeline_core import limits
-from pipeline_core.errors import Rejection, bad_request
+from pipeline_core.errors import Rejection, bad_request, unavailable
+from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.facilitator import INSUFFICIENT_FUNDS, Facilitator
 from pipeline_core.payments.networks import Network
 from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall, receipt_headers
@@ -56,6 +57,7 @@ def recognise(
     payment: Payment,
     paywall: Paywall,
     facilitator: Facilitator,
+    chain: Chain,
     deadline: float,
 ) -> Record | None:
     """The task that this request has bought before, if it has."""
@@ -64,7 +66,7 @@ def recognise(
             message = "This payment was used for a different request. Sign a new one."
             raise Rejection(409, "payment_reused", message)
     elif claim := standing.on_key:
-        _authenticate(payment, paywall, facilitator, deadline)
+        _authenticate(payment, paywall, facilitator, chain, deadline)
         if not claim.same_request:
             message = "This idempotency key was used for a different request. Use a new key."
             raise Rejection(409, "idempotency_key_reused", message)
@@ -83,7 +85,7 @@ def recognise(
 
 
 def _authenticate(
-    payment: Payment, paywall: Paywall, facilitator: Facilitator, deadline: float
+    payment: Payment, paywall: Paywall, facilitator: Facilitator, chain: Chain, deadline: float
 ) -> None:
     """A key is its payer's alone. The new authorization proves who asks, and is never settled."""
     payload = paywall.check(payment, payment.authorization.value, time.time())
@@ -92,8 +94,12 @@ def _authenticate(
     if refused.reason in INSUFFICIENT_FUNDS:
         # The first charge may have emptied their wallet. A facilitator needn't have looked at the
         # signature by then, so we do. Only this rare path pays for loading eth-account.
-        from pipeline_core.payments.signing import signed_by_payer
+        from pipeline_core.payments.ownership import signed_by_payer
 
-        if signed_by_payer(paywall.network, payment.signed):
-            return
+        try:
+            if signed_by_payer(chain, payment.signed):
+                return
+        except ChainDown:
+            message = "The chain can't be read just now. Nothing more was charged. Try again."
+            raise unavailable("chain_unavailable", message, 5) from None
     raise PaymentRefused.by_facilitator(refused)

@@ -1,0 +1,70 @@
+"""The ledger against the chain, both ways: entries that it contradicts, and money with no entry."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from distill_pipeline.operator.ledger import Movement
+from pipeline_core.payments.account import Paid, Unknown
+from pipeline_core.payments.chain import Chain, ChainDown
+from pipeline_core.payments.networks import usdc
+from pipeline_core.payments.usdc import Moved
+from pipeline_core.tasks.view import timestamp
+
+_USUAL_PERIOD = 24 * 3600
+_READING_SECONDS = 60
+
+
+def discrepancy(movement: Movement, chain: Chain) -> str | None:
+    """How the chain contradicts a final entry, or fails to bear it out."""
+    transfer = movement.transfer
+    recorded = Paid(transfer.transaction, transfer.amount) if transfer.transaction else None
+    found = chain.charge_verdict(transfer) if movement.kind == "charge" else chain.verdict(transfer)
+    if isinstance(found, Unknown) and found.cause:
+        return f"the ledger has {_describe(recorded)}, which could not be checked: {found.cause}"
+    actual = found if isinstance(found, Paid) else None
+    if actual == recorded:
+        return None
+    return f"the ledger has {_describe(recorded)}, and the chain has {_describe(actual)}"
+
+
+def report_arrivals(
+    movements: Iterable[Movement], chain: Chain, ours: list[str], since: float
+) -> list[str]:
+    """Lines for the operator to read. Their own top-ups are among them, so none is a failure."""
+    since = since or time.time() - _USUAL_PERIOD
+    try:
+        arrivals = chain.transfers_to(ours, int(since), seconds=_READING_SECONDS)
+    except ChainDown as down:
+        return [f"Could not look for USDC that arrived with no account ({down})."]
+    period = f"From {timestamp(arrivals.since)} to {timestamp(arrivals.until)}"
+    lines = [
+        f"  {usdc(moved.amount)} USDC from {moved.payer} to {moved.payee} in {moved.transaction}"
+        for moved in _unaccounted(arrivals.transfers, movements)
+    ]
+    if lines:
+        lines.insert(0, f"{period}, this arrived with no account. Your own top-ups are among it.")
+    else:
+        lines.append(f"{period}, no USDC arrived without an account.")
+    if arrivals.since > since:
+        lines.append("That is as far back as the node could be read.")
+    return lines
+
+
+def _unaccounted(arrived: list[Moved], movements: Iterable[Movement]) -> Iterator[Moved]:
+    """Each entry explains one transfer. One that is still open has no transaction to go by."""
+    entries = Counter(
+        ((t.transaction or "").lower(), t.payer.lower(), t.payee.lower(), t.amount)
+        for t in (movement.transfer for movement in movements)
+        if t.status != "unpaid"
+    )
+    for moved in arrived:
+        keys = [(tx, moved.payer, moved.payee, moved.amount) for tx in (moved.transaction, "")]
+        if key := next((key for key in keys if entries[key]), None):
+            entries[key] -= 1
+        elif moved.amount:  # anyone can log a transfer of nothing, to plant a lookalike address
+            yield moved
+
+
+def _describe(paid: Paid | None) -> str:
+    return f"{paid.amount} base units in {paid.transaction}" if paid else "no payment"
