@@ -6,7 +6,7 @@ import vyper
 from eth_abi import encode
 from eth_utils import encode_hex, keccak
 
-from distill_pipeline.sandbox.market import USDC, usdc
+from distill_pipeline.sandbox.market import USDC, node, usdc
 from pipeline_core.net.http import Http
 from pipeline_core.payments.account import Refused, Transfer
 from pipeline_core.payments.chain import Chain
@@ -89,7 +89,11 @@ def test_redeemed_authorization_logs_its_use_and_then_the_transfer(buyer, rpc):
     assert logged == [("0x0", USED), ("0x1", TRANSFER)]
 
     nonce = request["paymentPayload"]["payload"]["authorization"]["nonce"]
-    query = {"address": USDC, "fromBlock": "0x0", "topics": [[CANCELED, USED], None, nonce]}
+    query = {
+        "address": USDC,
+        "fromBlock": receipt["blockNumber"],
+        "topics": [[CANCELED, USED], None, nonce],
+    }
     assert rpc("eth_getLogs", query) == receipt["logs"][:1]
 
 
@@ -126,9 +130,18 @@ def test_canceled_authorization_reads_as_used_and_moves_nothing(market, buyer, r
     assert service.verdict(transfer) == Refused("canceled")
 
 
-def test_log_queries_span_at_most_a_thousand_blocks(rpc):
-    assert isinstance(rpc("eth_getLogs", {"fromBlock": "0x0", "toBlock": hex(999)}), list)
-    assert "limited" in rpc("eth_getLogs", {"fromBlock": "0x0", "toBlock": hex(1000)})["message"]
+def test_log_queries_span_at_most_two_hundred_blocks(rpc):
+    assert isinstance(rpc("eth_getLogs", {"fromBlock": "0x0", "toBlock": hex(199)}), list)
+    assert "limited" in rpc("eth_getLogs", {"fromBlock": "0x0", "toBlock": hex(200)})["message"]
+
+
+def test_old_state_is_pruned(market, buyer, rpc, monkeypatch):
+    monkeypatch.setattr(node, "STATE_BLOCKS", 2)
+    before = rpc("eth_blockNumber")
+    for _ in range(2):
+        market.fund(buyer.address, 1)
+    balance = calldata("balanceOf(address)", buyer.address)
+    assert "pruned" in rpc("eth_call", balance, before)["message"]
 
 
 def test_unknown_blocks_and_transactions_are_null(rpc):

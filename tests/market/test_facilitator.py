@@ -36,11 +36,27 @@ def test_concurrent_copies_of_a_payment_settle_once(market, buyer):
 def test_short_balance_is_named_and_leaves_the_authorization_usable(market):
     buyer = Buyer(market, funds=9_999)
     request = buyer.facilitator_request()
-    reason = "invalid_exact_evm_insufficient_balance"
+    reason = "invalid_exact_evm_insufficient_funds"
     assert ask(market, "verify", request)["invalidReason"] == reason
     assert ask(market, "settle", request)["errorReason"] == reason
     market.fund(buyer.address, 1)
     assert ask(market, "settle", request)["success"]
+
+
+@pytest.mark.parametrize(("action", "field"), [("verify", "invalid"), ("settle", "error")])
+def test_paying_oneself_is_a_400_with_a_reason_and_a_message(market, buyer, action, field):
+    request = buyer.facilitator_request()
+    request["paymentRequirements"]["payTo"] = buyer.address.lower()
+    reply = http.post(f"{market.facilitator_url}/{action}", json=request)
+    assert (reply.status_code, reply.json()[f"{field}Reason"]) == (400, "self_send_not_allowed")
+    assert reply.json()[f"{field}Message"]
+
+
+@pytest.mark.parametrize(("length", "status"), [(500, 200), (501, 400)])
+def test_a_description_has_at_most_500_characters(market, buyer, length, status):
+    request = buyer.facilitator_request()
+    request["paymentPayload"]["resource"]["description"] = "x" * length
+    assert http.post(f"{market.facilitator_url}/verify", json=request).status_code == status
 
 
 def test_altered_authorization_is_refused(market, buyer):

@@ -1,4 +1,4 @@
-"""The x402 SDK's own facilitator, settling on the sandbox's chain."""
+"""The x402 SDK's own facilitator, settling on the sandbox's chain and refusing as Coinbase's."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +20,11 @@ from .chain import CHAIN_ID, NETWORK, RELAYER, Chain
 from .node import Json, logs_of
 from .server import json_app
 
+_LONGEST_DESCRIPTION = 500
+_COINBASE_REASONS = {
+    "invalid_exact_evm_insufficient_balance": "invalid_exact_evm_insufficient_funds"
+}
+
 
 def facilitator_app(chain: Chain) -> Flask:
     app = json_app(__name__)
@@ -32,22 +37,46 @@ def facilitator_app(chain: Chain) -> Flask:
 
     @app.post("/verify")
     def verify() -> tuple[Json, int]:
-        return _answer(facilitator.verify)
+        return _answer(facilitator.verify, _invalid)
 
     @app.post("/settle")
     def settle() -> tuple[Json, int]:
-        return _answer(facilitator.settle)
+        return _answer(facilitator.settle, _unsettled)
 
     return app
 
 
-def _answer(act: Callable[[PaymentPayload, PaymentRequirements], BaseModel]) -> tuple[Json, int]:
+def _answer(
+    act: Callable[[PaymentPayload, PaymentRequirements], BaseModel],
+    refusal: Callable[[str, str], Json],
+) -> tuple[Json, int]:
     try:
         body = VerifyRequest.model_validate_json(request.get_data())
-        return _wire(act(body.payment_payload, body.payment_requirements)), 200
+        payment, terms = body.payment_payload, body.payment_requirements
+        if payment.resource and len(payment.resource.description or "") > _LONGEST_DESCRIPTION:
+            raise ValueError(f"the description is over {_LONGEST_DESCRIPTION} characters")
+        payer = payment.payload["authorization"]["from"]
+        if payer.lower() == terms.pay_to.lower():
+            answer = refusal("self_send_not_allowed", "the payer is the payee")
+        else:
+            answer = _wire(act(payment, terms))
     # The scheme reads the authorization without checking its shape first.
     except (SchemeNotFoundError, AttributeError, LookupError, TypeError, ValueError) as mistake:
-        return {"error": f"malformed request: {mistake}"}, 400
+        return {"errorType": "invalid_request", "errorMessage": str(mistake)}, 400
+    if not (reason := answer.get("invalidReason") or answer.get("errorReason")):
+        return answer, 200
+    reason = _COINBASE_REASONS.get(reason) or str(reason)
+    message = answer.get("invalidMessage") or answer.get("errorMessage") or reason.replace("_", " ")
+    status = 500 if reason == "settlement_pending" else 400
+    return {"payer": payer} | answer | refusal(reason, message), status
+
+
+def _invalid(reason: str, message: str) -> Json:
+    return {"isValid": False, "invalidReason": reason, "invalidMessage": message}
+
+
+def _unsettled(reason: str, message: str) -> Json:
+    return {"success": False, "errorReason": reason, "errorMessage": message, "network": NETWORK}
 
 
 def _wire(model: BaseModel) -> Json:

@@ -1,4 +1,4 @@
-"""The chain's JSON-RPC interface."""
+"""The chain's JSON-RPC interface, with the limits of a free public node."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,8 @@ from rlp.exceptions import RLPException  # type: ignore[import-untyped]
 from .chain import CHAIN_ID, RELAYER, Chain, Mined, Reverted
 from .server import json_app
 
-MAX_LOG_BLOCKS = 1_000
+MAX_LOG_BLOCKS = 200  # as on Base's free nodes
+STATE_BLOCKS = 128  # as on a node that is no archive
 
 Json = dict[str, Any]
 
@@ -157,6 +158,8 @@ class _Node:
         header = self._chain.header(self._number(tag))
         if header is None:
             raise RpcError(-32000, "header not found")
+        if header.block_number <= self._chain.head().block_number - STATE_BLOCKS:
+            raise RpcError(-32000, f"state at block #{header.block_number} is pruned")
         return header
 
 
