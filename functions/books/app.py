@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from pipeline_core.net.http import Http
-from pipeline_core.payments.books import Books
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.facilitator import open_facilitator
 from pipeline_core.payments.wallet import open_wallet
-from pipeline_core.settings import Settings
-from pipeline_core.storage.records import Records
-from pipeline_core.storage.subsidy import Subsidy
+from pipeline_core.services.close_account import Books
+from pipeline_core.store.subsidy import Subsidy
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 http = Http()

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pipeline_core.net.http import Http
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
-from pipeline_core.settings import Settings
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.confirming import confirm
+from pipeline_core.services.confirm_charge import confirm
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 records = Records(settings.tasks_table, settings.ledger_table)

@@ -1,15 +1,15 @@
 """The free routes that need no storage, and the answer to any route that doesn't exist."""
 
 from pipeline_core import __version__
-from pipeline_core.agents.registry import load_registry
 from pipeline_core.api import identity
 from pipeline_core.api.catalog import list_agents
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
 from pipeline_core.api.openapi import openapi_document
-from pipeline_core.net.guard import Guard
-from pipeline_core.settings import Settings
-from pipeline_core.tasks.quoting import Quoter
-from pipeline_core.tasks.request import parse_request
+from pipeline_core.infra.guard import Guard
+from pipeline_core.infra.settings import Settings
+from pipeline_core.planning.registry import load_registry
+from pipeline_core.protocol.request import parse_request
+from pipeline_core.services.quote import Quoter
 
 settings = Settings.from_environment()
 registry = load_registry(settings.network_id)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pipeline_core.settings import Settings
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.finishing import finish
+from pipeline_core.infra.settings import Settings
+from pipeline_core.services.finish import finish
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 records = Records(settings.tasks_table, settings.ledger_table)

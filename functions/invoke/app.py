@@ -4,25 +4,25 @@ import gc
 
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
-from pipeline_core.agents.registry import load_registry
 from pipeline_core.api import bazaar
 from pipeline_core.api.gateway import PREFIX, Answer, Api, read_body
 from pipeline_core.api.invoke import post_invoke
-from pipeline_core.net.guard import Guard
-from pipeline_core.net.http import Http
+from pipeline_core.infra.guard import Guard
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.address import payee_address, wallet_address
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.facilitator import open_facilitator
 from pipeline_core.payments.paywall import Paywall
-from pipeline_core.payments.treasury import Treasury
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.claims import Claims
-from pipeline_core.storage.records import Records
-from pipeline_core.storage.subsidy import Subsidy
-from pipeline_core.tasks.invoking import Checkout
-from pipeline_core.tasks.polling import StatusReader
-from pipeline_core.tasks.quoting import Quoter
+from pipeline_core.planning.registry import load_registry
+from pipeline_core.services.quote import Quoter
+from pipeline_core.services.read_status import StatusReader
+from pipeline_core.services.reserve_funds import Treasury
+from pipeline_core.services.sell import Checkout
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.claims import Claims
+from pipeline_core.store.subsidy import Subsidy
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 http = Http()

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from pipeline_core.api.gateway import PREFIX, Answer, Api
 from pipeline_core.api.status import get_status
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.polling import StatusReader
+from pipeline_core.infra.settings import Settings
+from pipeline_core.services.read_status import StatusReader
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 records = Records(settings.tasks_table, settings.ledger_table)

@@ -6,17 +6,17 @@ gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth 
 
 from typing import Any
 
-from pipeline_core.agents.calling import Buyer
-from pipeline_core.agents.registry import load_registry
-from pipeline_core.net.egress import Egress
-from pipeline_core.net.http import Http
+from pipeline_core.infra.egress import Egress
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.wallet import open_wallet
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.stepping import StepRunner
-from pipeline_core.workflow import next_state
+from pipeline_core.planning.registry import load_registry
+from pipeline_core.runtime.executions import next_state
+from pipeline_core.sellers.buying import Buyer
+from pipeline_core.services.run_call import StepRunner
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 http = Http()

@@ -2,12 +2,12 @@
 
 import time
 
-from pipeline_core.net.http import Http
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.sweeping import Sweep
+from pipeline_core.services.sweep import Sweep
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 sweep = Sweep(

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from pipeline_core.net.egress import Egress
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.polling import StatusReader
-from pipeline_core.webhooks.delivery import WebhookSender
+from pipeline_core.infra.egress import Egress
+from pipeline_core.infra.settings import Settings
+from pipeline_core.services.read_status import StatusReader
+from pipeline_core.services.send_webhook import WebhookSender
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.tasks import Records
 
 settings = Settings.from_environment()
 sender = WebhookSender(

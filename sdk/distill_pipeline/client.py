@@ -17,7 +17,7 @@ from distill_pipeline.errors import (
     Unavailable,
 )
 from distill_pipeline.models import Catalog, Order, Quote, Status, Submission
-from pipeline_core import limits, rawjson
+from pipeline_core.protocol import limits, rawjson
 
 if TYPE_CHECKING:
     from distill_pipeline.purse import Purse

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
-from pipeline_core import limits, rawjson
-from pipeline_core.rawjson import Json
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.rawjson import Json
 
 State = Literal["queued", "running", "completed", "partial", "failed"]
 

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline_core import rawjson
-from pipeline_core.agents.protocol import with_query
-from pipeline_core.agents.registry import Agent, Registry
-from pipeline_core.agents.terms import Challenge, payable_terms, pinned_terms, read_challenge
-from pipeline_core.errors import StepFailure, one_line
-from pipeline_core.net.http import Http, HttpFailure, Reply
-from pipeline_core.payments.networks import Network, usdc
-from pipeline_core.rawjson import Json
+from pipeline_core.infra.http import Http, HttpFailure, Reply
+from pipeline_core.planning.messages import with_query
+from pipeline_core.planning.registry import Agent, Registry
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.networks import Network, usdc
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.terms import Challenge, payable_terms, pinned_terms, read_challenge
 
 _PROBE_SECONDS = 15
 _TYPES = ("string", "integer", "number", "boolean", "object", "array")

@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 
 from distill_pipeline.errors import TermsDeclined
-from pipeline_core.agents.terms import Challenge, Terms, payable_terms
-from pipeline_core.errors import StepFailure
-from pipeline_core.payments import wire
-from pipeline_core.payments.networks import NETWORKS, usdc
-from pipeline_core.payments.signing import KeySigner, sign_transfer
+from pipeline_core.protocol import wire
+from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.protocol.networks import NETWORKS, usdc
+from pipeline_core.protocol.signing import KeySigner, sign_transfer
+from pipeline_core.protocol.terms import Challenge, Terms, payable_terms
 
 LONGEST_VALIDITY = 300  # seconds, whatever the service asks for
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from distill_pipeline.errors import WebhookInvalid
 from distill_pipeline.models import Status
-from pipeline_core.webhooks.signing import standard_signature
+from pipeline_core.protocol.webhooks import standard_signature
 
 
 class Headers(Protocol):

@@ -6,8 +6,9 @@ import traceback
 
 import app
 
-from pipeline_core import aws, limits
+from pipeline_core.infra import aws
 from pipeline_core.payments.address import wallet_address
+from pipeline_core.protocol import limits
 from tests.crash import safeguards, wiretap
 
 wiretap.install()

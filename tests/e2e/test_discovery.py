@@ -15,7 +15,7 @@ from x402.extensions.bazaar import validate_discovery_extension
 from x402.extensions.payment_identifier import declare_payment_identifier_extension
 from x402.mechanisms.evm.default_assets import get_default_asset
 
-from pipeline_core.payments.networks import NETWORKS
+from pipeline_core.protocol.networks import NETWORKS
 from tests.harness import proxy
 from tests.harness.caller import TRACE, TRACE_FORGE
 

@@ -8,7 +8,7 @@ from flask import Response
 from distill_pipeline.sandbox.market import sample_rows
 from distill_pipeline.sandbox.sandbox import sandbox_registry
 from distill_pipeline.sandbox.stack import PROJECT, read_template
-from pipeline_core import limits
+from pipeline_core.protocol import limits
 from tests.harness.fresh import Fresh, copy_layer, http_event, stop_the_sweep
 from tests.harness.proxy import proxy_to
 from tests.harness.rig import open_rig

@@ -12,7 +12,7 @@ from eth_account import Account
 from distill_pipeline.sandbox import SandboxError
 from distill_pipeline.sandbox.market import sample_rows
 from distill_pipeline.sandbox.sandbox import WALLET_FUNDS
-from pipeline_core.webhooks.signing import distill_signature
+from pipeline_core.protocol.webhooks import distill_signature
 from tests.harness.caller import LOG, TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying, then
 from tests.harness.rig import open_rig

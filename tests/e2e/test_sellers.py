@@ -10,7 +10,7 @@ from x402.extensions.bazaar import declare_discovery_extension
 
 from distill_pipeline.cli import app as command
 from distill_pipeline.sandbox.market import paywalled, sample_rows, serve
-from pipeline_core import limits
+from pipeline_core.protocol import limits
 from tests.harness.caller import LOG, SHIELD_INPUT, eventually
 from tests.harness.fresh import http_event
 from tests.harness.proxy import proxy_to, replying

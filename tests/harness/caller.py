@@ -9,12 +9,12 @@ from x402.http import decode_payment_required_header
 from x402.mechanisms.evm.exact import ExactEvmScheme
 from x402.mechanisms.evm.signers import EthAccountSigner
 
-from pipeline_core.net.http import Http
-from pipeline_core.payments.account import Transfer
+from pipeline_core.domain.account import Transfer
+from pipeline_core.infra.http import Http
 from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.payments.networks import BASE
 from pipeline_core.payments.sending import send_transfer
-from pipeline_core.payments.signing import KeySigner
+from pipeline_core.protocol.networks import BASE
+from pipeline_core.protocol.signing import KeySigner
 from tests.harness.proxy import encode
 
 LOG = "[2026-06-02 10:00:01] fetch_data completed in 340ms. Tokens: 1200. USDC: 0.02. Status: OK"

@@ -10,13 +10,13 @@ from distill_pipeline.sandbox import Sandbox
 from distill_pipeline.sandbox.emulator import run_emulator
 from distill_pipeline.sandbox.market import open_market
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
-from pipeline_core import aws
-from pipeline_core.net.http import Http
+from pipeline_core.infra import aws
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
-from pipeline_core.settings import Settings
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.sweeping import Sweep
+from pipeline_core.services.sweep import Sweep
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.tasks import Records
 from tests.harness.caller import Caller, eventually
 from tests.harness.proxy import Proxy, proxy_to
 

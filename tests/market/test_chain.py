@@ -7,10 +7,10 @@ from eth_abi import encode
 from eth_utils import encode_hex, keccak
 
 from distill_pipeline.sandbox.market import USDC, node, usdc
-from pipeline_core.net.http import Http
-from pipeline_core.payments.account import Refused, Transfer
+from pipeline_core.domain.account import Refused, Transfer
+from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain
-from pipeline_core.payments.networks import BASE
+from pipeline_core.protocol.networks import BASE
 from tests.market.buyer import FUNDS, http
 
 USED = encode_hex(keccak(b"AuthorizationUsed(address,bytes32)"))

@@ -4,12 +4,12 @@ import pytest
 from eth_abi import encode
 from eth_account import Account
 
-from pipeline_core.net.http import Http
+from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.networks import BASE
 from pipeline_core.payments.ownership import signed_by_payer
-from pipeline_core.payments.signing import KeySigner, sign_transfer
-from pipeline_core.payments.wire import Authorization
+from pipeline_core.protocol.networks import BASE
+from pipeline_core.protocol.signing import KeySigner, sign_transfer
+from pipeline_core.protocol.wire import Authorization
 from tests.harness.proxy import proxy_to, replying
 from tests.harness.smart_wallet import SmartWallet
 

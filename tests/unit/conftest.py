@@ -3,8 +3,8 @@ import pytest
 from moto import mock_aws
 
 from distill_pipeline.sandbox.stack import read_template
-from pipeline_core import aws
-from pipeline_core.storage.records import Records
+from pipeline_core.infra import aws
+from pipeline_core.store.tasks import Records
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import httpx
 from eth_utils import keccak
 
-from pipeline_core.net.http import Reply
-from pipeline_core.payments.account import Transfer
-from pipeline_core.payments.networks import BASE
+from pipeline_core.domain.account import Transfer
+from pipeline_core.infra.http import Reply
+from pipeline_core.protocol.networks import BASE
 
 NOW, HEAD = 1_800_000_000, 60_000_000
 PAYER, PAYEE, NONCE, HASH = "0x" + "11" * 20, "0x" + "22" * 20, "0x" + "33" * 32, "0x" + "44" * 32

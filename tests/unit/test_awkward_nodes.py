@@ -7,11 +7,11 @@ import pytest
 
 from distill_pipeline.operator import node_check, reconciling
 from distill_pipeline.operator.ledger import Movement
+from pipeline_core.domain.account import Paid, Refused, Unknown
 from pipeline_core.payments import chain as chain_module
 from pipeline_core.payments import node as node_module
-from pipeline_core.payments.account import Paid, Refused, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.networks import BASE
+from pipeline_core.protocol.networks import BASE
 from tests.unit.fake_node import HASH, NOW, PACES, PAYEE, Clock, FakeHttp, FakeNode, signed
 
 HOUR, DAY = 3600, 86400

@@ -10,14 +10,14 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from eth_account import Account
 
 from distill_pipeline.sandbox.market import node, open_market
-from pipeline_core.net.http import Http
-from pipeline_core.payments.account import Paid, Refused, Transfer, Unknown
+from pipeline_core.domain.account import Paid, Refused, Transfer, Unknown
+from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.coinbase import request_token
 from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.payments.networks import BASE, BASE_SEPOLIA
 from pipeline_core.payments.sending import send_transfer
-from pipeline_core.payments.signing import KeySigner
+from pipeline_core.protocol.networks import BASE, BASE_SEPOLIA
+from pipeline_core.protocol.signing import KeySigner
 
 PAYEE, STRANGER = "0x" + "11" * 20, "0x" + "22" * 20
 

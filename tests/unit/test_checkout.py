@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline_core.errors import Rejection
-from pipeline_core.payments.account import Paid
-from pipeline_core.payments.treasury import Treasury
-from pipeline_core.storage.records import OpenWork
-from pipeline_core.tasks import invoking
+from pipeline_core.domain.account import Paid
+from pipeline_core.protocol.errors import Rejection
+from pipeline_core.services import sell as invoking
+from pipeline_core.services.reserve_funds import Treasury
+from pipeline_core.store.tasks import OpenWork
 from tests.unit.test_storage import new_record
 
 

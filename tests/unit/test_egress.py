@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline_core.agents.downloading import download_inputs
-from pipeline_core.agents.registry import build_registry
-from pipeline_core.errors import Rejection, StepFailure
-from pipeline_core.net.egress import Egress
-from pipeline_core.net.guard import Forbidden, Guard
-from pipeline_core.net.http import Reply, Unreachable
-from pipeline_core.rawjson import Json
-from pipeline_core.tasks.quoting import Quoter
-from pipeline_core.tasks.request import parse_request
+from pipeline_core.infra.egress import Egress
+from pipeline_core.infra.guard import Forbidden, Guard
+from pipeline_core.infra.http import Reply, Unreachable
+from pipeline_core.planning.registry import build_registry
+from pipeline_core.protocol.errors import Rejection, StepFailure
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import parse_request
+from pipeline_core.sellers.downloading import download_inputs
+from pipeline_core.services.quote import Quoter
 
 PUBLIC = "93.184.216.34"
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import pytest
 import trustme
 
-from pipeline_core.net.egress import Egress
-from pipeline_core.net.guard import Guard
-from pipeline_core.net.http import Http, TimedOut, Unreachable
+from pipeline_core.infra.egress import Egress
+from pipeline_core.infra.guard import Guard
+from pipeline_core.infra.http import Http, TimedOut, Unreachable
 
 
 @contextmanager

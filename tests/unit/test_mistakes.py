@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from pipeline_core import rawjson
-from pipeline_core.agents import protocol
-from pipeline_core.agents.registry import Agent, build_registry, offered
-from pipeline_core.agents.routing import route_step
-from pipeline_core.agents.scope import EarlierStep, Scope
-from pipeline_core.errors import Rejection, StepFailure
-from pipeline_core.tasks.quoting import Quote
+from pipeline_core.planning import messages
+from pipeline_core.planning.registry import Agent, build_registry, offered
+from pipeline_core.planning.routing import route_step
+from pipeline_core.planning.scope import EarlierStep, Scope
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import Rejection, StepFailure
+from pipeline_core.services.quote import Quote
 from tests.unit.test_routing import OUTPUTS, PAYLOAD, parsed, planned, run, trace_with
 
 FREE = {"url": "https://free.example/", "max_price": 0}
@@ -42,7 +42,7 @@ def warnings_after(output, pipeline, payload):
 
 def forge_answers(output):
     body = json.dumps({"status": "ok", "output": output}).encode()
-    return protocol.decode("forge", REGISTRY["forge"], body)
+    return messages.decode("forge", REGISTRY["forge"], body)
 
 
 @pytest.mark.parametrize("flag", [False, "false", 0, None, "no", "", {}, {"ok": True}, [], 2])
@@ -62,9 +62,9 @@ def test_a_flag_may_spell_true_in_other_ways(flag):
 def test_a_missing_flag_stops_the_task_unless_it_is_optional():
     with pytest.raises(StepFailure, match="did not report ready_to_sign"):
         forge_answers({})
-    assert protocol.decode("quiet", REGISTRY["quiet"], b"{}") == b"{}"
+    assert messages.decode("quiet", REGISTRY["quiet"], b"{}") == b"{}"
     with pytest.raises(StepFailure, match="ok: 0"):
-        protocol.decode("quiet", REGISTRY["quiet"], b'{"ok":0}')
+        messages.decode("quiet", REGISTRY["quiet"], b'{"ok":0}')
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_an_agent_that_is_not_offered_is_not_called_a_typo(network, says):
     ],
 )
 def test_the_gist_of_a_common_error_shape_is_kept(body, gist):
-    assert protocol.explain(json.dumps(body).encode()) == gist
+    assert messages.explain(json.dumps(body).encode()) == gist
 
 
 def test_an_entry_survives_being_stored():

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline_core import rawjson
-from pipeline_core.rawjson import InvalidJson
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.rawjson import InvalidJson
 
 TEXT = st.text(st.characters() | st.sampled_from('\\"[]{}, :/~\ud800'), max_size=8)
 VALUES = st.recursive(

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_core.agents.registry import RegistryError, build_registry, offered, read_file
+from pipeline_core.planning.registry import RegistryError, build_registry, offered, read_file
 
 NEW = {"url": "https://new.example/", "max_price": 1, "pay_to": "0x" + "11" * 20}
 

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline_core import rawjson
-from pipeline_core.agents import protocol
-from pipeline_core.agents.planning import look_up, plan
-from pipeline_core.agents.registry import build_registry
-from pipeline_core.agents.routing import route_step
-from pipeline_core.agents.scope import EarlierStep, Scope
-from pipeline_core.errors import Rejection, StepFailure
-from pipeline_core.tasks.request import parse_request
+from pipeline_core.planning import messages
+from pipeline_core.planning.lists import look_up, plan
+from pipeline_core.planning.registry import build_registry
+from pipeline_core.planning.routing import route_step
+from pipeline_core.planning.scope import EarlierStep, Scope
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import Rejection, StepFailure
+from pipeline_core.protocol.request import parse_request
 
 REGISTRY = build_registry(
     {
@@ -269,5 +269,5 @@ def test_an_array_is_not_passed_on_as_an_empty_object():
 
 def test_a_query_is_escaped_and_cannot_override_the_operators_parameters():
     fields = {"key": "mine", "q": "a&b=c é", "n": 1.5, "tags": ["x"], "none": None}
-    message = protocol.encode(REGISTRY["find"], rawjson.dump(fields).fields, None)
+    message = messages.encode(REGISTRY["find"], rawjson.dump(fields).fields, None)
     assert message.url == "https://find.example/?key=k&q=a%26b%3Dc+%C3%A9&n=1.5&tags=%5B%22x%22%5D"

@@ -2,18 +2,19 @@
 
 import pytest
 
-from pipeline_core import aws, limits
-from pipeline_core.errors import StepFailure
-from pipeline_core.payments.account import Account, Paid, StepEntry, Transfer
-from pipeline_core.payments.networks import BASE
-from pipeline_core.rawjson import Json
-from pipeline_core.storage import items
-from pipeline_core.storage.blobs import blob_for
-from pipeline_core.storage.claims import KEY_SECONDS, Claims, Ticket
-from pipeline_core.storage.items import Conflict
-from pipeline_core.storage.subsidy import Subsidy
-from pipeline_core.tasks.model import Callback, Task
-from pipeline_core.tasks.record import Record
+from pipeline_core.domain.account import Account, Paid, StepEntry, Transfer
+from pipeline_core.domain.plan import Callback, Task
+from pipeline_core.domain.task import Record
+from pipeline_core.infra import aws
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.protocol.networks import BASE
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.store import items
+from pipeline_core.store.blobs import blob_for
+from pipeline_core.store.claims import KEY_SECONDS, Claims, Ticket
+from pipeline_core.store.items import Conflict
+from pipeline_core.store.subsidy import Subsidy
 
 NOW = 1_800_000_000
 PAID = Paid("0x" + "ab" * 32, 30000)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_core import aws
-from pipeline_core.payments.account import derive_nonce
-from pipeline_core.payments.networks import BASE
-from pipeline_core.storage.blobs import Blobs
-from pipeline_core.storage.claims import Claims, Ticket
-from pipeline_core.tasks.polling import StatusReader
-from pipeline_core.tasks.request import parse_request, parse_steps
+from pipeline_core.domain.account import derive_nonce
+from pipeline_core.infra import aws
+from pipeline_core.protocol.networks import BASE
+from pipeline_core.protocol.request import parse_request, parse_steps
+from pipeline_core.services.read_status import StatusReader
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.claims import Claims, Ticket
 
 STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
 TASK_ID = STORED["status"]["task_id"]

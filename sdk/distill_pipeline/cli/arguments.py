@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline_core import rawjson
-from pipeline_core.rawjson import Json
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.rawjson import Json
 
 KEY = "PIPELINE_PRIVATE_KEY"
 PASSWORD = "PIPELINE_KEYSTORE_PASSWORD"

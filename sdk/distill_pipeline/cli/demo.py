@@ -13,7 +13,7 @@ from distill_pipeline.client import Client
 from distill_pipeline.models import Status
 from distill_pipeline.sandbox import Sandbox, SandboxError, open_sandbox
 from distill_pipeline.webhooks import verify_webhook
-from pipeline_core.payments.networks import usdc
+from pipeline_core.protocol.networks import usdc
 
 LOG = "[2026-06-02 10:00:01] fetch_data completed in 340ms. Tokens: 1200. USDC: 0.02. Status: OK"
 CALLBACK_URL = "https://your-agent.com/webhooks/distill"

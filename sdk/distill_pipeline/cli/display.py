@@ -15,8 +15,8 @@ from rich.text import Text
 
 from distill_pipeline.cli.app import plain
 from distill_pipeline.models import Catalog, Document, Quote, Status, Step, Transfer
-from pipeline_core import rawjson
-from pipeline_core.payments.networks import NETWORKS, usdc
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.networks import NETWORKS, usdc
 
 _COLOURS = {"completed": "green", "partial": "yellow", "failed": "red"}
 _MARKS = {"completed": "✓", "failed": "✗"}

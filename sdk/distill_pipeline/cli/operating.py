@@ -13,7 +13,7 @@ import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, needs_extra, plain
 from distill_pipeline.cli.registering import report
-from pipeline_core.payments.networks import ADDRESS_PATTERN, same_address, usdc
+from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
 
 if TYPE_CHECKING:
     from distill_pipeline.operator.deployment import Deployment
@@ -155,7 +155,7 @@ def withdraw(
     """Send USDC out of the wallet, leaving what open tasks may still need."""
     with _opened(context.obj or stack) as deployment:
         from distill_pipeline.operator import withdrawal
-        from pipeline_core.payments.account import Paid, Refused
+        from pipeline_core.domain.account import Paid, Refused
 
         to = _recipient(address.strip(), deployment.wallet)
         spare = max(0, deployment.chain.balance(deployment.wallet) - deployment.owed())

@@ -35,9 +35,9 @@ def add(
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
     from distill_pipeline.probing import ProbeFailed, describe_service
-    from pipeline_core import rawjson
-    from pipeline_core.agents import registry
-    from pipeline_core.payments.networks import NETWORKS, usdc
+    from pipeline_core.planning import registry
+    from pipeline_core.protocol import rawjson
+    from pipeline_core.protocol.networks import NETWORKS, usdc
 
     name = name.strip().lower()
     try:
@@ -74,8 +74,8 @@ def check(
 ) -> None:
     """Report each agent that is down or whose terms have changed. Nothing is paid."""
     from distill_pipeline.probing import check_agents
-    from pipeline_core.agents import registry
-    from pipeline_core.payments.networks import NETWORKS
+    from pipeline_core.planning import registry
+    from pipeline_core.protocol.networks import NETWORKS
 
     try:
         entries: dict[str, Any] = registry.read_file(file) if file else {}

@@ -63,7 +63,7 @@ def sandbox(
     with needs_extra("sandbox"):
         from distill_pipeline.sandbox import SandboxError, open_sandbox
         from distill_pipeline.sandbox.market.stand_ins import STAND_INS
-        from pipeline_core.agents.registry import RegistryError, read_file
+        from pipeline_core.planning.registry import RegistryError, read_file
 
     delays = _delays(delay, [stand_in.id for stand_in in STAND_INS])
     try:

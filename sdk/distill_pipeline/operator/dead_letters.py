@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from pipeline_core import aws
+from pipeline_core.infra import aws
 
 _HOLD_SECONDS = 900
 

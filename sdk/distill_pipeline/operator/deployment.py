@@ -11,13 +11,13 @@ import boto3
 import httpx
 from botocore.config import Config
 
-from pipeline_core.agents.registry import OPERATOR_FILE, Registry, build_registry, offered
-from pipeline_core.net.http import Http
+from pipeline_core.infra.http import Http
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.address import wallet_address
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.facilitator import Facilitator, open_facilitator
-from pipeline_core.settings import Settings
-from pipeline_core.storage.records import Records
+from pipeline_core.planning.registry import OPERATOR_FILE, Registry, build_registry, offered
+from pipeline_core.store.tasks import Records
 
 # A redelivery takes up to 33 s, and must not be sent twice because we grew impatient.
 _PATIENT = Config(read_timeout=90, retries={"total_max_attempts": 1})
@@ -67,7 +67,7 @@ class Deployment:
         layer = zipfile.ZipFile(
             io.BytesIO(httpx.get(location, timeout=60).raise_for_status().content)
         )
-        patch = json.loads(layer.read(f"python/pipeline_core/agents/{OPERATOR_FILE.name}"))
+        patch = json.loads(layer.read(f"python/pipeline_core/planning/{OPERATOR_FILE.name}"))
         return offered(build_registry(patch), self.settings.network_id)
 
     def redeliver(self, task_id: str) -> str | None:

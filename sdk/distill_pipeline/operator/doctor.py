@@ -9,8 +9,8 @@ from x402.schemas import SupportedResponse
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.node_check import check_nodes
 from distill_pipeline.probing import Finding, check_agents
-from pipeline_core.net.http import HttpFailure
-from pipeline_core.payments.networks import usdc
+from pipeline_core.infra.http import HttpFailure
+from pipeline_core.protocol.networks import usdc
 
 
 def examine(deployment: Deployment) -> Iterator[Finding]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
-from pipeline_core import aws
-from pipeline_core.payments.account import Account, Transfer
+from pipeline_core.domain.account import Account, Transfer
+from pipeline_core.infra import aws
 from pipeline_core.payments.chain import Chain
-from pipeline_core.storage import items
-from pipeline_core.storage.records import ACCOUNT_PREFIX
-from pipeline_core.tasks.view import timestamp
+from pipeline_core.services.report import timestamp
+from pipeline_core.store import items
+from pipeline_core.store.tasks import ACCOUNT_PREFIX
 
 _WITHDRAWAL_PREFIX = "withdrawal#"
 

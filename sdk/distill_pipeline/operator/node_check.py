@@ -4,13 +4,13 @@ import time
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.probing import Finding
-from pipeline_core.payments.account import Transfer
+from pipeline_core.domain.account import Transfer
 from pipeline_core.payments.chain import BEHIND_SECONDS, ChainDown
-from pipeline_core.payments.networks import Network
 from pipeline_core.payments.node import Declined, Node
 from pipeline_core.payments.search import WINDOW
 from pipeline_core.payments.timeline import Timeline
 from pipeline_core.payments.usdc import Token
+from pipeline_core.protocol.networks import Network
 
 _HOUR = 3600
 _CHECK_SECONDS = 30

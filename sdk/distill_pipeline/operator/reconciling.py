@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from distill_pipeline.operator.ledger import Movement
-from pipeline_core.payments.account import Paid, Unknown
+from pipeline_core.domain.account import Paid, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.networks import usdc
 from pipeline_core.payments.usdc import Moved
-from pipeline_core.tasks.view import timestamp
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.services.report import timestamp
 
 _USUAL_PERIOD = 24 * 3600
 _READING_SECONDS = 60

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from pipeline_core.payments.account import Transfer
-from pipeline_core.payments.networks import usdc
-from pipeline_core.tasks.record import Record
-from pipeline_core.tasks.view import timestamp
+from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.task import Record
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.services.report import timestamp
 
 _WEBHOOK = {
     None: "none asked for",

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import record_withdrawal
-from pipeline_core.payments.account import Settlement, Transfer, Unknown
+from pipeline_core.domain.account import Settlement, Transfer, Unknown
 from pipeline_core.payments.chain import ChainDown
 from pipeline_core.payments.sending import send_transfer
 from pipeline_core.payments.wallet import open_wallet

@@ -11,10 +11,10 @@ from eth_account import Account
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError, run_emulator
 from distill_pipeline.sandbox.market import USDC, Market, open_market
 from distill_pipeline.sandbox.stack import Stack
-from pipeline_core.agents.registry import build_registry, offered
-from pipeline_core.errors import did_you_mean
 from pipeline_core.payments.address import address_of
-from pipeline_core.payments.networks import BASE
+from pipeline_core.planning.registry import build_registry, offered
+from pipeline_core.protocol.errors import did_you_mean
+from pipeline_core.protocol.networks import BASE
 
 BUYER_FUNDS = 1_000_000_000
 WALLET_FUNDS = 100_000_000

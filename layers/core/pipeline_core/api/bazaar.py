@@ -9,7 +9,7 @@ from typing import Any
 from x402.schemas import ResourceInfo
 
 from pipeline_core.api.gateway import PREFIX
-from pipeline_core.settings import Settings
+from pipeline_core.infra.settings import Settings
 
 DESCRIPTION = (
     "One x402 payment buys a chain of paid AI agents. Name the agents and their order; Pipeline "

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from pipeline_core.agents.registry import Registry
-from pipeline_core.settings import Settings
+from pipeline_core.infra.settings import Settings
+from pipeline_core.planning.registry import Registry
 
 _PUBLIC = {"type", "required", "description", "minimum", "maximum", "enum"}
 

@@ -10,9 +10,9 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.utilities.data_classes.common import BaseProxyEvent
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from pipeline_core import limits, rawjson
-from pipeline_core.errors import Rejection, bad_request, quoted
-from pipeline_core.telemetry import log_only, logger
+from pipeline_core.infra.telemetry import log_only, logger
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import Rejection, bad_request, quoted
 
 PREFIX = "/entrypoints/pipeline"
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from pipeline_core import __version__
-from pipeline_core.agents.registry import Registry
 from pipeline_core.api.bazaar import DESCRIPTION, resource
-from pipeline_core.settings import Settings
+from pipeline_core.infra.settings import Settings
+from pipeline_core.planning.registry import Registry
 
 _ICON = (
     "data:image/svg+xml,%3Csvg%20xmlns='http://www.w3.org/2000/svg'%20viewBox='0%200%208%208'%3E"

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 
 from pipeline_core.api.gateway import Answer, answer
 from pipeline_core.api.status import POLL_AGAIN
-from pipeline_core.deadline import within
+from pipeline_core.domain.task import Record
+from pipeline_core.infra.deadline import within
+from pipeline_core.infra.telemetry import logger
 from pipeline_core.payments.paywall import PaymentRefused, receipt_headers
-from pipeline_core.rawjson import Json
-from pipeline_core.tasks.invoking import Checkout
-from pipeline_core.tasks.polling import StatusReader, wait_for_end
-from pipeline_core.tasks.record import Record
-from pipeline_core.tasks.request import parse_request
-from pipeline_core.telemetry import logger
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import parse_request
+from pipeline_core.services.read_status import StatusReader, wait_for_end
+from pipeline_core.services.sell import Checkout
 
 # The gateway gives up at 30 s. The rest is for a cold start and the writes after a settlement.
 DEADLINE_SECONDS = 23

@@ -5,14 +5,15 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from pipeline_core import __version__, limits
-from pipeline_core.agents.registry import Registry
-from pipeline_core.api import schemas
+from pipeline_core import __version__
 from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST
 from pipeline_core.api.gateway import PREFIX
-from pipeline_core.payments.networks import usdc
-from pipeline_core.settings import Settings
-from pipeline_core.tasks.request import InvokeRequest
+from pipeline_core.infra.settings import Settings
+from pipeline_core.planning.registry import Registry
+from pipeline_core.protocol import answers as schemas
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.protocol.request import InvokeRequest
 
 _REF = "#/components/schemas/{model}"
 _MODELS = (

@@ -4,10 +4,10 @@ import re
 import time
 
 from pipeline_core.api.gateway import Answer, answer
-from pipeline_core.errors import Rejection
-from pipeline_core.storage.records import Records
-from pipeline_core.tasks.polling import Link, StatusReader
-from pipeline_core.telemetry import log_as
+from pipeline_core.infra.telemetry import log_as
+from pipeline_core.protocol.errors import Rejection
+from pipeline_core.services.read_status import Link, StatusReader
+from pipeline_core.store.tasks import Records
 
 _TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 POLL_AGAIN = {"Retry-After": "1"}

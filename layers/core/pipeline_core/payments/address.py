@@ -4,8 +4,8 @@ from functools import cache
 
 import sha3  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
-from pipeline_core import aws
-from pipeline_core.settings import Settings
+from pipeline_core.infra import aws
+from pipeline_core.infra.settings import Settings
 
 
 @cache

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
-from pipeline_core.net.http import Http
-from pipeline_core.payments.account import Paid, Refused, Settlement, Transfer, Unknown
-from pipeline_core.payments.networks import HASH_PATTERN, Network
+from pipeline_core.domain.account import Paid, Refused, Settlement, Transfer, Unknown
+from pipeline_core.infra.http import Http
 from pipeline_core.payments.node import CALL_SECONDS, ChainDown, Declined, Endpoint, Node
 from pipeline_core.payments.search import Progress, Search
 from pipeline_core.payments.timeline import Timeline
 from pipeline_core.payments.usdc import CANCELED, Moved, Token
+from pipeline_core.protocol.networks import HASH_PATTERN, Network
 
 __all__ = ["BEHIND_SECONDS", "Arrivals", "Chain", "ChainDown"]
 

@@ -13,11 +13,11 @@ from typing import Any
 from pydantic_core import from_json
 from x402.schemas import PaymentPayload, VerifyRequest
 
-from pipeline_core.errors import one_line
-from pipeline_core.net.http import Http, HttpFailure, TimedOut
-from pipeline_core.payments.account import Paid, Refused, Settlement, Unknown
-from pipeline_core.payments.networks import HASH_PATTERN
-from pipeline_core.settings import Settings
+from pipeline_core.domain.account import Paid, Refused, Settlement, Unknown
+from pipeline_core.infra.http import Http, HttpFailure, TimedOut
+from pipeline_core.infra.settings import Settings
+from pipeline_core.protocol.errors import one_line
+from pipeline_core.protocol.networks import HASH_PATTERN
 
 Credentials = Callable[[str, str], dict[str, str]]  # method and URL → headers
 

@@ -17,10 +17,10 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
-from pipeline_core import limits
-from pipeline_core.errors import one_line
-from pipeline_core.net.http import Http, HttpFailure
-from pipeline_core.payments.networks import ADDRESS_PATTERN, HASH_PATTERN
+from pipeline_core.infra.http import Http, HttpFailure
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.errors import one_line
+from pipeline_core.protocol.networks import ADDRESS_PATTERN, HASH_PATTERN
 
 CALL_SECONDS = 4
 _RETRY_SECONDS = (0.1, 0.9, math.inf)  # public nodes limit requests by the second

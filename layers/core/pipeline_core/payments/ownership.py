@@ -8,10 +8,10 @@ from eth_account import Account
 
 from pipeline_core.payments.address import keccak
 from pipeline_core.payments.chain import Chain
-from pipeline_core.payments.networks import same_address
 from pipeline_core.payments.node import Declined, Node
-from pipeline_core.payments.signing import transfer_message
-from pipeline_core.payments.wire import SignedAuthorization
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.signing import transfer_message
+from pipeline_core.protocol.wire import SignedAuthorization
 
 _IS_VALID_SIGNATURE = "0x1626ba7e"  # ERC-1271's selector, and also its word for yes
 _ERC_6492_SUFFIX = bytes.fromhex("6492" * 16)

@@ -14,10 +14,10 @@ from x402.schemas import (
     SettleResponse,
 )
 
-from pipeline_core.errors import Rejection, one_line
-from pipeline_core.payments import wire
-from pipeline_core.payments.account import Account, Refused, Transfer
-from pipeline_core.payments.networks import Network, same_address
+from pipeline_core.domain.account import Account, Refused, Transfer
+from pipeline_core.protocol import wire
+from pipeline_core.protocol.errors import Rejection, one_line
+from pipeline_core.protocol.networks import Network, same_address
 
 OFFERED_SECONDS = 300
 # Shorter, and an authorization may lapse while it settles. Longer, and a settlement of unknown

@@ -2,11 +2,11 @@
 
 import time
 
-from pipeline_core.payments import wire
-from pipeline_core.payments.account import Settlement, Transfer
+from pipeline_core.domain.account import Settlement, Transfer
 from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.payments.networks import Network
-from pipeline_core.payments.signing import Signer, sign_transfer
+from pipeline_core.protocol import wire
+from pipeline_core.protocol.networks import Network
+from pipeline_core.protocol.signing import Signer, sign_transfer
 
 _SETTLE_SECONDS = 30
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from pipeline_core.payments.account import Paid, Refused, Settlement, Transfer, Unknown
+from pipeline_core.domain.account import Paid, Refused, Settlement, Transfer, Unknown
 from pipeline_core.payments.address import keccak
-from pipeline_core.payments.networks import Network, same_address
 from pipeline_core.payments.node import ChainDown, Log, Node
+from pipeline_core.protocol.networks import Network, same_address
 
 
 def _hash(signature: str) -> str:

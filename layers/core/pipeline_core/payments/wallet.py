@@ -5,11 +5,11 @@ from eth_keys.constants import SECPK1_N
 from eth_keys.datatypes import Signature
 from eth_keys.utils.der import two_int_sequence_decoder
 
-from pipeline_core import aws
+from pipeline_core.infra import aws
+from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.address import keccak, wallet_address
-from pipeline_core.payments.networks import same_address
-from pipeline_core.payments.signing import KeySigner, Signer
-from pipeline_core.settings import Settings
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.signing import KeySigner, Signer
 
 
 class KmsSigner:

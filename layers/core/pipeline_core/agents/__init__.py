@@ -1,1 +1,0 @@
-"""The agents: who they are, what each is sent, and how it is called."""

@@ -1,0 +1,57 @@
+"""The stack's parameters and resource names, as the template puts them in the environment.
+
+The template writes "none" for a value that is left out.
+"""
+
+import os
+from collections.abc import Mapping
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from pipeline_core.protocol.networks import NETWORKS, Network
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(alias_generator=str.upper, frozen=True, hide_input_in_errors=True)
+
+    public_url: Annotated[str, AfterValidator(lambda url: url.rstrip("/"))]
+    agent_id: str
+    network_id: Literal["eip155:8453", "eip155:84532"]
+    rpc_url: str
+    facilitator_url: str
+
+    pricing_mode: Literal["flat", "cost_plus"]
+    price: int
+    margin: int
+    max_steps: int
+    max_task_cost: int
+    daily_subsidy_cap: int
+    refund_policy: Literal["automatic", "none"] = "none"  # "none" arrives as left out
+    authorization_seconds: int
+    task_ttl_seconds: int
+
+    tasks_table: str
+    ledger_table: str
+    bucket: str
+    event_bus: str
+
+    # Empty where the operator left them out, or where a function has no use for them.
+    pay_to: str = ""
+    wallet_key_id: str = ""
+    wallet_secret_arn: str = ""
+    wallet_address: str = ""
+    facilitator_secret_arn: str = ""
+    webhook_secret_arn: str = ""
+    dead_letter_queue_url: str = ""
+    state_machine_arn: str = ""
+    egress_private_hosts: str = ""
+    egress_aliases: str = ""
+
+    @classmethod
+    def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:
+        return cls.model_validate({name: v for name, v in variables.items() if v != "none"})
+
+    @property
+    def network(self) -> Network:
+        return NETWORKS[self.network_id]

@@ -1,1 +1,0 @@
-"""Outgoing HTTP, bounded in time, size and destination."""

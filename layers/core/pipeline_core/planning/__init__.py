@@ -1,0 +1,1 @@
+"""From a request to a plan, and from a plan to what each call is sent. Pure."""

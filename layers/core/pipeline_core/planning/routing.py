@@ -1,0 +1,212 @@
+"""Deciding what one step is sent. docs/routing.md gives the rules in prose."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+
+from pipeline_core.planning import inputs
+from pipeline_core.planning.registry import Agent, Flag, Input, Source
+from pipeline_core.planning.scope import Found, Later, Scope
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import StepFailure, one_line, quoted
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import StepRequest
+
+_NAMES_SHOWN = 5
+
+
+@dataclass
+class Route:
+    fields: dict[str, Json | Later] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)
+    downloads: dict[str, Json | Later] = field(default_factory=dict)  # field → its URL
+    passes_through: bool = False
+    warnings: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # for a quote only: running settles them
+    displaced: dict[str, str] = field(default_factory=dict)  # field → the caller's unused value
+
+    @property
+    def known(self) -> dict[str, Json]:
+        return {name: value for name, value in self.fields.items() if isinstance(value, Json)}
+
+    def put(self, name: str, found: Found, spec: Input | None) -> None:
+        value = found.value
+        if spec and isinstance(value, Json):
+            try:
+                value = inputs.fit(value, spec)
+            except inputs.Unfit as unfit:
+                message = f"{quoted(name)} {unfit} (it comes from {one_line(found.origin, 120)})"
+                raise StepFailure("invalid_input", message) from None
+        self.fields[name], self.origins[name] = value, found.origin
+
+
+def route_step(step: StepRequest, agent: Agent, scope: Scope) -> Route:
+    _check_gates(step, agent, scope)
+    route = Route()
+    wired = dict(_wired(step, scope))
+    for name, found in wired.items():
+        spec = agent.inputs.get(name)
+        # For a typed field, null is how a caller says "leave this out".
+        if not (found.value == b"null" and spec and spec.type != "any"):
+            route.put(name, found, spec)
+    for name, spec in agent.inputs.items():
+        if name not in wired:
+            _route_input(route, name, spec, agent, scope)
+    _check_required(route, agent)
+    if not (route.origins or wired):
+        route.fields, route.passes_through = {**_everything(scope)}, True
+        route.displaced = _displaced_in_passing(scope)
+    _warn_of_displaced(route, step, scope)
+    if agent.protocol == "distill" or "session_id" in agent.inputs.keys() | route.fields.keys():
+        route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
+    return route
+
+
+def _everything(scope: Scope) -> Mapping[str, Json]:
+    fields, last = scope.accumulated(), len(scope.earlier) - 1
+    if (
+        not fields
+        and last >= 0
+        and (output := scope.earlier[last].output)
+        and output.kind != "object"
+    ):
+        message = f"the last output has no fields to pass on; wire one from /steps/{last}/output"
+        raise StepFailure("missing_input", message)
+    return fields
+
+
+def _displaced_in_passing(scope: Scope) -> dict[str, str]:
+    """The payload's fields that an agent with no inputs gets, or may get, from an output."""
+    own, passed = scope.payload.fields, scope.accumulated()
+    pending = [step.agent.outputs for step in scope.earlier if step.output is None]
+    names = (
+        name
+        for name, value in own.items()
+        if name != "session_id"
+        and value.kind != "null"
+        and (
+            any(outputs is None or name in outputs for outputs in pending)
+            or (name in passed and not _same(value, passed[name]))
+        )
+    )
+    return {name: rawjson.pointer("payload", name) for name in islice(names, _NAMES_SHOWN)}
+
+
+def _note_displaced(route: Route, name: str, spec: Input, source: Source, scope: Scope) -> None:
+    """Record it if an output, and not the caller's own value, fills this input."""
+    root, *path = rawjson.tokens(source.pointer or "/")
+    if root not in ("fields", "agents") or name == "session_id":
+        return
+    pointer = rawjson.pointer("payload", *(path if root == "fields" else [name]))
+    own = scope.find(pointer)
+    if not own or not isinstance(own.value, Json) or own.value.kind == "null":
+        return
+    if own.origin == route.origins[name]:
+        return
+    with suppress(inputs.Unfit):
+        sent = route.fields[name]
+        if isinstance(sent, Json) and _same(inputs.fit(own.value, spec), sent):
+            return
+    route.displaced[name] = pointer
+
+
+def _same(one: Json, other: Json) -> bool:
+    return one == other or rawjson.canonical(one) == rawjson.canonical(other)
+
+
+def _warn_of_displaced(route: Route, step: StepRequest, scope: Scope) -> None:
+    if not route.displaced:
+        return
+    planning = any(earlier.output is None for earlier in scope.earlier)
+    names = ", ".join(map(quoted, islice(route.displaced, _NAMES_SHOWN)))
+    name, pointer = next(iter(route.displaced.items()))
+    warning = (
+        f"pipeline[{len(scope.earlier)}] ({step.agent}) {'may take' if planning else 'took'} "
+        f"{names} from an earlier step's output in place of your payload's. To send your own, "
+        f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}.'
+    )
+    (route.doubts if planning else route.warnings).append(one_line(warning))
+
+
+def _wired(step: StepRequest, scope: Scope) -> Iterator[tuple[str, Found]]:
+    for name, literal in step.literals.items():
+        yield name, Found(literal, "input")
+    for name, pointer in step.pointers.items():
+        if (found := scope.find(pointer)) is None:
+            message = f"{quoted(name)} is wired from {quoted(pointer)}, where there is nothing"
+            raise StepFailure("pointer_not_found", message)
+        yield name, found
+
+
+def _route_input(route: Route, name: str, spec: Input, agent: Agent, scope: Scope) -> None:
+    for source in spec.sources or [Source(pointer=rawjson.pointer("fields", name))]:
+        if (source.fetch and not agent.fetch) or not (found := _draw(source, scope)):
+            continue
+        if spec.required and found.value == b'""':
+            continue
+        if isinstance(found.value, Later) and found.value.doubtful and not source.fetch:
+            route.put(name, found, spec)  # unless a later source is surer
+            continue
+        unsure = name in route.origins or isinstance(found.value, Later)
+        if source.fetch:
+            route.fields.pop(name, None)
+            route.downloads[name] = found.value
+            route.origins[name] = f"the URL at {found.origin}"
+        else:
+            route.put(name, found, spec)
+            _note_displaced(route, name, spec, source, scope)
+        if source.warning:
+            shown = rawjson.text_of(found.value) if isinstance(found.value, Json) else None
+            warning = source.warning.replace("{value}", one_line(shown or "", 80))
+            (route.doubts if unsure else route.warnings).append(warning)
+        return
+
+
+def _draw(source: Source, scope: Scope) -> Found | None:
+    if source.after and scope.latest(source.after) is None:
+        return None
+    if (pointer := source.pointer or source.fetch) is None:
+        return Found(rawjson.dump(source.value), "default")
+    found = scope.find(pointer)
+    if found is None or isinstance(found.value, Later):
+        return found
+    value = None if found.value.kind == "null" else inputs.convert(found.value, source)
+    return None if value is None else Found(value, found.origin)
+
+
+def _check_required(route: Route, agent: Agent) -> None:
+    missing = [
+        quoted(name)
+        for name, spec in agent.inputs.items()
+        if spec.required and name not in route.origins
+    ]
+    if missing:
+        raise StepFailure(
+            "missing_input",
+            f"nothing provides the required {' and '.join(missing)}; add "
+            f"{'them' if missing[1:] else 'it'} to payload or to the step's input",
+        )
+
+
+def _check_gates(step: StepRequest, agent: Agent, scope: Scope) -> None:
+    """A gate reads its agent's latest output, and any older one that the step is wired to."""
+    paths = map(rawjson.tokens, step.pointers.values())
+    wired_to = {int(path[1]) for path in paths if path[0] == "steps"}
+    for index, earlier in enumerate(scope.earlier):
+        gate = agent.gates.get(earlier.agent_id)
+        if not (gate and earlier.output and index in {*wired_to, scope.latest(earlier.agent_id)}):
+            continue
+        if stop := stop_reason(earlier.agent_id, earlier.output, gate):
+            raise StepFailure("gate_closed", f"{step.agent} was not called, because {stop}")
+
+
+def stop_reason(agent_id: str, output: Json, flag: Flag) -> str | None:
+    """What to tell the caller, unless the flag in this output is true."""
+    path = rawjson.tokens(flag.flag)
+    value, name = rawjson.find(output, path), ".".join(path)
+    if flag.optional if value is None else inputs.is_true(value):
+        return None
+    said = f"reported {name}: {one_line(value.decode(), 40)}" if value else f"did not report {name}"
+    reason = flag.reason and rawjson.text_of(rawjson.find(output, rawjson.tokens(flag.reason)))
+    return f"{agent_id} {said}" + (f" ({reason})" if reason else "")

@@ -1,0 +1,1 @@
+"""Handing work on: executions, events and dead letters. They carry ids only."""

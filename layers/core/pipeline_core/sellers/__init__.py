@@ -1,0 +1,1 @@
+"""Calling the agents, and paying them."""

@@ -1,0 +1,77 @@
+"""The day's subsidy: one counter that concurrent requests draw on.
+
+Each open reservation is also an attribute of the counter's item. That makes reserving and
+releasing safe to repeat, and keeps the item as small as the work in flight. It is never written in
+a transaction, because transactions on one item cancel each other.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from botocore.exceptions import ClientError
+
+from pipeline_core.domain.account import Account
+from pipeline_core.infra import aws
+from pipeline_core.store import items
+
+
+@dataclass(frozen=True)
+class Subsidy:
+    ledger_table: str
+    daily_cap: int
+
+    def reserve(self, account: Account) -> bool:
+        amount = account.subsidy_reserved
+        if not amount:
+            return True
+        reserved = amount <= self.daily_cap and self._update(
+            account,
+            "SET #hold = :amount, #format = :format ADD #total :amount",
+            "attribute_not_exists(#hold) AND (attribute_not_exists(#total) OR #total <= :room)",
+            {":amount": amount, ":room": self.daily_cap - amount},
+        )
+        return reserved or self._holds(account)  # a repeated write fails against itself
+
+    def release(self, account: Account) -> None:
+        """Give back what the task did not spend of its reservation."""
+        if account.subsidy_reserved:
+            self._update(
+                account,
+                "REMOVE #hold SET #format = :format ADD #total :change",
+                "attribute_exists(#hold)",
+                {":change": account.subsidy_spent - account.subsidy_reserved},
+            )
+
+    def _holds(self, account: Account) -> bool:
+        day = items.get({self.ledger_table: [_day(account)]}).get(_day(account), {})
+        return _hold(account) in day
+
+    def _update(
+        self, account: Account, update: str, condition: str, values: dict[str, int]
+    ) -> bool:
+        try:
+            aws.dynamodb().update_item(
+                TableName=self.ledger_table,
+                Key=items.encode({"pk": _day(account)}),
+                UpdateExpression=update,
+                ConditionExpression=condition,
+                ExpressionAttributeNames={
+                    "#hold": _hold(account),
+                    "#total": "total",
+                    "#format": "format",
+                },
+                ExpressionAttributeValues=items.encode({**values, ":format": items.FORMAT}),
+            )
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "ConditionalCheckFailedException":
+                raise
+            return False
+        return True
+
+
+def _day(account: Account) -> str:
+    return f"subsidy#{datetime.fromtimestamp(account.created_at, UTC):%Y-%m-%d}"
+
+
+def _hold(account: Account) -> str:
+    return f"hold#{account.task_id}"

@@ -1,1 +1,0 @@
-"""A task: its request, its state, and the use cases that move it along."""

@@ -1,1 +1,0 @@
-"""Pushing a finished task to its caller."""
