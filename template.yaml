@@ -14,10 +14,10 @@ Parameters:
     AllowedValues: ["eip155:8453", "eip155:84532"]
   RpcUrl:
     Type: String
-    Description: A JSON-RPC node on that network. It must allow eth_getLogs over 500 blocks.
+    Description: One or more JSON-RPC nodes on that network, separated by commas. Any eth_getLogs range limit will do.
     Default: https://mainnet.base.org
-    AllowedPattern: https?://\S+
-    MaxLength: 300
+    AllowedPattern: https?://\S+(, +https?://\S+)*
+    MaxLength: 500
   FacilitatorUrl:
     Type: String
     Description: The x402 facilitator, without /verify or /settle.
@@ -99,7 +99,7 @@ Parameters:
     AllowedPattern: none|0x[0-9a-fA-F]{40}
   AuthorizationSeconds:
     Type: Number
-    Description: How long a payment to an agent stays valid. Keep it above every agent's timeout. Refunds wait for it.
+    Description: How long a payment to an agent stays valid, or the agent's timeout plus 10 seconds if that is longer. Refunds wait for it.
     Default: 120
     MinValue: 7
     MaxValue: 3600
@@ -181,6 +181,7 @@ Rules:
 
 Conditions:
   MakesWallet: !Equals [!Ref WalletSecretArn, none]
+  HasWalletSecret: !Not [!Equals [!Ref WalletSecretArn, none]]
   MakesWebhookSecret: !Equals [!Ref WebhookSecretArn, none]
   HasFacilitatorKey: !Not [!Equals [!Ref FacilitatorKeyId, none]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, none]]
@@ -259,7 +260,7 @@ Resources:
 
   Stage:
     Type: AWS::ApiGatewayV2::Stage
-    DependsOn: [InvokeRoute, StatusRoute, QuoteRoute, DefaultRoute]
+    DependsOn: [InvokeRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
     Properties:
       ApiId: !Ref Api
       StageName: $default
@@ -270,6 +271,7 @@ Resources:
         POST /entrypoints/pipeline/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
         GET /entrypoints/pipeline/status/{task_id}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/quote: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 50 }
+        OPTIONS /{proxy+}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-
@@ -300,6 +302,8 @@ Resources:
 
   InvokeFunction:
     Type: AWS::Serverless::Function
+    # An upgrade reaches each function that reads an item before any that writes it, and this last.
+    DependsOn: [SweepFunction, StrandsPolicy]
     Properties:
       Description: Takes a caller's payment and starts their task.
       CodeUri: functions/invoke
@@ -323,6 +327,9 @@ Resources:
             - Effect: Allow
               Action: states:StartExecution
               Resource: !Ref StateMachine
+            - Effect: Allow
+              Action: lambda:GetAccountSettings # a waiting request gives way where concurrency is scarce
+              Resource: "*"
             - !If
               - MakesWallet
               - { Effect: Allow, Action: kms:GetPublicKey, Resource: !GetAtt WalletKey.Arn }
@@ -382,6 +389,13 @@ Resources:
       RouteKey: POST /entrypoints/pipeline/quote
       Target: !Sub integrations/${DiscoveryIntegration}
 
+  PreflightRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: OPTIONS /{proxy+}
+      Target: !Sub integrations/${DiscoveryIntegration}
+
   DefaultRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties:
@@ -430,8 +444,20 @@ Resources:
               Action: lambda:InvokeFunction
               Resource: [!GetAtt ConfirmFunction.Arn, !GetAtt StepFunction.Arn, !GetAtt FinishFunction.Arn]
 
+  # Apart from the functions, because the state machine refers to them.
+  StrandsPolicy:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: StartStrands
+      Roles: [!Ref ConfirmFunctionRole, !Ref StepFunctionRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - { Effect: Allow, Action: "states:StartExecution", Resource: !Ref StateMachine }
+
   ConfirmFunction:
     Type: AWS::Serverless::Function
+    DependsOn: StepFunction
     Properties:
       Description: Asks the chain about a caller's payment whose fate is unknown.
       CodeUri: functions/confirm
@@ -441,13 +467,17 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${Bucket.Arn}/*
 
   StepFunction:
     Type: AWS::Serverless::Function
+    DependsOn: FinishFunction
     Properties:
-      Description: Runs one step and pays its agent.
+      Description: Makes one call and pays its agent.
       CodeUri: functions/step
-      Timeout: 660 # a download, the longest agent timeout, and the wait for a rival attempt
+      Timeout: 900 # a download, the longest agent timeout, a rival attempt and a throttled table
       Policies:
         - Statement:
             - Effect: Allow
@@ -463,6 +493,7 @@ Resources:
 
   FinishFunction:
     Type: AWS::Serverless::Function
+    DependsOn: BooksFunction
     Properties:
       Description: Ends a task and announces it.
       CodeUri: functions/finish
@@ -470,8 +501,14 @@ Resources:
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt LedgerTable.Arn
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt TasksTable.Arn
             - Effect: Allow
               Action: events:PutEvents
               Resource: !GetAtt EventBus.Arn
@@ -507,11 +544,15 @@ Resources:
         Variables:
           WEBHOOK_SECRET_ARN: !If [MakesWebhookSecret, !GetAtt WebhookSecret.Id, !Ref WebhookSecretArn]
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
+          RPC_URL: unused # which leaves room for the two above
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt TasksTable.Arn
             - Effect: Allow
               Action: s3:GetObject
               Resource: !Sub ${Bucket.Arn}/*
@@ -540,21 +581,22 @@ Resources:
 
   BooksFunction:
     Type: AWS::Serverless::Function
+    DependsOn: [StatusFunction, WebhookFunction]
     Properties:
       Description: Closes a finished task's account and sends its refund.
       CodeUri: functions/books
       MemorySize: 512
-      Timeout: 90
+      Timeout: 180
       EventInvokeConfig:
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 60
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
             - Effect: Allow
-              Action: dynamodb:UpdateItem
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt LedgerTable.Arn
             - !If
               - MakesWallet
@@ -586,16 +628,20 @@ Resources:
       Environment:
         Variables:
           STATE_MACHINE_ARN: !Ref StateMachine
+          DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
       Policies:
         - Statement:
             - Effect: Allow
-              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:PutItem
+              Resource: !GetAtt LedgerTable.Arn
             - Effect: Allow
               Action: dynamodb:Query
               Resource: [!Sub "${TasksTable.Arn}/index/due", !Sub "${LedgerTable.Arn}/index/due"]
             - Effect: Allow
-              Action: dynamodb:DeleteItem
+              Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem]
               Resource: !GetAtt TasksTable.Arn
             - Effect: Allow
               Action: s3:ListBucket
@@ -604,7 +650,7 @@ Resources:
               Action: s3:DeleteObject
               Resource: !Sub ${Bucket.Arn}/*
             - Effect: Allow
-              Action: states:StartExecution
+              Action: [states:StartExecution, states:ListExecutions]
               Resource: !Ref StateMachine
             - Effect: Allow
               Action: states:DescribeExecution
@@ -612,6 +658,9 @@ Resources:
             - Effect: Allow
               Action: events:PutEvents
               Resource: !GetAtt EventBus.Arn
+            - Effect: Allow
+              Action: sqs:SendMessage
+              Resource: !GetAtt DeadLetters.Arn
             - !If
               - MakesWallet
               - { Effect: Allow, Action: kms:GetPublicKey, Resource: !GetAtt WalletKey.Arn }
@@ -623,6 +672,9 @@ Resources:
             Schedule: rate(1 minute)
 
   # ── Storage ────────────────────────────────────────────────────────────────────────────────────
+
+  # With SSEEnabled false, DynamoDB encrypts under its own key. True needs the aws/dynamodb KMS key,
+  # whose first use can roll a deployment back, and removing the property fails an update.
 
   # Callers' data. It has no backups, so that what is erased stays erased.
   TasksTable:
@@ -644,7 +696,7 @@ Resources:
             - { AttributeName: due_at, KeyType: RANGE }
           Projection: { ProjectionType: KEYS_ONLY }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
-      SSESpecification: { SSEEnabled: true }
+      SSESpecification: { SSEEnabled: false }
 
   LedgerTable:
     Type: AWS::DynamoDB::Table
@@ -665,7 +717,7 @@ Resources:
             - { AttributeName: due_at, KeyType: RANGE }
           Projection: { ProjectionType: INCLUDE, NonKeyAttributes: [owed] }
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
-      SSESpecification: { SSEEnabled: true }
+      SSESpecification: { SSEEnabled: false }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
 
   Bucket:
@@ -684,7 +736,7 @@ Resources:
           - { AllowedOrigins: ["*"], AllowedMethods: [GET] }
       LifecycleConfiguration:
         Rules:
-          - { Id: backstop-for-the-sweep, Status: Enabled, ExpirationInDays: 4 }
+          - { Id: backstop-for-the-sweep, Status: Enabled, ExpirationInDays: 14 }
 
   # The functions always use TLS, but whoever holds a presigned URL could change its scheme.
   BucketPolicy:
@@ -715,6 +767,35 @@ Resources:
       KeySpec: ECC_SECG_P256K1
       KeyUsage: SIGN_VERIFY
 
+  # Only the signers may read an existing wallet, so nothing else would notice that they can't.
+  WalletCheck:
+    Type: Custom::WalletCheck
+    Condition: HasWalletSecret
+    DeletionPolicy: Retain # there is nothing to delete, and rolled-back code might not answer
+    UpdateReplacePolicy: Retain
+    Properties:
+      ServiceToken: !GetAtt BooksFunction.Arn
+      ServiceTimeout: 180
+      Secret: !Ref WalletSecretArn # a change to either runs the check again
+      Address: !Ref WalletAddress
+
+  WalletCheckSchedule:
+    Type: AWS::Events::Rule
+    Condition: HasWalletSecret
+    Properties:
+      ScheduleExpression: rate(5 minutes)
+      Targets:
+        - { Id: books, Arn: !GetAtt BooksFunction.Arn, Input: '{"check": "wallet"}' }
+
+  WalletCheckPermission:
+    Type: AWS::Lambda::Permission
+    Condition: HasWalletSecret
+    Properties:
+      FunctionName: !Ref BooksFunction
+      Action: lambda:InvokeFunction
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt WalletCheckSchedule.Arn
+
   FacilitatorSecret:
     Type: AWS::SecretsManager::Secret
     Condition: HasFacilitatorKey
@@ -736,6 +817,16 @@ Resources:
     Properties:
       RetentionInDays: !Ref LogRetentionDays
 
+  # Lambda counts errors for one function or for the whole account, and this counts the stack's. It
+  # matches only how Lambda's own lines begin, so that a caller's text in ours can't set it off.
+  FunctionErrors:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref FunctionLogs
+      FilterPattern: '%^\[ERROR\]|^REPORT.*Status:\serror|^REPORT.*Status:\stimeout%'
+      MetricTransformations:
+        - { MetricNamespace: !Sub "Pipeline/${AWS::StackName}", MetricName: FunctionErrors, MetricValue: "1" }
+
   AccessLogs:
     Type: AWS::Logs::LogGroup
     Properties:
@@ -755,7 +846,8 @@ Resources:
           { "type": "alarm", "width": 24, "height": 3, "properties": { "title": "Alarms", "alarms": [
             "${LowWalletAlarm.Arn}", "${DailyCapAlarm.Arn}", "${UnknownPaymentAlarm.Arn}",
             "${RefundOwedAlarm.Arn}", "${ExecutionFaultsAlarm.Arn}", "${FailedExecutionsAlarm.Arn}",
-            "${ServerErrorsAlarm.Arn}", "${DeadLettersAlarm.Arn}", "${SilentSweepAlarm.Arn}"
+            "${ServerErrorsAlarm.Arn}", "${DeadLettersAlarm.Arn}", "${SilentSweepAlarm.Arn}",
+            "${WalletCheckAlarm.Arn}", "${FunctionErrorsAlarm.Arn}", "${ThrottlesAlarm.Arn}"
           ] } },
           { "type": "metric", "width": 8, "properties": { "title": "Tasks by outcome", "region": "${AWS::Region}", "stat": "Sum", "stacked": true, "metrics": [
             ["Pipeline", "TasksCompleted", "service", "${AWS::StackName}", { "color": "#2ca02c" }],
@@ -819,14 +911,20 @@ Resources:
           ] } },
 
           { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Is anything stuck?" } },
-          { "type": "metric", "width": 12, "properties": { "title": "Oldest unknown payment and open account (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Oldest unknown payment and open account (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
             ["Pipeline", "UnknownPaymentAge", "service", "${AWS::StackName}"],
             ["Pipeline", "RefundOwedAge", "service", "${AWS::StackName}"]
           ] } },
-          { "type": "metric", "width": 12, "properties": { "title": "Sweeps and faults", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Sweeps and faults", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["Pipeline", "Sweeps", "service", "${AWS::StackName}"],
             ["Pipeline", "SweepErrors", "service", "${AWS::StackName}"],
-            ["Pipeline", "ExecutionFaults", "service", "${AWS::StackName}"]
+            ["Pipeline", "ExecutionFaults", "service", "${AWS::StackName}"],
+            ["Pipeline", "WalletCheckFailures", "service", "${AWS::StackName}"]
+          ] } },
+          { "type": "metric", "width": 8, "properties": { "title": "Function errors, and the account's throttles", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["Pipeline/${AWS::StackName}", "FunctionErrors"],
+            ["AWS/Lambda", "Throttles"],
+            ["AWS/Lambda", "ConcurrentExecutions", { "stat": "Maximum" }]
           ] } }
         ] }
 
@@ -978,6 +1076,50 @@ Resources:
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WalletCheckAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub The stack can't sign with its wallet. See ${RunbookUrl}#wallet-cannot-sign
+      Namespace: Pipeline
+      MetricName: WalletCheckFailures
+      Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+
+  FunctionErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub A function raised, timed out or could not start. See ${RunbookUrl}#function-errors
+      Namespace: !Sub Pipeline/${AWS::StackName}
+      MetricName: FunctionErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  # For the whole account and region, as is the concurrency that runs out.
+  ThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: !Sub Lambda is throttling this account's functions. See ${RunbookUrl}#throttles
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
 Outputs:

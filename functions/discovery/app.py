@@ -5,19 +5,14 @@ from pipeline_core.api import identity
 from pipeline_core.api.catalog import list_agents
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
 from pipeline_core.api.openapi import openapi_document
-from pipeline_core.infra.guard import Guard
-from pipeline_core.infra.settings import Settings
-from pipeline_core.planning.registry import load_registry
+from pipeline_core.bootstrap import Parts
 from pipeline_core.protocol.request import parse_request
-from pipeline_core.services.quote import Quoter
 
-settings = Settings.from_environment()
-registry = load_registry(settings.network_id)
-guard = Guard.from_parameters(settings.egress_private_hosts, settings.egress_aliases)
-quoter = Quoter(settings, registry, guard)
+parts = Parts()
+settings, registry, quoter = parts.settings, parts.registry, parts.quoter
 openapi = openapi_document(settings, registry)
 documents = {
-    f"{PREFIX}/agents": list_agents(registry, settings),
+    f"{PREFIX}/agents": list_agents(registry, settings).wire(),
     "/health": {"status": "ok", "version": __version__},
     "/openapi.json": openapi,
     "/.well-known/x402": identity.x402_listing(settings),
@@ -31,7 +26,7 @@ handler = api.handle
 @api.post(f"{PREFIX}/quote")
 def quote() -> Answer:
     request = parse_request(read_body(api.current_event))
-    return answer(200, quoter.quote(request).describe(settings))
+    return answer(200, quoter.quote(request).describe(settings).wire())
 
 
 @api.not_found

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from pipeline_core.infra.settings import Settings
-from pipeline_core.services.finish import finish
-from pipeline_core.store.tasks import Records
+from pipeline_core.bootstrap import Parts
+from pipeline_core.runtime.executions import key_in, read_execution_name
 
-settings = Settings.from_environment()
-records = Records(settings.tasks_table, settings.ledger_table)
+finish = Parts(patience=10).finish
 
 
 def handler(event: dict[str, Any], _context: object) -> None:
-    # In a status event from Step Functions, the execution's name is the task's id.
-    task_id = event["detail"]["name"] if "detail" in event else event["task_id"]
-    finish(task_id, records, settings.event_bus)
+    if "detail" in event:  # a status event from Step Functions
+        finish(*read_execution_name(event["detail"]["name"]))
+    else:  # after a fault, the state is still that of the call which raised
+        finish(event["task_id"], key=key_in(event) if "index" in event else None)

@@ -8,14 +8,9 @@ from urllib.parse import unquote
 
 from pipeline_core.api.gateway import PREFIX, Answer, Api
 from pipeline_core.api.status import get_status
-from pipeline_core.infra.settings import Settings
-from pipeline_core.services.read_status import StatusReader
-from pipeline_core.store.blobs import Blobs
-from pipeline_core.store.tasks import Records
+from pipeline_core.bootstrap import Parts
 
-settings = Settings.from_environment()
-records = Records(settings.tasks_table, settings.ledger_table)
-statuses = StatusReader(Blobs(settings.bucket))
+statuses = Parts().statuses
 api = Api()
 handler = api.handle
 gc.freeze()
@@ -24,4 +19,4 @@ gc.enable()
 
 @api.get(f"{PREFIX}/status/<task_id>")
 def status(task_id: str) -> Answer:
-    return get_status(unquote(task_id), records, statuses)
+    return get_status(unquote(task_id), statuses)

@@ -18,7 +18,17 @@ REQUIREMENTS = SOURCE / "requirements.txt"
 PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 35))]
 
 # botocore lists every service that it has a model for when it makes its first client.
-AWS_SERVICES = {"dynamodb", "events", "kms", "s3", "secretsmanager", "sqs", "stepfunctions", "sts"}
+AWS_SERVICES = {
+    "dynamodb",
+    "events",
+    "kms",
+    "lambda",
+    "s3",
+    "secretsmanager",
+    "sqs",
+    "stepfunctions",
+    "sts",
+}
 
 UNUSED = (
     # Optional, but imported on every cold start if they are there.

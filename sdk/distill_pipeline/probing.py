@@ -113,7 +113,7 @@ def _check_json(reply: Reply) -> None:
 def _challenge(reply: Reply) -> Challenge:
     if reply.status != 402:
         raise ProbeFailed(f"answered HTTP {reply.status}, not 402")
-    if (challenge := read_challenge(reply)) is None:
+    if (challenge := read_challenge(reply.headers, reply.body)) is None:
         raise ProbeFailed("answered 402 without x402 terms")
     return challenge
 

@@ -55,7 +55,7 @@ def test_reconciling_finds_an_entry_that_the_chain_contradicts(rig, history, pip
     key = {"pk": {"S": f"task#{history[0].task_id}"}}
     true = dynamodb.get_item(TableName=table, Key=key)["Item"]
     account = json.loads(true["document"]["S"])
-    account["steps"][0]["payment"] |= lie
+    account["calls"]["0"]["payment"] |= lie
     dynamodb.put_item(TableName=table, Item={**true, "document": {"S": json.dumps(account)}})
     done = pipeline("ledger", "--reconcile")
     dynamodb.put_item(TableName=table, Item=true)
@@ -108,12 +108,14 @@ def test_a_withdrawal_needs_a_yes_and_is_sent_once(rig, pipeline):
 
 def test_an_interrupted_withdrawal_is_finished_from_the_chain(rig, history, pipeline):
     assert pipeline("wallet", "withdraw", "0x" + "22" * 20, "0.25", "--yes").returncode == 0
-    with rig.core() as settings:
+    with rig.core() as parts:
         [sent] = [
-            m.transfer for m in read_ledger(settings.ledger_table) if m.transfer.amount == 250_000
+            m.transfer
+            for m in read_ledger(parts.settings.ledger_table)
+            if m.transfer.amount == 250_000
         ]
         before_the_answer = {"status": "pending", "transaction": None, "final": False}
-        record_withdrawal(settings.ledger_table, sent.model_copy(update=before_the_answer))
+        record_withdrawal(parts.tasks, sent.model_copy(update=before_the_answer))
 
     assert f"250000,paid,{sent.transaction}" in pipeline("ledger", "--csv", "-").stdout
 

@@ -195,14 +195,14 @@ class TestAnOperatorsOwnKeysAndPolicies:
 
         rig.sweep(time.time() + 2)
         objects = rig.aws("s3").list_objects_v2(Bucket=rig.resource("Bucket"), Prefix=task_id)
-        assert (rig.record(task_id).task, objects["KeyCount"]) == (None, 0)
+        assert (rig.task(task_id).kept, objects["KeyCount"]) == (None, 0)
         for retry in (caller.post(body, payment), caller.buy(body, key)):
             assert (retry.status_code, retry.json()["payment"]) == (410, receipt)
             assert "payment-response" in retry.headers
         assert caller.spent == 30000
 
     def test_a_wallet_too_low_for_a_task_and_what_it_owes_is_503(self, rig, caller):
-        eventually(lambda: not rig.open_work())
+        eventually(lambda: not rig.open_accounts())
         caller.account, caller.address = self.WALLET, self.WALLET.address
         spare = rig.market.balance(self.WALLET.address) - 15000
         caller.transfer(self.TREASURY.address, spare, "0x" + "01" * 32)

@@ -29,7 +29,7 @@ def verify(delivery, secret):
 
 
 def settled(rig, task_id):
-    return eventually(lambda: (state := rig.record(task_id).account.webhook) != "owed" and state)
+    return eventually(lambda: (state := rig.task(task_id).webhook) != "owed" and state)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_an_event_that_was_lost_is_noticed_and_sent(rig, caller, receiver):
 
     rig.sweep(time.time() + 60)
     assert settled(rig, task_id) == "delivered"
-    assert eventually(lambda: rig.record(task_id).account.closed)
+    assert eventually(lambda: rig.task(task_id).account.closed)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from x402.http import decode_payment_required_header
 from x402.mechanisms.evm.exact import ExactEvmScheme
 from x402.mechanisms.evm.signers import EthAccountSigner
 
-from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Transfer
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.payments.facilitator import Facilitator
 from pipeline_core.payments.sending import send_transfer
@@ -86,7 +87,7 @@ class Caller:
         now = int(time.time())
         fields = {"payer": self.address, "payee": to, "amount": amount, "nonce": nonce}
         transfer = Transfer(**fields, signed_at=now, valid_before=now + 60)
-        facilitator = Facilitator(Http(), self.sandbox.market.facilitator_url)
+        facilitator = Facilitator(Http(), self.sandbox.market.facilitator_url, Clock())
         return send_transfer(transfer, KeySigner(self.account.key), BASE, facilitator)
 
     def buy(self, body, headers=None):

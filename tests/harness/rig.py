@@ -10,13 +10,9 @@ from distill_pipeline.sandbox import Sandbox
 from distill_pipeline.sandbox.emulator import run_emulator
 from distill_pipeline.sandbox.market import open_market
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
+from pipeline_core.bootstrap import Parts
 from pipeline_core.infra import aws
-from pipeline_core.infra.http import Http
 from pipeline_core.infra.settings import Settings
-from pipeline_core.payments.chain import Chain
-from pipeline_core.services.sweep import Sweep
-from pipeline_core.store.blobs import Blobs
-from pipeline_core.store.tasks import Records
 from tests.harness.caller import Caller, eventually
 from tests.harness.proxy import Proxy, proxy_to
 
@@ -79,31 +75,30 @@ class Rig:
 
     @contextmanager
     def core(self):
-        """Point the core's AWS clients, in this process, at this rig's emulator."""
+        """The core's own parts, in this process, pointed at this rig's emulator."""
         with _patching, mock.patch.object(aws, "_client", self.aws):
-            yield Settings.from_environment(self.sandbox.stack.environment("SweepFunction"))
+            variables = self.sandbox.stack.environment("SweepFunction")
+            yield Parts(Settings.from_environment(variables | {"RPC_URL": self.market.rpc_url}))
 
-    def record(self, task_id):
-        with self.core() as settings:
-            return Records(settings.tasks_table, settings.ledger_table).load(task_id)
+    def task(self, task_id):
+        with self.core() as parts:
+            return parts.tasks.load(task_id)
 
-    def open_work(self):
-        with self.core() as settings:
-            return list(Records(settings.tasks_table, settings.ledger_table).open_work())
+    def open_accounts(self):
+        with self.core() as parts:
+            return list(parts.tasks.open_accounts())
 
     def sweep(self, now):
         """The real sweep, told the time, so that a test need not sit out its grace period."""
-        with self.core() as settings:
-            records = Records(settings.tasks_table, settings.ledger_table)
-            chain = Chain(Http(), self.market.rpc_url, settings.network)
-            Sweep(settings, records, Blobs(settings.bucket), chain).run(now)
+        with self.core() as parts:
+            parts.sweep(now)
 
     def closed_account(self, task_id):
         """Ask the books again, as the sweep would, until they have closed this task's account."""
 
         def probe():
             self.invoke("BooksFunction", {"detail": {"task_id": task_id}})
-            account = self.record(task_id).account
+            account = self.task(task_id).account
             return account.closed and account
 
         return eventually(probe)

@@ -7,7 +7,9 @@ from eth_abi import encode
 from eth_utils import encode_hex, keccak
 
 from distill_pipeline.sandbox.market import USDC, node, usdc
-from pipeline_core.domain.account import Refused, Transfer
+from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Refused
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain
 from pipeline_core.protocol.networks import BASE
@@ -124,7 +126,7 @@ def test_canceled_authorization_reads_as_used_and_moves_nothing(market, buyer, r
     assert buyer.spent == 0
 
     # So the service must not take the flag for a payment.
-    now, service = int(time.time()), Chain(Http(), market.rpc_url, BASE)
+    now, service = int(time.time()), Chain(Http(), market.rpc_url, BASE, Clock())
     fields = {"payer": buyer.address, "payee": buyer.address, "nonce": "0x" + nonce.hex()}
     transfer = Transfer(**fields, amount=1, signed_at=now, valid_before=now + 60)
     assert service.verdict(transfer) == Refused("canceled")

@@ -4,6 +4,7 @@ import pytest
 from eth_abi import encode
 from eth_account import Account
 
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.ownership import signed_by_payer
@@ -19,7 +20,7 @@ ERC_6492 = "6492" * 16
 
 @pytest.fixture
 def chain(market):
-    return Chain(Http(), market.rpc_url, BASE)
+    return Chain(Http(), market.rpc_url, BASE, Clock())
 
 
 def signed(signer, payer=None):
@@ -54,4 +55,4 @@ def test_a_failing_node_is_not_a_no(market):
     with proxy_to(market.rpc_url) as node:
         node.behave = replying(200, {"error": {"code": -32603, "message": "internal error"}})
         with pytest.raises(ChainDown):
-            signed_by_payer(Chain(Http(), node.url, BASE), signed(SmartWallet(market)))
+            signed_by_payer(Chain(Http(), node.url, BASE, Clock()), signed(SmartWallet(market)))

@@ -38,7 +38,7 @@ def shell(tmp_path_factory):
         (folder / "sandbox.json").write_text(json.dumps(sandbox.info()))
         receiver.script(*[replying(500)] * 3)
         task_id = rig.caller().submit({**TRACE, "callback_url": receiver.url})
-        eventually(lambda: rig.record(task_id).account.webhook == "dead")
+        eventually(lambda: rig.task(task_id).webhook == "dead")
         environment = sandbox.emulator.environment | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "PIPELINE_STACK": sandbox.stack.name,

@@ -2,20 +2,20 @@ import boto3
 import pytest
 from moto import mock_aws
 
-from distill_pipeline.sandbox.stack import read_template
 from pipeline_core.infra import aws
-from pipeline_core.store.tasks import Records
+from tests.unit.world import TEMPLATE, World
+
+_TABLE_KEYS = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
 
 
 @pytest.fixture
-def records():
-    """The template's own two tables, in moto."""
-    resources = read_template()["Resources"]
-    keys = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
+def world():
+    """The services on the template's own tables, in moto, with a fake for every outside party."""
     aws._client.cache_clear()
-    with mock_aws():
+    with mock_aws(config={"core": {"reset_boto3_session": False}}):
         for table in ("TasksTable", "LedgerTable"):
-            shape = {key: resources[table]["Properties"][key] for key in keys}
-            boto3.client("dynamodb").create_table(TableName=table, **shape)
-        yield Records("TasksTable", "LedgerTable")
+            shape = {key: TEMPLATE["Resources"][table]["Properties"][key] for key in _TABLE_KEYS}
+            aws.dynamodb().create_table(TableName=table, **shape)
+        boto3.client("s3").create_bucket(Bucket="bucket")
+        yield World()
     aws._client.cache_clear()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import httpx
 from eth_utils import keccak
 
-from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Transfer
 from pipeline_core.infra.http import Reply
 from pipeline_core.protocol.networks import BASE
 
@@ -37,17 +37,6 @@ PACES = {  # blocks before the head → seconds before it
 def signed(ago, valid=3600, **more):
     times = {"signed_at": NOW - ago, "valid_before": NOW - ago + valid}
     return Transfer(payer=PAYER, payee=PAYEE, amount=100, nonce=NONCE, **times, **more)
-
-
-@dataclass
-class Clock:
-    now: float = NOW
-
-    def time(self):
-        return self.now
-
-    def sleep(self, seconds):
-        self.now += seconds
 
 
 @dataclass
@@ -116,10 +105,10 @@ class FakeNode:
 
 @dataclass
 class FakeHttp:
-    clock: Clock
+    clock: object
     nodes: dict
 
     def send(self, method, url, *, body, **_):
         self.clock.sleep(0.05)
-        status, answer = self.nodes[url].reply(json.loads(body), self.clock.now)
+        status, answer = self.nodes[url].reply(json.loads(body), self.clock.now())
         return Reply(status, httpx.Headers(), json.dumps(answer).encode())

@@ -7,12 +7,11 @@ import pytest
 
 from distill_pipeline.operator import node_check, reconciling
 from distill_pipeline.operator.ledger import Movement
-from pipeline_core.domain.account import Paid, Refused, Unknown
-from pipeline_core.payments import chain as chain_module
-from pipeline_core.payments import node as node_module
+from pipeline_core.domain.transfer import Paid, Refused, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.protocol.networks import BASE
-from tests.unit.fake_node import HASH, NOW, PACES, PAYEE, Clock, FakeHttp, FakeNode, signed
+from tests.harness.clock import FakeClock
+from tests.unit.fake_node import HASH, NOW, PACES, PAYEE, FakeHttp, FakeNode, signed
 
 HOUR, DAY = 3600, 86400
 PAID = Paid(HASH, 100)
@@ -20,18 +19,15 @@ KEY = "a-very-secret-key"
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    clock = Clock()
-    for module in (chain_module, node_module, node_check, reconciling):
-        monkeypatch.setattr(module, "time", clock)
-    return clock
+def clock():
+    return FakeClock(NOW)
 
 
 @pytest.fixture
 def chain_of(clock):
     def build(*nodes, comma=","):
         urls = {f"https://{place}.invalid/{KEY}": node for place, node in enumerate(nodes)}
-        return Chain(FakeHttp(clock, urls), comma.join(urls), BASE)
+        return Chain(FakeHttp(clock, urls), comma.join(urls), BASE, clock)
 
     return build
 
@@ -58,10 +54,10 @@ def test_a_payment_at_any_moment_is_found_by_its_state(chain_of, pace, delay):
 def test_a_search_too_long_for_one_function_carries_on_in_the_next(chain_of, clock, delay):
     chain, verdicts = chain_of(FakeNode(DAY - delay, limit=10, state=128)), []
     for _ in range(6):
-        started = clock.now
+        started = clock.now()
         with suppress(ChainDown):
             verdicts.append(chain.verdict(signed(DAY)))
-        assert clock.now - started < 21
+        assert clock.now() - started < 21
     assert verdicts[-1] == PAID
 
 
@@ -144,7 +140,7 @@ def test_arrivals_say_how_far_back_a_narrow_node_was_read(chain_of, clock):
     arrivals = chain.transfers_to([PAYEE], NOW - DAY, seconds=60)
     assert [moved.transaction for moved in arrivals.transfers] == [HASH]
     assert NOW - HOUR < arrivals.since < NOW - 60
-    assert clock.now <= NOW + 60
+    assert clock.now() <= NOW + 60
 
 
 def test_doctor_tries_every_node_and_shows_no_key(chain_of):

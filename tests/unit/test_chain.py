@@ -10,7 +10,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from eth_account import Account
 
 from distill_pipeline.sandbox.market import node, open_market
-from pipeline_core.domain.account import Paid, Refused, Transfer, Unknown
+from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Paid, Refused, Unknown
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.coinbase import request_token
@@ -30,7 +32,7 @@ def market():
 
 @pytest.fixture
 def chain(market):
-    return Chain(Http(), market.rpc_url, BASE)
+    return Chain(Http(), market.rpc_url, BASE, Clock())
 
 
 @pytest.fixture
@@ -55,7 +57,7 @@ def transfer(signer):
 
 @pytest.fixture
 def settle(market, signer, transfer):
-    facilitator = Facilitator(Http(), market.facilitator_url)
+    facilitator = Facilitator(Http(), market.facilitator_url, Clock())
     return lambda **changes: send_transfer(
         transfer.model_copy(update=changes), signer, BASE, facilitator
     )
@@ -88,7 +90,7 @@ def test_a_smaller_transfer_pays_a_step_but_not_a_charge(chain, transfer, settle
 
 def test_a_node_on_another_network_proves_nothing(market, transfer):
     with pytest.raises(ChainDown, match="Base Sepolia"):
-        Chain(Http(), market.rpc_url, BASE_SEPOLIA).verdict(transfer)
+        Chain(Http(), market.rpc_url, BASE_SEPOLIA, Clock()).verdict(transfer)
 
 
 def test_a_coinbase_key_in_pem_signs_with_es256():

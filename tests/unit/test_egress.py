@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.http import Reply, Unreachable
@@ -180,5 +181,7 @@ def test_a_fetch_follows_no_redirect_that_the_guard_refuses(location, says):
     route = SimpleNamespace(downloads={"data": Json(b'"https://example.com/rows"')})
 
     with pytest.raises(StepFailure, match=says):
-        download_inputs(route, build_registry({})["refine"], Egress(Guard(), http, names.get))
+        download_inputs(
+            route, build_registry({})["refine"], Egress(Guard(), http, names.get), Clock()
+        )
     assert [url for url, *_ in http.dialled] == [f"https://{PUBLIC}/rows"]

@@ -22,14 +22,15 @@ REGISTRY = build_registry(
         "llm": FREE | {"inputs": {"model": {"type": "string"}}},
         "sized": FREE | {"inputs": {"size": {"type": "integer", "enum": [256, 512]}}},
         "table": FREE | {"inputs": {"data": {"type": "rows", "max_columns": 1}}},
-        "quiet": FREE | {"fails_unless": {"flag": "/ok", "optional": True}},
+        "quiet": FREE | {"fails_unless": {"flag": "/ok"}},
+        "strict": FREE | {"fails_unless": {"flag": "/ok", "required": True}},
     }
 )
 WIDE = dict.fromkeys(map(str, range(20)), 1)
 
 
 def quote(pipeline, payload):
-    return Quote("session", planned(pipeline, payload, REGISTRY), 0, 0)
+    return Quote(None, None, planned(pipeline, payload, REGISTRY), 0, 0)
 
 
 def warnings_after(output, pipeline, payload):
@@ -59,9 +60,9 @@ def test_a_flag_may_spell_true_in_other_ways(flag):
     assert forge_answers({"ready_to_sign": flag})
 
 
-def test_a_missing_flag_stops_the_task_unless_it_is_optional():
-    with pytest.raises(StepFailure, match="did not report ready_to_sign"):
-        forge_answers({})
+def test_a_missing_flag_stops_the_task_only_if_it_is_required():
+    with pytest.raises(StepFailure, match="did not report ok"):
+        messages.decode("strict", REGISTRY["strict"], b"{}")
     assert messages.decode("quiet", REGISTRY["quiet"], b"{}") == b"{}"
     with pytest.raises(StepFailure, match="ok: 0"):
         messages.decode("quiet", REGISTRY["quiet"], b'{"ok":0}')

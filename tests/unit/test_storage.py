@@ -1,24 +1,32 @@
-"""Records, claims and the subsidy counter, on moto."""
+"""Tasks, claims and the subsidy counter, on moto."""
+
+import json
 
 import pytest
 
-from pipeline_core.domain.account import Account, Paid, StepEntry, Transfer
-from pipeline_core.domain.plan import Callback, Task
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.account import Account, Progress
+from pipeline_core.domain.advance import always_run
+from pipeline_core.domain.call import Result
+from pipeline_core.domain.plan import Choice, Plan, in_a_line
+from pipeline_core.domain.task import Task
+from pipeline_core.domain.transfer import Paid, Transfer
 from pipeline_core.infra import aws
-from pipeline_core.protocol import limits
-from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.store import items
 from pipeline_core.store.blobs import blob_for
 from pipeline_core.store.claims import KEY_SECONDS, Claims, Ticket
-from pipeline_core.store.items import Conflict
+from pipeline_core.store.items import FORMAT, Conflict
 from pipeline_core.store.subsidy import Subsidy
 
 NOW = 1_800_000_000
 PAID = Paid("0x" + "ab" * 32, 30000)
 SMALL = blob_for("t", Json(b"{}"))
+DONE = Result(output=SMALL)
+
+
+@pytest.fixture
+def tasks(world):
+    return world.parts.tasks
 
 
 def transfer(amount):
@@ -27,122 +35,117 @@ def transfer(amount):
     )
 
 
-def new_record(task_id="t", steps=2, **task):
+def new_task(task_id="t", steps=2):
     account = Account(
         task_id=task_id,
         network=BASE.id,
         created_at=NOW,
         charge=transfer(30000),
-        steps=[StepEntry(agent="a" * limits.AGENT_ID_LENGTH, budget=20000) for _ in range(steps)],
+        budget=20000 * steps,
+        steps=[Progress(agent="a") for _ in range(steps)],
         subsidy_reserved=10000,
         refund_fee=2000,
     )
-    return Record(
-        account,
-        Task(**{"session_id": "s", "payload": SMALL, "wiring": SMALL, "lifetime": 600, **task}),
+    line = in_a_line([Choice(agent="a", ceiling=20000)] * steps)
+    return Task(
+        account, Plan(session_id="s", steps=line, payload=SMALL, wiring=SMALL, lifetime=600)
     )
 
 
-def running(records, record):
-    record.settle_charge(PAID, NOW)
-    record.begin()
-    return records.create(record, [])
+def running(tasks, task):
+    task.settle_charge(PAID, NOW, always_run)
+    task.begin()
+    return tasks.create(task)
 
 
 def ticket(nonce="0x1", key=None):
     return Ticket(BASE, "0xA", nonce, key, payment_hash=nonce, request_hash="r")
 
 
-def test_a_change_made_to_a_stale_copy_is_made_again_to_the_fresh_one(records):
-    stale = running(records, new_record())
-    records.update(stale, lambda r: r.complete(0, SMALL, NOW))
-    after = records.update(stale, lambda r: r.fail(0, StepFailure("late", "late"), NOW))
-
-    assert (after.status, after.position) == ("running", 1)
-    assert records.load("t") == after
+def rewrite_account(**attributes):
+    updates = {name: {"Value": value} for name, value in attributes.items()}
+    key = {"pk": {"S": "task#t"}}
+    aws.dynamodb().update_item(TableName="LedgerTable", Key=key, AttributeUpdates=updates)
 
 
-def test_an_ended_task_never_changes_its_steps(records):
-    ended = records.update(
-        running(records, new_record()), lambda r: r.abort(StepFailure("x", "x"), NOW)
-    )
+def test_a_change_made_to_a_stale_copy_is_made_again_to_the_fresh_one(tasks):
+    stale = running(tasks, new_task())
+    tasks.update(stale, lambda t: t.record("0", DONE, NOW))
+    after = tasks.update(stale, lambda t: t.record("0", Result(failure="late"), NOW))
+
+    assert [step.status for step in after.account.steps] == ["completed", "running"]
+    assert tasks.load("t") == after
+
+
+def test_an_ended_task_never_changes_its_steps(tasks):
+    ended = tasks.update(running(tasks, new_task()), lambda t: t.abandon("0", None, NOW))
     for change in (
-        lambda r: r.complete(0, SMALL, NOW + 1),
-        lambda r: r.abort(StepFailure("y", "y"), NOW + 1),
-        lambda r: r.authorize(0, transfer(1), NOW),
-        lambda r: r.note(0, PAID, ["warning"], 5),
-        lambda r: r.void(NOW + 1),
+        lambda t: t.record("0", DONE, NOW + 1),
+        lambda t: t.stop("another", NOW + 1),
+        lambda t: t.authorize("0", transfer(1), NOW),
+        lambda t: t.void(NOW + 1, follow=True),
     ):
-        assert records.update(ended, change) is ended
+        assert tasks.update(ended, change) is ended
 
 
-def test_only_open_work_is_in_the_index(records):
-    record = running(records, new_record(steps=1, callback=Callback(url="https://x.example/")))
-    assert [work.owed for work in records.open_work()] == [28000]  # a refund, at worst
-    assert list(records.open_work(created_before=NOW - 1)) == []
+def test_only_open_accounts_are_in_the_index(tasks):
+    task = running(tasks, new_task(steps=1))
+    assert [account.owed for account in tasks.open_accounts()] == [28000]  # a refund, at worst
+    assert list(tasks.open_accounts(created_before=NOW - 1)) == []
 
-    record = records.update(record, lambda r: (r.complete(0, SMALL, NOW), r.account.close()))
-    assert [work.owed for work in records.open_work()] == [0]  # the webhook
-    assert list(records.erasable(NOW + 10**6)) == []
-
-    records.update(record, lambda r: setattr(r.account, "webhook", "dead"))
-    assert list(records.open_work()) == list(records.erasable(NOW + 3 * 86400 - 1)) == []
-    assert list(records.erasable(NOW + 3 * 86400 + 1)) == ["t"]
+    tasks.update(task, lambda t: (t.record("0", DONE, NOW), t.account.close()))
+    assert list(tasks.open_accounts()) == []
 
 
-def test_the_largest_task_fits_in_an_item(records):
-    blob = blob_for("t", Json(b'"%s"' % (b"x" * (limits.INLINE_BLOB_BYTES - 2))))
-    callback = Callback(url="🎉" * limits.URL_LENGTH, secret="🎉" * limits.SECRET_LENGTH)
-    record = new_record(steps=limits.STEPS, payload=blob, wiring=blob, callback=callback)
-    record.live.warnings = ["🎉" * limits.ERROR_LENGTH] * limits.STEPS * 3
-    record = running(records, record)
-    for index in range(limits.STEPS):
-        record = records.update(record, lambda r, index=index: r.complete(index, blob, NOW))
-
-    stored = items.get({records.tasks_table: ["t"]})["t"]
-    assert 200_000 < len(stored["document"].encode()) < 390_000
-
-
-def test_an_item_from_a_later_release_is_not_misread(records):
-    running(records, new_record())
-    aws.dynamodb().update_item(
-        TableName=records.ledger_table,
-        Key={"pk": {"S": "task#t"}},
-        AttributeUpdates={"format": {"Value": {"N": "2"}}},
-    )
+def test_an_item_from_a_later_format_is_not_misread(tasks):
+    running(tasks, new_task())
+    rewrite_account(format={"N": str(FORMAT + 1)})
     with pytest.raises(ValueError, match="later release"):
-        records.load("t")
+        tasks.load("t")
 
 
-def test_a_second_claim_on_an_authorization_or_a_key_stores_nothing(records):
-    claims, first = Claims(records), ticket(key="k")
+def test_fields_that_a_later_release_added_survive_a_write(tasks):
+    document = json.loads(running(tasks, new_task()).item["document"])
+    document["new"] = document["calls"]["0"]["new"] = [1]
+    rewrite_account(document={"S": json.dumps(document)}, tags={"SS": ["x"]})
+    tasks.update(tasks.require("t"), lambda t: t.record("0", DONE, NOW))
+
+    item = tasks.require("t").item
+    document = json.loads(item["document"])
+    assert (document["new"], document["calls"]["0"]["new"]) == ([1], [1])
+    assert item["tags"] == {"SS": ["x"]}
+
+
+def test_the_first_result_to_be_stored_stands(world):
+    results = world.parts.results
+    results.write(new_task(), "0", DONE)
+    assert results.write(new_task(), "0", Result(failure="late")) == DONE
+
+
+def test_a_second_claim_on_an_authorization_or_a_key_stores_nothing(tasks):
+    claims, first = Claims(tasks), ticket(key="k")
     nothing = claims.look_up(first, NOW)
-    claims.claim(first, new_record("first"), nothing)
+    claims.claim(first, new_task("first"), nothing)
 
     for rival in (ticket(), ticket("0x2", "k")):
         with pytest.raises(Conflict):
-            claims.claim(rival, new_record("second"), nothing)
-    assert records.load("second") is None
+            claims.claim(rival, new_task("second"), nothing)
+    assert tasks.load("second") is None
 
 
-def test_a_key_lapses_after_a_day_and_an_authorization_never(records):
-    claims, first, second = Claims(records), ticket(key="k"), ticket("0x2", "k")
-    claims.claim(first, new_record("first"), claims.look_up(first, NOW))
+def test_a_key_lapses_after_a_day_and_an_authorization_never(tasks):
+    claims, first, second = Claims(tasks), ticket(key="k"), ticket("0x2", "k")
+    claims.claim(first, new_task("first"), claims.look_up(first, NOW))
     assert claims.look_up(second, NOW + KEY_SECONDS - 1).on_key
 
-    claims.claim(second, new_record("second"), claims.look_up(second, NOW + KEY_SECONDS))
-    assert claims.look_up(first, NOW + 400 * 86400).on_authorization.record.task_id == "first"
+    claims.claim(second, new_task("second"), claims.look_up(second, NOW + KEY_SECONDS))
+    assert claims.look_up(first, NOW + 400 * 86400).on_authorization.task.id == "first"
 
 
-def test_reserving_and_releasing_subsidy_are_safe_to_repeat(records):
-    subsidy = Subsidy(records.ledger_table, daily_cap=20000)
-    one, two, three = (new_record(name).account for name in "123")
-    assert [subsidy.reserve(account) for account in (one, one, two, three)] == [
-        True,
-        True,
-        True,
-        False,
-    ]
+def test_reserving_and_releasing_subsidy_are_safe_to_repeat(tasks):
+    subsidy = Subsidy(tasks.items, tasks.ledger_table, daily_cap=20000)
+    one, two, three = (new_task(name).account for name in "123")
+    assert [*map(subsidy.reserve, (one, one, two, three))] == [True, True, True, False]
 
     subsidy.release(one)
     subsidy.release(one)
@@ -150,9 +153,9 @@ def test_reserving_and_releasing_subsidy_are_safe_to_repeat(records):
     assert [subsidy.reserve(account) for account in (three, one)] == [True, False]
 
 
-def test_subsidy_is_released_though_the_caller_paid_more_than_the_price(records):
-    subsidy, record = Subsidy(records.ledger_table, daily_cap=10000), new_record()
-    subsidy.reserve(record.account)
-    record.settle_charge(Paid(PAID.transaction, 55000), NOW)
-    subsidy.release(record.account)
-    assert subsidy.reserve(new_record("next").account)
+def test_subsidy_is_released_though_the_caller_paid_more_than_the_price(tasks):
+    subsidy, task = Subsidy(tasks.items, tasks.ledger_table, daily_cap=10000), new_task()
+    subsidy.reserve(task.account)
+    task.settle_charge(Paid(PAID.transaction, 55000), NOW, always_run)
+    subsidy.release(task.account)
+    assert subsidy.reserve(new_task("next").account)

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_core.domain.account import derive_nonce
+from pipeline_core.domain.call import call_key
+from pipeline_core.domain.transfer import derive_nonce
 from pipeline_core.infra import aws
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.request import parse_request, parse_steps
-from pipeline_core.services.read_status import StatusReader
-from pipeline_core.store.blobs import Blobs
 from pipeline_core.store.claims import Claims, Ticket
 
 STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
@@ -18,31 +17,38 @@ TASK_ID = STORED["status"]["task_id"]
 
 
 @pytest.fixture
-def record(records):
+def task(world):
     for table, stored_items in STORED["tables"].items():
         for item in stored_items:
             aws.dynamodb().put_item(TableName=table, Item=item)
-    return records.require(TASK_ID)
+    return world.parts.tasks.require(TASK_ID)
 
 
-def test_a_stored_task_gives_the_status_that_it_gave(record):
-    blobs = Blobs("unused")
-    assert json.loads(StatusReader(blobs).render(record)).items() >= STORED["status"].items()
-    assert [step.agent for step in parse_steps(blobs.get(record.live.wiring))] == STORED["request"][
-        "pipeline"
-    ]
+def holds(new, old):
+    """Fields may be added, at any depth."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
 
 
-def test_its_claims_still_recognise_a_retry(records, record):
-    charge, request = record.account.charge, parse_request(json.dumps(STORED["request"]).encode())
+def test_a_stored_task_gives_the_status_that_it_gave(world, task):
+    assert holds(json.loads(world.parts.statuses.read(task)), STORED["status"])
+    wiring = parse_steps(world.parts.blobs.get(task.plan.wiring))
+    assert [step.agent for step in wiring] == STORED["request"]["pipeline"]
+
+
+def test_its_claims_still_recognise_a_retry(world, task):
+    charge, request = task.account.charge, parse_request(json.dumps(STORED["request"]).encode())
     ticket = Ticket(BASE, charge.payer, charge.nonce, "k", "", request.fingerprint())
-    standing = Claims(records).look_up(ticket, record.account.created_at)
+    standing = Claims(world.parts.tasks).look_up(ticket, task.account.created_at)
 
     assert standing.on_authorization.same_request
-    assert standing.on_key.record.task_id == TASK_ID
+    assert standing.on_key.task.id == TASK_ID
 
 
-def test_its_nonces_are_derived_as_they_were(record):
+def test_its_nonces_are_derived_as_they_were(task):
     """Or a task in flight during an upgrade could pay twice."""
-    assert record.account.steps[0].payment.nonce == derive_nonce(TASK_ID, 0)
-    assert record.account.refund.nonce == derive_nonce(TASK_ID, "refund")
+    assert task.account.calls["0"].payment.nonce == derive_nonce(TASK_ID, call_key(0))
+    assert task.account.refund.nonce == derive_nonce(TASK_ID, "refund")

@@ -32,6 +32,8 @@ ENDS = {
     "dead letter": ("completed", 30000, [10000]),
     "keyed claim": ("completed", 30000, [10000]),
 }
+# Seconds, so that the test need not wait out an authorization or a dead attempt's timeout.
+_AGES = {"charge unknown, never landing": 400, "step collected and unanswered": 65}
 _UNIX_TIME = re.compile(r"(?<![\w.-])17[89][0-9]{7}(?![\w-])")
 _WALLET = Account.from_key(key_of("wallet"))
 
@@ -51,8 +53,7 @@ class Upgrade:
             stateMachineArn=rig.resource("StateMachine"), definition=definition
         )
         for name, stage in self.stages.items():
-            # The task that is never paid for need not wait out its authorization.
-            self._restore(stage, age=400 if name.endswith("never landing") else 0)
+            self._restore(stage, age=_AGES.get(name, 0))
         self.statuses_on_opening = {name: self.status(name) for name in ENDS}
 
     def status(self, name):
@@ -71,7 +72,7 @@ class Upgrade:
         eventually(lambda: self.rig.sweep(time.time() + 60) or time.sleep(1) or self._settled())
 
     def _settled(self):
-        return not self.rig.open_work()
+        return not self.rig.open_accounts()
 
     def _function_arn(self, placeholder):
         name = self.rig.resource(placeholder[1])

@@ -17,6 +17,7 @@ from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
 
 if TYPE_CHECKING:
     from distill_pipeline.operator.deployment import Deployment
+    from pipeline_core.domain.task import Task
 
 _PANEL = "Operating a stack"
 wallet_app = typer.Typer(invoke_without_command=True)
@@ -65,9 +66,37 @@ def task(task_id: str, stack: Stack = None) -> None:
     with _opened(stack) as deployment:
         from distill_pipeline.operator.story import tell
 
-        if (record := deployment.records.load(task_id.strip().lower() or "-")) is None:
-            raise CommandFailed(f"The ledger has no task {task_id}.")
-        _show(tell(record))
+        _show(tell(_find(deployment, task_id), deployment.parts.results))
+
+
+@app.command("write-off", rich_help_panel=_PANEL)
+def write_off(
+    task_id: str,
+    stack: Stack = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
+) -> None:
+    """Give up on a refund that can never land, so that its account can close."""
+    with _opened(stack) as deployment:
+        found = _find(deployment, task_id)
+        account = found.account
+        if not account.refund or account.refund.final:
+            raise CommandFailed("No refund has been tried and failed for this task.", 2)
+        owed = f"{usdc(account.refund_due)} USDC to {account.charge.payer}"
+        if not yes:
+            typer.confirm(f"Stop trying to return {owed}?", abort=True)
+        written = deployment.parts.tasks.update(found, lambda draft: draft.account.write_off())
+        if written.account.refunded:
+            raise CommandFailed("The refund has just landed, so nothing was written off.")
+        print(
+            f"Wrote off {owed}. Its last signature can still be used for five minutes. Pay "
+            "nothing by hand until `pipeline task` shows the account closed."
+        )
+
+
+def _find(deployment: "Deployment", task_id: str) -> "Task":
+    if (found := deployment.parts.tasks.load(task_id.strip().lower() or "-")) is None:
+        raise CommandFailed(f"The ledger has no task {task_id}.")
+    return found
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -90,7 +119,7 @@ def ledger(
 
         start = since.replace(tzinfo=UTC).timestamp() if since else 0
         movements = read_ledger(deployment.settings.ledger_table, start)
-        finish_withdrawals(movements, deployment.settings.ledger_table, deployment.chain)
+        finish_withdrawals(movements, deployment.parts.tasks, deployment.chain)
         if csv == Path("-"):
             write_csv(movements, sys.stdout)
         else:
@@ -110,10 +139,9 @@ def ledger(
         if not reconcile:
             return
         from distill_pipeline.operator.reconciling import discrepancy, report_arrivals
-        from pipeline_core.payments.address import payee_address
 
         chain, notes = deployment.chain, sys.stderr if csv == Path("-") else sys.stdout
-        ours = [deployment.wallet, payee_address(deployment.settings)]
+        ours = [deployment.wallet, deployment.settings.pay_to or deployment.wallet]
         print(*report_arrivals(movements, chain, ours, start), sep="\n", file=notes)
         final = [movement for movement in movements if movement.transfer.final]
         wrong = [
@@ -155,7 +183,7 @@ def withdraw(
     """Send USDC out of the wallet, leaving what open tasks may still need."""
     with _opened(context.obj or stack) as deployment:
         from distill_pipeline.operator import withdrawal
-        from pipeline_core.domain.account import Paid, Refused
+        from pipeline_core.domain.transfer import Paid, Refused
 
         to = _recipient(address.strip(), deployment.wallet)
         spare = max(0, deployment.chain.balance(deployment.wallet) - deployment.owed())
@@ -177,7 +205,7 @@ def withdraw(
 
 
 def _recipient(address: str, wallet: str) -> str:
-    from pipeline_core.payments.address import checksummed
+    from pipeline_core.protocol.addresses import checksummed
 
     if not re.fullmatch(ADDRESS_PATTERN, address):
         raise CommandFailed("The address must be 0x and 40 hex digits.", 2)

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,13 +11,12 @@ import boto3
 import httpx
 from botocore.config import Config
 
+from pipeline_core.bootstrap import Parts
 from pipeline_core.infra.http import Http
 from pipeline_core.infra.settings import Settings
-from pipeline_core.payments.address import wallet_address
 from pipeline_core.payments.chain import Chain
-from pipeline_core.payments.facilitator import Facilitator, open_facilitator
+from pipeline_core.payments.facilitator import Facilitator
 from pipeline_core.planning.registry import OPERATOR_FILE, Registry, build_registry, offered
-from pipeline_core.store.tasks import Records
 
 # A redelivery takes up to 33 s, and must not be sent twice because we grew impatient.
 _PATIENT = Config(read_timeout=90, retries={"total_max_attempts": 1})
@@ -26,7 +25,6 @@ _PATIENT = Config(read_timeout=90, retries={"total_max_attempts": 1})
 @dataclass(frozen=True)
 class Deployment:
     stack: str
-    http: Http = field(default_factory=Http)
 
     @cached_property
     def _webhook_function(self) -> Any:
@@ -40,25 +38,29 @@ class Deployment:
     def settings(self) -> Settings:
         return Settings.from_environment(self._webhook_function["Environment"]["Variables"])
 
+    @cached_property
+    def parts(self) -> Parts:
+        return Parts(self.settings)
+
     @property
-    def records(self) -> Records:
-        return Records(self.settings.tasks_table, self.settings.ledger_table)
+    def http(self) -> Http:
+        return self.parts.http
 
     @property
     def chain(self) -> Chain:
-        return Chain(self.http, self.settings.rpc_url, self.settings.network)
+        return self.parts.chain
 
     @property
     def facilitator(self) -> Facilitator:
-        return open_facilitator(self.settings, self.http)
+        return self.parts.facilitator
 
     @property
     def wallet(self) -> str:
-        return wallet_address(self.settings)
+        return self.parts.wallet_address
 
     def owed(self) -> int:
         """The most that open tasks may still take from the wallet."""
-        return sum(work.owed for work in self.records.open_work())
+        return sum(account.owed for account in self.parts.tasks.open_accounts())
 
     def registry(self) -> Registry:
         """Read from the deployed layer, which may differ from any file on this machine."""
@@ -67,7 +69,9 @@ class Deployment:
         layer = zipfile.ZipFile(
             io.BytesIO(httpx.get(location, timeout=60).raise_for_status().content)
         )
-        patch = json.loads(layer.read(f"python/pipeline_core/planning/{OPERATOR_FILE.name}"))
+        # Its folder differs between releases.
+        [path] = (name for name in layer.namelist() if name.endswith(f"/{OPERATOR_FILE.name}"))
+        patch = json.loads(layer.read(path))
         return offered(build_registry(patch), self.settings.network_id)
 
     def redeliver(self, task_id: str) -> str | None:

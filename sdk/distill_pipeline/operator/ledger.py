@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TextIO
 
-from pipeline_core.domain.account import Account, Transfer
+from pipeline_core.domain.account import Account
+from pipeline_core.domain.transfer import Transfer
 from pipeline_core.infra import aws
 from pipeline_core.payments.chain import Chain
-from pipeline_core.services.report import timestamp
+from pipeline_core.protocol.answers import timestamp
 from pipeline_core.store import items
-from pipeline_core.store.tasks import ACCOUNT_PREFIX
+from pipeline_core.store.tasks import ACCOUNT_PREFIX, Tasks, read_account
 
 _WITHDRAWAL_PREFIX = "withdrawal#"
 
@@ -27,9 +28,9 @@ class Movement:
 
 def movements_of(account: Account) -> Iterator[Movement]:
     yield Movement("charge", account.charge, account.task_id)
-    for step in account.steps:
-        if step.payment:
-            yield Movement("step", step.payment, account.task_id, step.agent)
+    for call in account.calls.values():
+        if call.payment:
+            yield Movement("step", call.payment, account.task_id, call.agent)
     if account.refund:
         yield Movement("refund", account.refund, account.task_id)
 
@@ -40,8 +41,8 @@ def read_ledger(table: str, since: float = 0) -> list[Movement]:
     for page in aws.dynamodb().get_paginator("scan").paginate(TableName=table, ConsistentRead=True):
         for item in map(items.decode, page["Items"]):
             if item["pk"].startswith(ACCOUNT_PREFIX):
-                account = Account.model_validate_json(item["document"])
-                if account.created_at >= since and not account.void:
+                account = read_account(item)
+                if account.created_at >= since and (account.charge.moved or not account.void):
                     movements += movements_of(account)
             elif item["pk"].startswith(_WITHDRAWAL_PREFIX):
                 transfer = Transfer.model_validate_json(item["document"])
@@ -50,19 +51,19 @@ def read_ledger(table: str, since: float = 0) -> list[Movement]:
     return sorted(movements, key=lambda movement: movement.transfer.signed_at)
 
 
-def record_withdrawal(table: str, transfer: Transfer) -> None:
+def record_withdrawal(tasks: Tasks, transfer: Transfer) -> None:
     item = {"pk": _WITHDRAWAL_PREFIX + transfer.nonce, "document": transfer.model_dump_json()}
-    items.write([items.put(table, item)])
+    tasks.items.write([items.put(tasks.ledger_table, item)])
 
 
-def finish_withdrawals(movements: Iterable[Movement], table: str, chain: Chain) -> None:
+def finish_withdrawals(movements: Iterable[Movement], tasks: Tasks, chain: Chain) -> None:
     """The service follows a task's transfers. A withdrawal that was interrupted has only this."""
     for transfer in (
         m.transfer for m in movements if m.kind == "withdrawal" and not m.transfer.final
     ):
         transfer.resolve(chain.verdict(transfer))
         if transfer.final:
-            record_withdrawal(table, transfer)
+            record_withdrawal(tasks, transfer)
 
 
 def total(movements: Iterable[Movement], kind: Kind) -> int:

@@ -1,10 +1,8 @@
 """Whether each RPC node answers the queries that a stack makes."""
 
-import time
-
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.probing import Finding
-from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Transfer
 from pipeline_core.payments.chain import BEHIND_SECONDS, ChainDown
 from pipeline_core.payments.node import Declined, Node
 from pipeline_core.payments.search import WINDOW
@@ -27,7 +25,7 @@ def check_nodes(deployment: Deployment) -> list[Finding]:
     return [
         _check(
             f"RPC node {place}" if len(chain.endpoints) > 1 else "RPC node",
-            Node(endpoint, time.time() + _CHECK_SECONDS),
+            Node(endpoint, chain.clock.now() + _CHECK_SECONDS),
             chain.network,
         )
         for place, endpoint in enumerate(chain.endpoints, 1)
@@ -41,7 +39,7 @@ def _check(name: str, node: Node, network: Network) -> Finding:
         if (chain_id := node.chain_id()) != network.chain_id:
             return Finding(name, f"is on chain {chain_id}, not {network.chain_id}", mend)
         head = node.head()
-        if (behind := int(time.time()) - head.timestamp) > BEHIND_SECONDS:
+        if (behind := int(node.endpoint.clock.now()) - head.timestamp) > BEHIND_SECONDS:
             return Finding(name, f"is {behind} s behind", mend)
         token.balance(_NOBODY)
         token.is_spent(_UNUSED, head.number)

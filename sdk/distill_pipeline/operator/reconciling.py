@@ -1,15 +1,14 @@
 """The ledger against the chain, both ways: entries that it contradicts, and money with no entry."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from distill_pipeline.operator.ledger import Movement
-from pipeline_core.domain.account import Paid, Unknown
+from pipeline_core.domain.transfer import Paid, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.usdc import Moved
+from pipeline_core.protocol.answers import timestamp
 from pipeline_core.protocol.networks import usdc
-from pipeline_core.services.report import timestamp
 
 _USUAL_PERIOD = 24 * 3600
 _READING_SECONDS = 60
@@ -32,7 +31,7 @@ def report_arrivals(
     movements: Iterable[Movement], chain: Chain, ours: list[str], since: float
 ) -> list[str]:
     """Lines for the operator to read. Their own top-ups are among them, so none is a failure."""
-    since = since or time.time() - _USUAL_PERIOD
+    since = since or chain.clock.now() - _USUAL_PERIOD
     try:
         arrivals = chain.transfers_to(ours, int(since), seconds=_READING_SECONDS)
     except ChainDown as down:

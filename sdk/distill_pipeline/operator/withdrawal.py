@@ -6,16 +6,17 @@ from contextlib import suppress
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import record_withdrawal
-from pipeline_core.domain.account import Settlement, Transfer, Unknown
+from pipeline_core.domain.transfer import Refused, Settlement, Transfer, Unknown
+from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import ChainDown
 from pipeline_core.payments.sending import send_transfer
-from pipeline_core.payments.wallet import open_wallet
 
 _VALID_SECONDS = 60
+_POLL = Backoff(first=1, longest=1)
 
 
 def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
-    wallet, now = open_wallet(deployment.settings), int(time.time())
+    wallet, now = deployment.parts.wallet, int(time.time())
     transfer = Transfer(
         payer=wallet.address,
         payee=to,
@@ -24,14 +25,18 @@ def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
         signed_at=now,
         valid_before=now + _VALID_SECONDS,
     )
-    record_withdrawal(deployment.settings.ledger_table, transfer)
+    record_withdrawal(deployment.parts.tasks, transfer)
     settlement = send_transfer(
         transfer, wallet, deployment.settings.network, deployment.facilitator
     )
-    while isinstance(settlement, Unknown) and time.time() < transfer.valid_before + 30:
-        time.sleep(1)
-        with suppress(ChainDown):
-            settlement = deployment.chain.verdict(transfer)
-    transfer.resolve(settlement)
-    record_withdrawal(deployment.settings.ledger_table, transfer)
+    if isinstance(settlement, Refused):  # only the facilitator's word; `pipeline ledger` follows it
+        transfer.hear(settlement)
+    else:
+        for _ in _POLL.attempts(deployment.parts.clock, transfer.valid_before + 30):
+            if not isinstance(settlement, Unknown):
+                break
+            with suppress(ChainDown):
+                settlement = deployment.chain.verdict(transfer)
+        transfer.resolve(settlement)
+    record_withdrawal(deployment.parts.tasks, transfer)
     return settlement

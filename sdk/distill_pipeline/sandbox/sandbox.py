@@ -11,8 +11,8 @@ from eth_account import Account
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError, run_emulator
 from distill_pipeline.sandbox.market import USDC, Market, open_market
 from distill_pipeline.sandbox.stack import Stack
-from pipeline_core.payments.address import address_of
 from pipeline_core.planning.registry import build_registry, offered
+from pipeline_core.protocol.addresses import address_of
 from pipeline_core.protocol.errors import did_you_mean
 from pipeline_core.protocol.networks import BASE
 

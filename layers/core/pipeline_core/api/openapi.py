@@ -4,28 +4,35 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
+from x402.schemas import PaymentRequired
 
 from pipeline_core import __version__
 from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST
 from pipeline_core.api.gateway import PREFIX
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.registry import Registry
-from pipeline_core.protocol import answers as schemas
-from pipeline_core.protocol import limits
+from pipeline_core.protocol import answers, limits
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.request import InvokeRequest
+
+
+class PaymentChallenge(PaymentRequired):
+    """The terms of the PAYMENT-REQUIRED header, and why any payment sent was refused."""
+
+    code: str
+
 
 _REF = "#/components/schemas/{model}"
 _MODELS = (
     InvokeRequest,
-    schemas.Accepted,
-    schemas.TaskStatus,
-    schemas.Quote,
-    schemas.Catalog,
-    schemas.PaymentChallenge,
-    schemas.Expired,
-    schemas.Error,
-    schemas.GatewayError,
+    answers.Accepted,
+    answers.TaskStatus,
+    answers.Quote,
+    answers.Catalog,
+    PaymentChallenge,
+    answers.Expired,
+    answers.Error,
+    answers.GatewayError,
 )
 _DOCUMENTS = {
     "/health": ("health", "Whether the API is up."),
@@ -59,7 +66,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
                 "get": _operation(
                     "agents",
                     "List the agents on offer.",
-                    {"200": _json("The list.", schemas.Catalog)},
+                    {"200": _json("The list.", answers.Catalog)},
                 )
             },
             **{
@@ -75,15 +82,15 @@ def _invoke(settings: Settings) -> dict[str, Any]:
     receipt = {"PAYMENT-RESPONSE": "The settlement's receipt, in base64."}
     paid = "Paid. With `Prefer: wait`, the whole status if the task ended in time."
     responses = {
-        "200": _json(paid, schemas.Accepted, schemas.TaskStatus, **receipt),
-        "202": _json("The payment's fate is unknown. Poll; don't pay again.", schemas.Accepted),
+        "200": _json(paid, answers.Accepted, answers.TaskStatus, **receipt),
+        "202": _json("The payment's fate is unknown. Poll; don't pay again.", answers.Accepted),
         "402": _json(
             "Payment is required, or was refused. Nothing was charged.",
-            schemas.PaymentChallenge,
+            PaymentChallenge,
             **{"PAYMENT-REQUIRED": "The x402 v2 terms, in base64."},
         ),
-        "409": _json("The payment or the key was used for another request.", schemas.Error),
-        "410": _json("A retry of a task that has expired.", schemas.Expired, **receipt),
+        "409": _json("The payment or the key was used for another request.", answers.Error),
+        "410": _json("A retry of a task that has expired.", answers.Expired, **receipt),
     }
     key = (
         f"Makes a retry that is signed anew safe. Up to {limits.IDEMPOTENCY_KEY_LENGTH} characters."
@@ -102,9 +109,9 @@ def _invoke(settings: Settings) -> dict[str, Any]:
 def _status() -> dict[str, Any]:
     poll = {"Retry-After": "While the task runs, the seconds to wait before polling again."}
     responses = {
-        "200": _json("The task as it stands.", schemas.TaskStatus, **poll),
-        "303": _json("The status is large.", schemas.Accepted, Location="Where to download it."),
-        "404": _json("The task is unknown or has expired.", schemas.Error),
+        "200": _json("The task as it stands.", answers.TaskStatus, **poll),
+        "303": _json("The status is large.", answers.Accepted, Location="Where to download it."),
+        "404": _json("The task is unknown or has expired.", answers.Error),
     }
     return _operation("status", "Read a task's status.", responses) | {
         "parameters": [_parameter("path", "task_id", "From the answer to invoke.")]
@@ -112,7 +119,7 @@ def _status() -> dict[str, Any]:
 
 
 def _quote() -> dict[str, Any]:
-    responses = {"200": _json("What invoke would do.", schemas.Quote), **_refusals()}
+    responses = {"200": _json("What invoke would do.", answers.Quote), **_refusals()}
     summary = "Check and price a request without paying."
     return _operation("quote", summary, responses) | {"requestBody": _request_body()}
 
@@ -140,8 +147,8 @@ def _operation(name: str, summary: str, responses: dict[str, Any]) -> dict[str, 
         "429": {"description": "The gateway is throttling this route."},
         "5XX": _json(
             "Not just now. Send the very same request again, and never a new payment.",
-            schemas.Error,
-            schemas.GatewayError,
+            answers.Error,
+            answers.GatewayError,
             **later,
         ),
     }
@@ -150,8 +157,8 @@ def _operation(name: str, summary: str, responses: dict[str, Any]) -> dict[str, 
 
 def _refusals() -> dict[str, Any]:
     return {
-        "400": _json("The request is malformed, or can't work.", schemas.Error),
-        "413": _json(f"The body is over {limits.describe(limits.REQUEST_BYTES)}.", schemas.Error),
+        "400": _json("The request is malformed, or can't work.", answers.Error),
+        "413": _json(f"The body is over {limits.describe(limits.REQUEST_BYTES)}.", answers.Error),
     }
 
 

@@ -1,31 +1,26 @@
 """GET /entrypoints/pipeline/status/{task_id}"""
 
 import re
-import time
+from collections.abc import Mapping
 
 from pipeline_core.api.gateway import Answer, answer
-from pipeline_core.infra.telemetry import log_as
-from pipeline_core.protocol.errors import Rejection
 from pipeline_core.services.read_status import Link, StatusReader
-from pipeline_core.store.tasks import Records
+from pipeline_core.services.report import summary
 
-_TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 POLL_AGAIN = {"Retry-After": "1"}
+LONGEST_WAIT = 20
+_WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 
 
-def get_status(task_id: str, records: Records, statuses: StatusReader) -> Answer:
-    task_id = task_id.strip().lower()
-    record = records.load(task_id) if _TASK_ID.fullmatch(task_id) else None
-    if record is None or record.expired(time.time()):
-        raise Rejection(404, "task_not_found", "No task has this task_id, or it has expired.")
-    log_as(record)
-    headers = {} if record.account.outcome else POLL_AGAIN
-    status = statuses.read(record)
+def get_status(task_id: str, statuses: StatusReader) -> Answer:
+    task = statuses.find(task_id)
+    headers = {} if task.account.outcome else POLL_AGAIN
+    status = statuses.read(task)
     if isinstance(status, Link):
-        summary = {
-            "task_id": task_id,
-            "status": record.status,
-            "session_id": record.live.session_id,
-        }
-        return answer(303, summary, {**headers, "Location": status.url})
+        return answer(303, summary(task).wire(), {**headers, "Location": status.url})
     return answer(200, status, headers)
+
+
+def preferred_wait(headers: Mapping[str, str]) -> int:
+    wait = _WAIT.search(headers.get("prefer", ""))
+    return min(int(wait[1]), LONGEST_WAIT) if wait else 0

@@ -1,111 +1,89 @@
-"""A task's page in the ledger: every transfer made for it, and what is still owed.
+"""A task's page in the ledger: how far it has come, every transfer for it, and what is owed.
 
 It outlives the task, so it holds nothing that a caller or an agent wrote.
 """
 
-import hashlib
-from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pipeline_core.domain.call import INTERNAL_ERROR, Call
+from pipeline_core.domain.stored import Stored
+from pipeline_core.domain.transfer import Settlement, Transfer
 
 Outcome = Literal["completed", "partial", "failed"]
 
 
-@dataclass(frozen=True)
-class Paid:
-    transaction: str
-    amount: int
+class Progress(Stored):
+    """How far one step has come."""
 
-
-@dataclass(frozen=True)
-class Refused:
-    """The money has not moved, and this attempt can no longer move it."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class Unknown:
-    """The money may have moved, or may yet. Only the chain can say."""
-
-    cause: str = ""  # for the log
-
-
-Settlement = Paid | Refused | Unknown
-
-
-def derive_nonce(task_id: str, slot: int | Literal["refund"]) -> str:
-    """The one nonce for a step or a refund. The token lets it settle once, however often signed."""
-    return "0x" + hashlib.sha256(f"pipeline/{task_id}/{slot}".encode()).hexdigest()
-
-
-class Transfer(BaseModel):
-    """One EIP-3009 authorization and what became of it. Signatures are never stored."""
-
-    payer: str
-    payee: str
-    amount: int
-    nonce: str
-    signed_at: int
-    valid_before: int
-    status: Literal["pending", "paid", "unpaid"] = "pending"
-    transaction: str | None = None
-    final: bool = False  # an agent's word makes a transfer paid, but not final
+    agent: str  # its first choice
+    status: Literal["waiting", "running", "completed", "skipped", "failed"] = "waiting"
+    items: int | None = None  # how many there turned out to be
+    started_at: float | None = None
+    ended_at: float | None = None
+    failure: str | None = None  # a code
+    cause: str | None = None  # the key of the result that explains the failure
 
     @property
-    def moved(self) -> int:
-        return self.amount if self.status == "paid" else 0
-
-    def resolve(self, settlement: Settlement, *, final: bool = True) -> None:
-        if self.final:
-            return
-        match settlement:
-            case Paid(transaction, amount):
-                self.status, self.transaction, self.amount = "paid", transaction, amount
-            case Refused():
-                self.status, self.transaction = "unpaid", None
-            case Unknown():
-                return
-        self.final = final
-
-    def renew(self, amount: int, valid_before: int) -> None:
-        """Cover one more signature of this nonce. The earlier ones stay good until they expire."""
-        if self.status == "pending":
-            self.amount = amount
-        self.valid_before = max(self.valid_before, valid_before)
+    def ended(self) -> bool:
+        return self.status not in ("waiting", "running")
 
 
-class StepEntry(BaseModel):
-    agent: str
-    budget: int  # the agent's maximum price when the task was accepted
-    payment: Transfer | None = None
-    duration_ms: int | None = None
-    failure: str | None = None  # a code
+class Stop(Stored):
+    """Why nothing new is signed for a task."""
+
+    code: str
+    step: int | None = None  # None until the task ends, if no one step is the cause
 
 
-class Account(BaseModel):
+class Account(Stored):
     task_id: str
     network: str
     created_at: float
     charge: Transfer
-    steps: list[StepEntry]
-    subsidy_reserved: int  # by how much the budget passed the price
-    refund_fee: int | None  # None: this task was sold without refunds
-    refund: Transfer | None = None
+    budget: int  # the most that its calls may cost together
+    subsidy_reserved: int = 0  # by how much the budget passed the price
+    refund_fee: int | None = None  # None: it was sold without refunds
+
+    steps: list[Progress]
+    calls: dict[str, Call] = {}  # by key
+    begun: bool = False  # a function has picked up its first call
+    stop: Stop | None = None
     outcome: Outcome | None = None
     ended_at: float | None = None
-    webhook: Literal["owed", "delivered", "dead"] | None = None
-    void: bool = False  # the request was turned down after its claim, and the claim is free again
+
+    refund: Transfer | None = None
+    written_off: bool = False  # the operator has given up on the refund
+    void: bool = False  # the request was turned down after its claim, and bought nothing
     closed: bool = False  # every transfer is final and the subsidy is released
+    webhook: Literal["delivered", "dead"] | None = None  # noted when the caller's data is erased
+
+    @property
+    def in_flight(self) -> list[Call]:
+        return [call for call in self.calls.values() if call.status == "running"]
+
+    def calls_of(self, step: int) -> list[Call]:
+        calls = [call for call in self.calls.values() if call.step == step]
+        return sorted(calls, key=lambda call: (call.item or 0, call.choice))
+
+    def agent_of(self, step: int) -> str:
+        """The last agent that a step tried. A fan-out may try several, and goes by its first."""
+        calls = self.calls_of(step)
+        return calls[-1].agent if calls and calls[-1].item is None else self.steps[step].agent
+
+    def call_on(self, strand: str) -> Call | None:
+        return next((call for call in self.in_flight if call.strand == strand), None)
+
+    @property
+    def output_bytes(self) -> int:
+        return sum(call.output_size or 0 for call in self.calls.values())
 
     @property
     def payments(self) -> list[Transfer]:
-        return [step.payment for step in self.steps if step.payment]
+        return [call.payment for call in self.calls.values() if call.payment]
 
     @property
-    def budget(self) -> int:
-        return sum(step.budget for step in self.steps)
+    def unconfirmed(self) -> list[Transfer]:
+        return [transfer for transfer in (self.charge, *self.payments) if not transfer.final]
 
     @property
     def cost(self) -> int:
@@ -121,8 +99,12 @@ class Account(BaseModel):
 
     @property
     def refund_due(self) -> int:
-        """What a failure returns, given the step payments known so far."""
-        if self.refund_fee is None or self.outcome == "completed" or self.charge.status == "unpaid":
+        """What goes back to the caller, given the payments known so far."""
+        if self.charge.status == "unpaid":
+            return 0
+        if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
+            return self.charge.amount  # money that landed with no task to show for it
+        if self.refund_fee is None or self.outcome == "completed":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)
 
@@ -135,18 +117,27 @@ class Account(BaseModel):
         return max(0, ceiling - self.cost, self.refund_due - self.refunded)
 
     @property
-    def has_open_work(self) -> bool:
-        return not self.closed or self.webhook == "owed"
+    def settled(self) -> bool:
+        """Whether nothing more can move, or needs to."""
+        if not self.outcome or self.unconfirmed or (self.refund and not self.refund.final):
+            return False
+        return self.written_off or self.refunded >= self.refund_due
 
     def authorize_refund(self, refund: Transfer) -> None:
+        if self.written_off or self.unconfirmed or not self.outcome:
+            return
         if self.refund:
-            self.refund.renew(refund.amount, refund.valid_before)
+            self.refund.cover(refund)
         else:
             self.refund = refund.model_copy()
 
-    def settle_refund(self, paid: Paid) -> None:
+    def end_refund(self, settlement: Settlement) -> None:
         if self.refund:
-            self.refund.resolve(paid)
+            self.refund.resolve(settlement)
+
+    def write_off(self) -> None:
+        """Sign no more refunds. The account closes once the last signature is used or expires."""
+        self.written_off = not self.refunded
 
     def close(self) -> None:
-        self.closed = True
+        self.closed = self.closed or self.settled

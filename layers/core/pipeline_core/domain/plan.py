@@ -1,50 +1,78 @@
-"""A task as it is stored: the caller's side of the work, which is erased soon after it ends."""
+"""What a request compiles to. It is written once, at the sale, and erased soon after the end."""
 
-from typing import Literal
+from pydantic import Field
 
-from pydantic import BaseModel, ConfigDict, Field
-
-from pipeline_core.domain.account import Outcome
-
-Status = Literal["queued", "running"] | Outcome
+from pipeline_core.domain.stored import Blob, Stored
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(
-        ser_json_bytes="base64", val_json_bytes="base64", hide_input_in_errors=True
-    )
+class Choice(Stored):
+    """An agent that a step may call, and the most that one call to it may cost."""
+
+    agent: str
+    ceiling: int
 
 
-class Blob(_Stored):
-    """Users' JSON as opaque bytes: held here if it is small, and under an S3 key if not."""
-
-    size: int
-    inline: bytes | None = Field(default=None, repr=False)
-    key: str | None = None
-
-
-class Step(_Stored):
-    status: Literal["running", "completed", "failed"] = "running"
-    output: Blob | None = None
-    error: str | None = None
-    # When each attempt that may have paid for this step gives up.
-    attempt_deadlines: list[float] = []
-
-
-class Callback(_Stored):
-    url: str = Field(repr=False)
-    secret: str | None = Field(default=None, repr=False)
-
-
-class Task(_Stored):
-    session_id: str
-    payload: Blob
-    wiring: Blob
-    callback: Callback | None = None
-    steps: list[Step] = []  # those that have begun
-    warnings: list[str] = []
-    lifetime: int  # seconds that the status stays readable after the task ends
+class Step(Stored):
+    id: str
+    choices: list[Choice]  # tried in turn until one succeeds
+    waits: list[int] = []  # earlier steps, by index
+    optional: bool = False
+    max_items: int | None = None  # set if it makes a call for each item of an array
 
     @property
-    def outputs(self) -> list[Blob]:
-        return [step.output for step in self.steps if step.output]
+    def possible_calls(self) -> int:
+        return self._slots * len(self.choices)
+
+    @property
+    def ceiling(self) -> int:
+        return self._slots * sum(choice.ceiling for choice in self.choices)
+
+    @property
+    def _slots(self) -> int:
+        return 1 if self.max_items is None else self.max_items
+
+
+class Callback(Stored):
+    url: str = Field(repr=False)
+    secret: str | None = Field(default=None, repr=False)
+    attempts: int = 3
+
+
+class Plan(Stored):
+    session_id: str
+    steps: list[Step]
+    payload: Blob
+    wiring: Blob  # the steps as the caller wrote them
+    entries: Blob | None = None  # the agents as they were sold; format 1 did not keep them
+    callback: Callback | None = None
+    warnings: list[str] = []
+    lifetime: int  # seconds that the status stays readable after the task ends
+    # Where its strands run. The step function can't be told: the state machine refers to it.
+    state_machine: str = ""
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return [self.payload, self.wiring, *filter(None, [self.entries])]
+
+    def ancestors(self, index: int) -> list[int]:
+        return ancestors_of(self.steps, index)
+
+
+def ancestors_of(steps: list[Step], index: int) -> list[int]:
+    """The steps that one waits for, directly or not, in written order."""
+    found = set(steps[index].waits)
+    for earlier in reversed(range(index)):
+        if earlier in found:
+            found.update(steps[earlier].waits)
+    return sorted(found)
+
+
+def in_a_line(choices: list[Choice]) -> list[Step]:
+    """A list's steps: each waits for the one before it, and so for all before it."""
+    steps: list[Step] = []
+    for index, choice in enumerate(choices):
+        name = choice.agent.replace("-", "_")
+        while any(step.id == name for step in steps):
+            name = f"{name}_{index}"
+        steps.append(Step(id=name, choices=[choice], waits=[index - 1] if index else []))
+    return steps

@@ -1,122 +1,143 @@
-"""A task and its account, and every change of state that the two make together.
+"""A task, and every change that can happen to it.
 
 A change may be applied again to a fresher copy after a lost race, so each one first checks that it
 still applies. Once a task has ended, none of them touches its steps again.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from pipeline_core.domain.account import Account, Outcome, Refused, Settlement, Transfer
-from pipeline_core.domain.plan import Blob, Status, Step, Task
-from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.domain.account import Account, Outcome, Stop
+from pipeline_core.domain.advance import Opener, advance, always_run
+from pipeline_core.domain.call import INTERNAL_ERROR, OUTPUTS_TOO_LARGE, UNPAID, Call, Result
+from pipeline_core.domain.plan import Plan
+from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer
+from pipeline_core.protocol import limits
+
+Status = Literal["queued", "running"] | Outcome
 
 REDELIVERY_SECONDS = 3 * 24 * 3600
 
 
+@dataclass(frozen=True)
+class Delivery:
+    """How the webhook has fared. It is kept beside the plan, so its sender needs no ledger."""
+
+    fate: Literal["delivered", "dead"] | None = None
+    attempts: int = 0
+    reminders: int = 0  # since the sender was last heard from
+    changed_at: int = 0
+
+
 @dataclass
-class Record:
+class Task:
     account: Account
-    task: Task | None  # None once the caller's data is erased
-    # Which stored versions this copy was read from.
-    revision: str = field(default="", compare=False)
-    task_revision: str = field(default="", compare=False)
+    kept: Plan | None  # None once the caller's data is erased
+    delivery: Delivery = field(default_factory=Delivery)
+    # For the store: the item that the account was read from, and results that came with the plan.
+    item: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    results: dict[str, Result] = field(default_factory=dict, compare=False, repr=False)
 
     @property
-    def task_id(self) -> str:
+    def id(self) -> str:
         return self.account.task_id
 
     @property
-    def live(self) -> Task:
-        """The task, where it cannot have been erased yet."""
-        if self.task is None:
-            raise LookupError(f"the data of task {self.task_id} is gone")
-        return self.task
+    def plan(self) -> Plan:
+        """For where the caller's data cannot have been erased yet."""
+        if self.kept is None:
+            raise LookupError(f"the data of task {self.id} is gone")
+        return self.kept
 
     @property
     def status(self) -> Status:
-        return self.account.outcome or ("running" if self.live.steps else "queued")
+        return self.account.outcome or ("running" if self.account.begun else "queued")
 
     @property
-    def position(self) -> int | None:
-        """The index of the step that is to run now, if any is."""
-        if self.account.outcome or self.account.charge.status != "paid":
-            return None
-        return max(0, len(self.live.steps) - 1)
+    def webhook(self) -> Literal["owed", "delivered", "dead"] | None:
+        asked = self.kept and self.kept.callback and self.account.outcome and not self.account.void
+        return self.delivery.fate or self.account.webhook or ("owed" if asked else None)
 
     def expired(self, now: float) -> bool:
         ended_at = self.account.ended_at
-        return ended_at is not None and (not self.task or now >= ended_at + self.task.lifetime)
+        return ended_at is not None and (not self.kept or now >= ended_at + self.kept.lifetime)
 
     @property
     def erase_at(self) -> float | None:
         """When nothing needs the caller's data any more. None while that is not yet known."""
-        if self.account.ended_at is None or self.account.webhook == "owed":
+        if self.account.ended_at is None or self.webhook == "owed":
             return None
-        kept = REDELIVERY_SECONDS if self.account.webhook == "dead" else 0
-        return self.account.ended_at + max(self.live.lifetime, kept)
+        redelivery = self.delivery.changed_at + REDELIVERY_SECONDS if self.webhook == "dead" else 0
+        return max(self.account.ended_at + self.plan.lifetime, redelivery)
 
-    def settle_charge(self, settlement: Settlement, now: float) -> None:
+    def draft(self) -> "Task":
+        return replace(self, account=self.account.model_copy(deep=True))
+
+    def running(self, key: str) -> Call | None:
+        call = self.account.calls.get(key)
+        return call if call and call.status == "running" else None
+
+    def settle_charge(self, settlement: Settlement, now: float, opener: Opener) -> None:
+        if self.account.charge.final:
+            return
         self.account.charge.resolve(settlement)
-        if self.account.charge.status == "unpaid":
-            reason = "The payment never settled, so nothing was charged and no agent was called."
-            self.abort(StepFailure("unpaid", reason), now)
+        if isinstance(settlement, Refused):
+            self.stop(UNPAID, now)
+        elif isinstance(settlement, Paid):
+            advance(self.plan, self.account, now, opener)
 
-    def void(self, now: float) -> None:
-        """Take back a claim whose payment was never sent on, or was refused."""
-        if self.account.charge.status == "pending":
-            self.settle_charge(Refused("void"), now)
-            self.account.void = self.account.closed = True
-            self.account.webhook = None
+    def void(self, now: float, *, follow: bool) -> None:
+        """Take back a sale. An authorization that has been sent to be settled must be followed."""
+        charge = self.account.charge
+        if charge.status == "pending":
+            (charge.hear if follow else charge.resolve)(Refused("void"))
+            self.account.void = True
+            self.stop(UNPAID, now)
+
+    def stop(self, code: str, now: float) -> None:
+        """Sign nothing new. The task ends when its calls in flight have."""
+        if not self.account.outcome:
+            self.account.stop = self.account.stop or Stop(code=code)
+            advance(self.plan, self.account, now)
 
     def begin(self) -> None:
-        if self.position == 0 and not self.live.steps:
-            self.live.steps.append(Step())
+        self.account.begun = True
 
-    def authorize(self, index: int, transfer: Transfer, deadline: float) -> None:
-        if self.position != index:
+    def may_pay(self, key: str) -> bool:
+        """After a stop, only a call that has signed already may sign its one nonce again."""
+        call = self.running(key)
+        return call is not None and (call.payment is not None or not self.account.stop)
+
+    def authorize(self, key: str, transfer: Transfer, deadline: float) -> None:
+        if not self.may_pay(key):
             return
-        entry, step = self.account.steps[index], self.live.steps[index]
-        if entry.payment:
-            entry.payment.renew(transfer.amount, transfer.valid_before)
+        call = self.account.calls[key]
+        if call.payment:
+            call.payment.cover(transfer)
         else:
-            entry.payment = transfer.model_copy()
-        if deadline not in step.attempt_deadlines:
-            step.attempt_deadlines.append(deadline)
+            call.payment = transfer.model_copy()
+        call.sent = True
+        call.attempts = sorted({*(call.attempts or ()), deadline})
 
-    def note(self, index: int, settlement: Settlement, warnings: list[str], took_ms: int) -> None:
-        """Keep what an attempt learnt, whether it went on to succeed or to fail."""
-        if self.position != index:
+    def record(self, key: str, result: Result, now: float, opener: Opener = always_run) -> None:
+        if (call := self.running(key)) is None:
             return
-        entry = self.account.steps[index]
-        entry.duration_ms = took_ms
-        if entry.payment:
-            entry.payment.resolve(settlement, final=False)
-        self.live.warnings = list(dict.fromkeys(self.live.warnings + warnings))
-
-    def complete(self, index: int, output: Blob, now: float) -> None:
-        if self.position != index:
-            return
-        self.live.steps[index] = Step(status="completed", output=output)
-        if index + 1 < len(self.account.steps):
-            self.live.steps.append(Step())
+        call.sent, call.duration_ms = call.sent or result.sent, result.duration_ms
+        if call.payment and result.transaction:
+            call.payment.hear(Paid(result.transaction, call.payment.amount))
+        if result.output is None:
+            call.end(result.failure)
+        elif result.output.size + self.account.output_bytes > limits.TASK_OUTPUT_BYTES:
+            call.end(OUTPUTS_TOO_LARGE)
         else:
-            self._end("completed", now)
+            call.output_size = result.output.size
+            call.end(None)
+        advance(self.plan, self.account, now, opener, after=call)
 
-    def fail(self, index: int, failure: StepFailure, now: float) -> None:
-        if self.position == index:
-            self.abort(failure, now)
-
-    def abort(self, failure: StepFailure, now: float) -> None:
-        """End the task at whichever step it has reached."""
-        if self.account.outcome:
+    def abandon(self, key: str, result: Result | None, now: float) -> None:
+        """The strand that was making this call has died. An answer that it stored still counts."""
+        if (call := self.running(key)) is None:
             return
-        index = len(self.live.outputs)
-        self.live.steps[index:] = [Step(status="failed", error=one_line(str(failure)))]
-        entry = self.account.steps[index]
-        entry.failure, entry.duration_ms = failure.code, entry.duration_ms or 0
-        self._end("partial" if index else "failed", now)
-
-    def _end(self, outcome: Outcome, now: float) -> None:
-        self.account.outcome, self.account.ended_at = outcome, now
-        if self.live.callback:
-            self.account.webhook = "owed"
+        culprit = None if result else call.step
+        self.account.stop = self.account.stop or Stop(code=INTERNAL_ERROR, step=culprit)
+        self.record(key, result or Result(failure=INTERNAL_ERROR), now)

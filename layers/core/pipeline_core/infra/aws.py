@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
     from mypy_boto3_events import EventBridgeClient
     from mypy_boto3_kms import KMSClient
+    from mypy_boto3_lambda import LambdaClient
     from mypy_boto3_s3 import S3Client
     from mypy_boto3_sqs import SQSClient
     from mypy_boto3_stepfunctions import SFNClient
@@ -51,6 +52,10 @@ def s3() -> S3Client:
 
 def kms() -> KMSClient:
     return cast("KMSClient", _client("kms"))
+
+
+def lambda_() -> LambdaClient:
+    return cast("LambdaClient", _client("lambda"))
 
 
 def sqs() -> SQSClient:

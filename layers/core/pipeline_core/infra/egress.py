@@ -1,18 +1,17 @@
 """Calling a URL that a caller supplied: check it, resolve it once, and dial what was checked."""
 
 import socket
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self
 
 import httpx
 
 from pipeline_core.infra.deadline import within
 from pipeline_core.infra.guard import Guard, host_of
 from pipeline_core.infra.http import Http, Reply, TimedOut, Unreachable
-from pipeline_core.infra.settings import Settings
 
 _ADDRESSES_TRIED = 3
 
@@ -29,10 +28,6 @@ class Egress:
     # Connections are keyed by address, so a kept one could serve a name it was not verified for.
     http: Http = field(default_factory=lambda: Http(keep_alive=False))
     resolver: Callable[[str], list[str]] = resolve
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        return cls(Guard.from_parameters(settings.egress_private_hosts, settings.egress_aliases))
 
     def send(
         self,
@@ -68,7 +63,7 @@ class Egress:
     def _resolve(self, host: str, deadline: float) -> list[str]:
         # getaddrinfo has no timeout, and the caller's name server decides how long it takes.
         try:
-            return within(deadline, partial(self.resolver, host))
+            return within(deadline - time.time(), partial(self.resolver, host))
         except TimeoutError:
             raise TimedOut("the host's name took too long to resolve") from None
         except OSError:

@@ -7,12 +7,13 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, ConfigDict
 
+from pipeline_core.planning.pricing import Tariff
 from pipeline_core.protocol.networks import NETWORKS, Network
 
 
-class Settings(BaseModel):
+class Settings(Tariff):
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, hide_input_in_errors=True)
 
     public_url: Annotated[str, AfterValidator(lambda url: url.rstrip("/"))]
@@ -21,11 +22,6 @@ class Settings(BaseModel):
     rpc_url: str
     facilitator_url: str
 
-    pricing_mode: Literal["flat", "cost_plus"]
-    price: int
-    margin: int
-    max_steps: int
-    max_task_cost: int
     daily_subsidy_cap: int
     refund_policy: Literal["automatic", "none"] = "none"  # "none" arrives as left out
     authorization_seconds: int

@@ -3,7 +3,7 @@
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.task import Task
 
 logger = Logger()
 
@@ -14,8 +14,9 @@ def log_only(**keys: str | None) -> None:
     logger.thread_safe_append_keys(**keys)
 
 
-def log_as(record: Record) -> None:
-    log_only(task_id=record.task_id, session_id=record.task.session_id if record.task else None)
+def log_as(task: Task) -> Task:
+    log_only(task_id=task.id, session_id=task.kept.session_id if task.kept else None)
+    return task
 
 
 def measure(*, agent: str | None = None, **values: float) -> None:

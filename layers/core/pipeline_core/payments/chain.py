@@ -5,14 +5,14 @@ have got and in what they have pruned, so facts from two of them prove nothing t
 """
 
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
 
-from pipeline_core.domain.account import Paid, Refused, Settlement, Transfer, Unknown
+from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer, Unknown
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.payments.node import CALL_SECONDS, ChainDown, Declined, Endpoint, Node
 from pipeline_core.payments.search import Progress, Search
@@ -40,9 +40,9 @@ class Arrivals:
 class Chain:
     """Safe under threads. `rpc_url` is one URL, or several with commas between them."""
 
-    def __init__(self, http: Http, rpc_url: str, network: Network) -> None:
-        self.network = network
-        self.endpoints = [Endpoint(http, url) for url in rpc_url.replace(",", " ").split()]
+    def __init__(self, http: Http, rpc_url: str, network: Network, clock: Clock) -> None:
+        self.network, self.clock = network, clock
+        self.endpoints = [Endpoint(http, url, clock) for url in rpc_url.replace(",", " ").split()]
         self._preferred = 0  # the last to give an answer
         self._progress = lru_cache(256)(lambda *search: Progress())
 
@@ -75,7 +75,9 @@ class Chain:
             head = node.head()
             first = Timeline(node, head).before(since)
             # It stops early enough to ask how far it got.
-            token = Token(Node(node.endpoint, (time.time() + 9 * node.deadline) / 10), self.network)
+            token = Token(
+                Node(node.endpoint, (self.clock.now() + 9 * node.deadline) / 10), self.network
+            )
             blocks = unread = range(head.number, first.number - 1, -1)
             found: list[Moved] = []
             try:
@@ -103,10 +105,10 @@ class Chain:
 
     def _answers(self, question: Callable[[Node], _T], seconds: float) -> Iterator[_T]:
         """Each working node's answer in turn. Raises if there is none."""
-        deadline, count, start = time.time() + seconds, len(self.endpoints), self._preferred
+        deadline, count, start = self.clock.now() + seconds, len(self.endpoints), self._preferred
         failures = []
         for turn in range(count):
-            index, now = (start + turn) % count, time.time()
+            index, now = (start + turn) % count, self.clock.now()
             share = (deadline - now) / (count - turn)
             try:
                 answer = question(Node(self.endpoints[index], now + share))
@@ -128,7 +130,7 @@ class Chain:
         if not token.is_spent(transfer, head.number):
             if head.timestamp >= transfer.valid_before:
                 return Refused("expired")
-            behind = time.time() - head.timestamp > BEHIND_SECONDS
+            behind = self.clock.now() - head.timestamp > BEHIND_SECONDS
             return Unknown("the node is behind" if behind else "")
         indexed = head.timestamp >= transfer.valid_before + _INDEXING_SECONDS
         # Blocks that were read before the node must have had their logs are read again after.

@@ -1,9 +1,7 @@
 """One JSON-RPC node: its answers checked, its throttling waited out, and its range limit learnt."""
 
 import json
-import math
 import re
-import time
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -17,13 +15,15 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http, HttpFailure
+from pipeline_core.infra.retry import Backoff
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import one_line
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, HASH_PATTERN
 
 CALL_SECONDS = 4
-_RETRY_SECONDS = (0.1, 0.9, math.inf)  # public nodes limit requests by the second
+_READS = Backoff(first=0.35, longest=0.7, tries=3)  # public nodes limit requests by the second
 _SPANS = (10_000, 2_000, 200, 50, 10, 5, 1)  # limits that nodes put on eth_getLogs, in blocks
 _SPAN_SECONDS = 600  # a refusal may have had another cause, so what it taught is forgotten
 # Throttling inside a 200, or a server behind the node's balancer that lacks the newest block.
@@ -102,6 +102,7 @@ class Endpoint:
 
     http: Http
     url: str
+    clock: Clock
     learnt: tuple[int, float] = (_SPANS[0], 0)  # a range limit, and until when to trust it
 
     def __repr__(self) -> str:
@@ -119,7 +120,7 @@ class Node:
     def span(self) -> int:
         """The most blocks that eth_getLogs may cover, as far as we know."""
         span, until = self.endpoint.learnt
-        return span if time.time() < until else _SPANS[0]
+        return span if self.endpoint.clock.now() < until else _SPANS[0]
 
     def chain_id(self) -> int:
         return self._ask(_QUANTITY, "eth_chainId")
@@ -162,23 +163,24 @@ class Node:
                     raise
                 span = next(narrower for narrower in _SPANS if narrower < span)
         if span < wanted:
-            self.endpoint.learnt = span, time.time() + _SPAN_SECONDS
+            self.endpoint.learnt = span, self.endpoint.clock.now() + _SPAN_SECONDS
         if not all(log.matches(contract, topics) for log in logs):
             raise ChainDown("eth_getLogs gave logs that were not asked for")
         return [log for log in logs if not log.removed], blocks[span:]
 
     def _ask(self, shape: TypeAdapter[_T], method: str, *params: Any) -> _T:
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
-        deadline = min(self.deadline, time.time() + CALL_SECONDS)
+        deadline = min(self.deadline, self.endpoint.clock.now() + CALL_SECONDS)
         problem = "out of time"
-        for pause in _RETRY_SECONDS:  # a read is safe to repeat
-            if time.time() >= deadline:
+        attempts = _READS.attempts(self.endpoint.clock, deadline)
+        for _ in attempts:  # a read is safe to repeat
+            if self.endpoint.clock.now() >= deadline:
                 break
             try:
                 reply = self.endpoint.http.send(
                     "POST", self.endpoint.url, deadline=deadline, body=body, max_bytes=8 * limits.MB
                 )
-                pause = max(pause, reply.retry_after)
+                attempts.retry_after = reply.retry_after
                 problem = "a malformed answer" if reply.ok else f"HTTP {reply.status}"
                 match from_json(reply.body):
                     case {"error": {"message": str(message)}}:
@@ -192,9 +194,6 @@ class Node:
                 problem = str(failure)
             except ValueError:
                 pass  # `problem` says it already
-            if time.time() + pause >= deadline:
-                break
-            time.sleep(pause)
         raise ChainDown(f"{method} failed: {problem}")
 
     def _without_keys(self, message: str) -> str:

@@ -6,9 +6,9 @@ from eth_abi.abi import decode, encode
 from eth_abi.exceptions import DecodingError
 from eth_account import Account
 
-from pipeline_core.payments.address import keccak
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.node import Declined, Node
+from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.signing import transfer_message
 from pipeline_core.protocol.wire import SignedAuthorization

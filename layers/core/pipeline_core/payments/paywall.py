@@ -14,7 +14,8 @@ from x402.schemas import (
     SettleResponse,
 )
 
-from pipeline_core.domain.account import Account, Refused, Transfer
+from pipeline_core.domain.account import Account
+from pipeline_core.domain.transfer import Refused, Transfer
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import Rejection, one_line
 from pipeline_core.protocol.networks import Network, same_address
@@ -40,7 +41,8 @@ class PaymentRefused(Exception):
 
     @classmethod
     def by_facilitator(cls, refused: Refused) -> Self:
-        return cls("payment_refused", f"The payment was refused: {refused.reason}")
+        detail = f" ({refused.detail})" if refused.detail else ""
+        return cls("payment_refused", f"The payment was refused: {refused.reason}{detail}")
 
 
 class _Version(BaseModel):
@@ -66,6 +68,15 @@ class Payment(BaseModel):
 
     def fingerprint(self) -> str:
         return hashlib.sha256(self.signed.model_dump_json().lower().encode()).hexdigest()
+
+    def check_validity(self, now: float, at_least: int = MIN_VALID_SECONDS) -> None:
+        seconds = self.authorization.valid_before - int(now)
+        if not at_least <= seconds <= MAX_VALID_SECONDS + _CLOCK_SLACK:
+            raise PaymentRefused(
+                "invalid_validity",
+                f"validBefore is {seconds} s from now, and must be between {MIN_VALID_SECONDS} "
+                f"and {MAX_VALID_SECONDS} s. Sign again.",
+            )
 
     def transfer(self, now: float) -> Transfer:
         return Transfer(
@@ -103,7 +114,7 @@ class Paywall:
     resource: ResourceInfo
     extensions: dict[str, Any]
 
-    def check(self, payment: Payment, price: int, now: float) -> PaymentPayload:
+    def check(self, payment: Payment, price: int) -> PaymentPayload:
         """What to show the facilitator: the caller's authorization, under our own terms."""
         accepted, authorization = payment.accepted, payment.authorization
         if accepted.scheme != "exact":
@@ -120,13 +131,6 @@ class Paywall:
             raise PaymentRefused(
                 "wrong_amount",
                 f"The amount is {authorization.value} base units, and the price is {price}.",
-            )
-        seconds = authorization.valid_before - int(now)
-        if not MIN_VALID_SECONDS <= seconds <= MAX_VALID_SECONDS + _CLOCK_SLACK:
-            raise PaymentRefused(
-                "invalid_validity",
-                f"validBefore is {seconds} s from now, and must be between {MIN_VALID_SECONDS} "
-                f"and {MAX_VALID_SECONDS} s. Sign again.",
             )
         return payment.signed.payload(self._terms(price), self.resource, self.extensions)
 

@@ -7,7 +7,7 @@ nonce's state is bisected. Only a node that has pruned that state is read block 
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pipeline_core.domain.account import Transfer
+from pipeline_core.domain.transfer import Transfer
 from pipeline_core.payments.node import Block, Declined, Log
 from pipeline_core.payments.timeline import TOLERANCE, Timeline
 from pipeline_core.payments.usdc import Token

@@ -1,8 +1,6 @@
 """Sending USDC from our wallet through the facilitator, which pays the gas."""
 
-import time
-
-from pipeline_core.domain.account import Settlement, Transfer
+from pipeline_core.domain.transfer import Settlement, Transfer
 from pipeline_core.payments.facilitator import Facilitator
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.networks import Network
@@ -15,7 +13,12 @@ def send_transfer(
     transfer: Transfer, wallet: Signer, network: Network, facilitator: Facilitator
 ) -> Settlement:
     """The ledger must have the transfer first."""
-    signed = sign_transfer(wallet, network, wire.Authorization.of(transfer))
+    signed = sign_transfer(wallet, network, authorization_of(transfer))
     seconds = transfer.valid_before - transfer.signed_at
     terms = wire.requirements(network, transfer.payee, transfer.amount, seconds)
-    return facilitator.settle(signed.payload(terms), time.time() + _SETTLE_SECONDS)
+    return facilitator.settle(signed.payload(terms), facilitator.clock.now() + _SETTLE_SECONDS)
+
+
+def authorization_of(transfer: Transfer) -> wire.Authorization:
+    fields = transfer.model_dump(include={"payer", "payee", "nonce", "valid_before"})
+    return wire.Authorization.model_validate({**fields, "value": transfer.amount, "valid_after": 0})

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from pipeline_core.domain.account import Paid, Refused, Settlement, Transfer, Unknown
-from pipeline_core.payments.address import keccak
+from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer, Unknown
 from pipeline_core.payments.node import ChainDown, Log, Node
+from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import Network, same_address
 
 

@@ -7,9 +7,14 @@ from eth_keys.utils.der import two_int_sequence_decoder
 
 from pipeline_core.infra import aws
 from pipeline_core.infra.settings import Settings
-from pipeline_core.payments.address import keccak, wallet_address
+from pipeline_core.payments.address import wallet_address
+from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.signing import KeySigner, Signer
+
+
+class WrongWallet(ValueError):
+    """The key is not that of the address which the stack gives out."""
 
 
 class KmsSigner:
@@ -31,7 +36,7 @@ class KmsSigner:
             signer = Signature(vrs=(parity, r, s)).recover_public_key_from_msg_hash(digest)
             if same_address(signer.to_address(), self.address):
                 return r.to_bytes(32) + s.to_bytes(32) + bytes([27 + parity])
-        raise ValueError(f"the KMS key is not that of {self.address}")
+        raise WrongWallet(f"the KMS key is not that of {self.address}")
 
 
 def open_wallet(settings: Settings) -> Signer:
@@ -40,5 +45,5 @@ def open_wallet(settings: Settings) -> Signer:
         return KmsSigner(settings.wallet_key_id, address)
     signer = KeySigner(aws.secret(settings.wallet_secret_arn).strip())
     if not same_address(signer.address, address):
-        raise ValueError(f"WalletAddress is {address}, but the secret's key is {signer.address}")
+        raise WrongWallet(f"WalletAddress is {address}, but the secret's key is {signer.address}")
     return signer

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
+from pipeline_core.domain.advance import Run
 from pipeline_core.planning import inputs, messages
 from pipeline_core.planning.registry import Agent, Input, Offered, Registry
 from pipeline_core.planning.routing import Route, route_step
 from pipeline_core.planning.scope import EarlierStep, Later, Scope
+from pipeline_core.planning.script import Earlier, Script
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, quoted
 from pipeline_core.protocol.request import InvokeRequest, StepRequest
@@ -17,6 +20,21 @@ class PlannedStep:
     agent_id: str
     agent: Agent
     route: Route
+
+
+@dataclass(frozen=True)
+class ListScript(Script):
+    wiring: Sequence[StepRequest]
+
+    def opening_needs(self, index: int) -> list[int]:
+        return []
+
+    def opening(self, index: int, earlier: Earlier) -> Run:
+        return Run()
+
+    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route:
+        scope = reduce(Scope.after, earlier.values(), self.start)
+        return route_step(self.wiring[index], self.agents[agent_id], scope)
 
 
 def look_up(request: InvokeRequest, registry: Registry) -> list[Agent]:

@@ -1,6 +1,9 @@
 """What a pipeline costs its caller, and the caps that it must stay under."""
 
-from pipeline_core.infra.settings import Settings
+from typing import Literal
+
+from pydantic import BaseModel
+
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
 
@@ -8,22 +11,32 @@ from pipeline_core.protocol.networks import usdc
 REFUND_FEE = 2000
 
 
-def check_length(steps: int, settings: Settings) -> None:
-    if steps > settings.max_steps:
+class Tariff(BaseModel):
+    """The stack's parameters that set prices."""
+
+    pricing_mode: Literal["flat", "cost_plus"]
+    price: int
+    margin: int
+    max_steps: int
+    max_task_cost: int
+
+
+def check_length(steps: int, tariff: Tariff) -> None:
+    if steps > tariff.max_steps:
         raise bad_request(
             "too_many_steps",
-            f"pipeline has {steps} steps, and the limit is {settings.max_steps}. Shorten it.",
+            f"pipeline has {steps} steps, and the limit is {tariff.max_steps}. Shorten it.",
         )
 
 
-def price_for(cost: int, settings: Settings) -> int:
-    cap = settings.max_task_cost
+def price_for(cost: int, tariff: Tariff) -> int:
+    cap = tariff.max_task_cost
     if cost > cap:
         raise bad_request(
             "cost_cap_exceeded",
             f"pipeline would pay its agents {usdc(cost)} USDC ({cost} base units), and the limit "
             f"is {usdc(cap)} USDC ({cap}). Use fewer or cheaper agents.",
         )
-    if settings.pricing_mode == "cost_plus":
-        return max(settings.price, cost + settings.margin)
-    return settings.price
+    if tariff.pricing_mode == "cost_plus":
+        return max(tariff.price, cost + tariff.margin)
+    return tariff.price

@@ -21,6 +21,7 @@ from pydantic import (
 
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.networks import ADDRESS_PATTERN
+from pipeline_core.protocol.rawjson import Json
 
 BUILTIN_FILE = Path(__file__).with_name("builtin.json")
 OPERATOR_FILE = Path(__file__).with_name("operator.json")  # put here when the layer is built
@@ -97,7 +98,7 @@ class Flag(_Entry):
 
     flag: OutputPointer
     reason: OutputPointer | None = None
-    optional: bool = False  # for an agent that leaves the flag out when all is well
+    required: bool = False  # whether an output without the flag stops too
 
 
 class Agent(_Entry):
@@ -165,8 +166,11 @@ class RegistryError(ValueError):
 
 def load_registry(network_id: str) -> Registry:
     """The agents that this deployment offers."""
-    patch = read_file(OPERATOR_FILE) if OPERATOR_FILE.exists() else {}
-    return offered(build_registry(patch), network_id)
+    return offered(deployed_registry(), network_id)
+
+
+def deployed_registry() -> Registry:
+    return build_registry(read_file(OPERATOR_FILE) if OPERATOR_FILE.exists() else {})
 
 
 def offered(registry: Registry, network_id: str) -> Registry:
@@ -179,6 +183,23 @@ def offered(registry: Registry, network_id: str) -> Registry:
         else:
             agents[agent_id] = agent
     return agents
+
+
+def write_entries(agents: Registry) -> Json:
+    """For a task to keep. The prose is left out, as a task has no use for it."""
+    prose: Any = {"description": True, "inputs": {"__all__": {"description"}}}
+    return Json(_ENTRIES.dump_json(dict(agents), exclude_defaults=True, exclude={"__all__": prose}))
+
+
+def read_entries(entries: Json) -> Registry:
+    """A later release may have stored fields that this one has no use for."""
+    return _ENTRIES.validate_json(bytes(entries), extra="ignore")
+
+
+def withdrawn_entry(agent_id: str) -> Agent:
+    """For an agent that a format-1 task was sold with: its gates and replacements still hold."""
+    entry = deployed_registry().get(agent_id) or Agent(url="https://gone.invalid/", max_price=0)
+    return entry.model_copy(update={"enabled": False})
 
 
 def read_file(path: Path) -> dict[str, Any]:

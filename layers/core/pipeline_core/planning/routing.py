@@ -205,7 +205,7 @@ def stop_reason(agent_id: str, output: Json, flag: Flag) -> str | None:
     """What to tell the caller, unless the flag in this output is true."""
     path = rawjson.tokens(flag.flag)
     value, name = rawjson.find(output, path), ".".join(path)
-    if flag.optional if value is None else inputs.is_true(value):
+    if not flag.required if value is None else inputs.is_true(value):
         return None
     said = f"reported {name}: {one_line(value.decode(), 40)}" if value else f"did not report {name}"
     reason = flag.reason and rawjson.text_of(rawjson.find(output, rawjson.tokens(flag.reason)))

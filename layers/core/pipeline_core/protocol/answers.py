@@ -1,66 +1,99 @@
-"""The shapes of our answers, for /openapi.json.
+"""The service's answers. The API builds them, OpenAPI describes them and the client reads them.
 
-Answers are spliced from raw JSON and never pass through these models. They forbid extra fields, so
-the tests notice when the two drift apart.
+Amounts are base units of USDC: 30000 is 0.03.
 """
 
-from typing import Annotated, Any, Literal
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
-from x402.schemas import PaymentRequired
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
-from pipeline_core.domain.plan import Status
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.rawjson import Json
 
+State = Literal["queued", "running", "completed", "partial", "failed"]
 Amount = Annotated[int, Field(ge=0, description="Base units of USDC: 30000 is 0.03.")]
-Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+_STATUS_NESTING = limits.NESTING + 10  # the deepest output, and the status around it
 
 
-class _Answer(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Shape(BaseModel):
+    """The service fills one with `model_construct`, so that users' JSON passes through unparsed."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
+
+    def wire(self) -> dict[str, Any]:
+        """For `rawjson.dump`. A field that was not set is left out."""
+        given = self.model_fields_set
+        return {name: _wire(value) for name, value in self if name in given}
 
 
-class Error(_Answer):
-    error: str = Field(description="A sentence that names the field and the mend.")
-    code: str
+def _wire(value: Any) -> Any:
+    match value:
+        case Shape():
+            return value.wire()
+        case datetime():
+            return timestamp(value.timestamp())
+        case list():
+            return [*map(_wire, value)]
+        case dict():
+            return {name: _wire(item) for name, item in value.items()}
+    return value
 
 
-class GatewayError(_Answer):
-    """The gateway's own answer, when a function has died or run out of time."""
-
-    message: str
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
 
 
-class PaymentChallenge(PaymentRequired):
-    """The terms of the PAYMENT-REQUIRED header, and why any payment sent was refused."""
-
-    code: str
+def timestamp(seconds: float) -> str:
+    return moment(seconds).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-class Accepted(_Answer):
-    task_id: str = Field(description="Anyone who has it can read the status.")
-    status: Status
-    session_id: str
+class Document(Shape):
+    # A whole answer, which remembers the JSON that it was read from.
+
+    _raw: Json = PrivateAttr()
+
+    @property
+    def raw(self) -> Json:
+        """The JSON as bytes, with every digit of every number and any field newer than we are."""
+        return self._raw
+
+    @classmethod
+    def parse(cls, body: bytes) -> Self:
+        """Raises ValueError."""
+        raw = rawjson.parse(body, nesting=_STATUS_NESTING)
+        # By way of Decimal, since int() refuses more than 4,300 digits.
+        document = cls.model_validate(json.loads(raw, parse_int=_integer))
+        document._raw = raw
+        return document
 
 
-class _Movement(_Answer):
+def _integer(digits: str) -> int:
+    return int(digits) if len(digits) < 100 else int(Decimal(digits))
+
+
+class Movement(Shape):
     status: Literal["pending", "paid", "unpaid"]
-    transaction: str | None
+    amount: Amount | None = Field(None, description="Null for a refund that isn't worked out yet.")
+    transaction: str | None = None
 
 
-class Refund(_Movement):
-    amount: Amount | None = Field(description="Null until it is worked out.")
+class StepPayment(Movement):
+    pay_to: str
 
 
-class Receipt(_Movement):
-    amount: Amount
+class Receipt(Movement):
     payer: str
     network: str
-    refund: Refund | None
+    refund: Movement | None = None
 
 
-class StepPayment(_Movement):
-    amount: Amount
-    pay_to: str
+class Error(Shape):
+    error: str = Field(description="A sentence that names the field and how to correct it.")
+    code: str
 
 
 class Expired(Error):
@@ -68,36 +101,52 @@ class Expired(Error):
     payment: Receipt
 
 
-class StepStatus(_Answer):
+class GatewayError(Shape):
+    """The gateway's own answer, when a function has died or run out of time."""
+
+    message: str
+
+
+class Accepted(Document):
+    task_id: str = Field(description="Anyone who has it can read the status.")
+    session_id: str
+    status: State
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class StepStatus(Shape):
     agent: str
     status: Literal["running", "completed", "failed"]
-    output: Any
-    duration_ms: int | None
-    error: str = Field("", description="Only on a failed step.")
-    payment: StepPayment | None
+    output: Any = None
+    duration_ms: int | None = None
+    error: str | None = Field(None, description="Only on a failed step.")
+    payment: StepPayment | None = None
 
 
 class TaskStatus(Accepted):
     pipeline: list[str]
-    failed_at: str = Field("", description="The agent, if the task is partial or failed.")
-    error: str = Field("", description="Why, if the task is partial or failed.")
+    failed_at: str | None = Field(None, description="The agent, if the task is partial or failed.")
+    error: str | None = Field(None, description="Why, if the task is partial or failed.")
     steps: list[StepStatus] = Field(description="The steps that have begun.")
-    final_output: Any = Field(description="The last completed step's output, once the task ends.")
+    final_output: Any = Field(None, description="The result, once the task has ended.")
     accumulated: dict[str, Any]
-    started_at: Timestamp
-    completed_at: Timestamp | None
-    warnings: list[str]
+    started_at: datetime
+    completed_at: datetime | None = None
+    warnings: list[str] = []
     payment: Receipt
 
 
-class QuotedStep(_Answer):
+class QuotedStep(Shape):
     agent: str
     cost: Amount
     inputs: dict[str, str] = Field(description="Where each field will come from.")
     passes_through: bool = Field(description="Nothing matches, so it gets all that there is.")
 
 
-class Quote(_Answer):
+class Quote(Document):
     price: Amount
     cost: Amount
     network: str
@@ -106,27 +155,27 @@ class Quote(_Answer):
     warnings: list[str]
 
 
-class AgentInput(_Answer):
+class AgentInput(Shape):
     type: str
     required: bool
-    description: str = ""
+    description: str | None = None
     minimum: int | None = None
     maximum: int | None = None
     enum: list[str | int] | None = None
 
 
-class ListedAgent(_Answer):
+class ListedAgent(Shape):
     id: str
     description: str
     price: Amount
     inputs: dict[str, AgentInput]
 
 
-class Catalog(_Answer):
+class Catalog(Document):
     agents: list[ListedAgent]
     network: str
     asset: str
     price: Amount
-    pricing_mode: Literal["flat", "cost_plus"]
+    pricing_mode: str = Field(description="flat or cost_plus.")
     max_steps: int
     max_task_cost: Amount

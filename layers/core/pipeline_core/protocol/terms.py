@@ -1,7 +1,7 @@
 """Reading a seller's 402, and holding it to what the registry pins."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 from x402.schemas import PaymentRequirements, ResourceInfo
 
-from pipeline_core.infra.http import Reply
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, Network, same_address
@@ -45,11 +44,11 @@ class Terms:
         return None
 
 
-def read_challenge(reply: Reply) -> Challenge | None:
+def read_challenge(headers: Mapping[str, str], body: bytes) -> Challenge | None:
     with suppress(ValueError):
-        if header := reply.headers.get("payment-required"):
+        if header := headers.get("payment-required"):
             return wire.decode_header(header, Challenge)
-        return Challenge.model_validate_json(reply.body)
+        return Challenge.model_validate_json(body)
     return None
 
 

@@ -1,8 +1,10 @@
-"""A delivery's two signatures: Distill's own, and the Standard Webhooks one."""
+"""A webhook's headers, with its two signatures: Distill's own, and the Standard Webhooks one."""
 
 import base64
 import binascii
 import hmac
+
+from pipeline_core.protocol.answers import timestamp
 
 _ENCODED_PREFIX = "whsec_"
 
@@ -29,3 +31,19 @@ def standard_signature(secret: str, message_id: str, sent_at: int, body: bytes) 
     signature = hmac.new(signing_key(secret), f"{message_id}.{sent_at}.".encode(), "sha256")
     signature.update(body)
     return "v1," + base64.b64encode(signature.digest()).decode()
+
+
+def delivery_headers(
+    task_id: str, status: str, body: bytes, secret: str, now: float
+) -> dict[str, str]:
+    message_id = f"msg_{task_id}"
+    return {
+        "Content-Type": "application/json",
+        "X-Distill-Event": f"pipeline.{status}",
+        "X-Distill-Task-Id": task_id,
+        "X-Distill-Timestamp": timestamp(now),
+        "X-Distill-Signature": distill_signature(secret, body),
+        "webhook-id": message_id,
+        "webhook-timestamp": str(int(now)),
+        "webhook-signature": standard_signature(secret, message_id, int(now), body),
+    }

@@ -7,7 +7,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 from pydantic.alias_generators import to_camel
 from x402.schemas import PaymentPayload, PaymentRequirements, ResourceInfo
 
-from pipeline_core.domain.account import Transfer
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, HASH_PATTERN, Network
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -31,11 +30,6 @@ class Authorization(BaseModel):
     valid_after: Uint
     valid_before: Uint
     nonce: str = Field(pattern=HASH_PATTERN)
-
-    @classmethod
-    def of(cls, transfer: Transfer) -> "Authorization":
-        fields = transfer.model_dump(include={"payer", "payee", "nonce", "valid_before"})
-        return cls.model_validate({**fields, "value": transfer.amount, "valid_after": 0})
 
 
 class SignedAuthorization(BaseModel):

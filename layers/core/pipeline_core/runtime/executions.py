@@ -1,63 +1,83 @@
-"""The two ways that work is handed on: a state machine execution, and an event. Ids only."""
+"""Strands as Step Functions executions, and the state that passes between their functions."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.call import FIRST_STRAND, call_key
+from pipeline_core.domain.task import Task
 from pipeline_core.infra import aws
 
-EVENT_SOURCE = "distill.pipeline"
-EventName = Literal["Task Finished", "Webhook Overdue", "Books Overdue"]
+State = dict[str, Any]
 
 
-def next_state(record: Record) -> dict[str, Any]:
-    """What the state machine is to do next. Each of its functions returns this."""
-    if record.account.outcome:
-        return {"task_id": record.task_id, "next": "finish"}
-    if record.position is None:
-        return {"task_id": record.task_id, "next": "confirm"}
-    return {"task_id": record.task_id, "next": "step", "index": record.position}
+def next_state(task: Task, strand: str) -> State:
+    """What a strand is to do next.
+
+    A list is one strand, which never gets "done": an execution that began under an earlier release
+    has no such state.
+    """
+    if task.account.outcome:
+        return {"task_id": task.id, "next": "finish"}
+    if task.account.charge.status == "pending":
+        return {"task_id": task.id, "next": "confirm"}
+    if (call := task.account.call_on(strand)) is None:
+        return {"task_id": task.id, "next": "done"}
+    place = {"index": call.step, "item": call.item, "choice": call.choice or None}
+    return {"task_id": task.id, "next": "step"} | {k: v for k, v in place.items() if v is not None}
 
 
-def start_execution(state_machine_arn: str, record: Record) -> None:
-    """The execution is named after the task, so starting it again starts nothing."""
-    client = aws.stepfunctions()
-    with suppress(client.exceptions.ExecutionAlreadyExists):
-        client.start_execution(
-            stateMachineArn=state_machine_arn,
-            name=record.task_id,
-            input=json.dumps(next_state(record)),
-        )
+def wait_state(task: Task, seconds: float) -> State:
+    return {"task_id": task.id, "next": "wait", "seconds": max(1, int(seconds))}
 
 
-def execution_state(state_machine_arn: str, task_id: str) -> Literal["missing", "running", "over"]:
-    client = aws.stepfunctions()
-    arn = f"{state_machine_arn.replace(':stateMachine:', ':execution:')}:{task_id}"
-    try:
-        status = client.describe_execution(executionArn=arn)["status"]
-    except client.exceptions.ExecutionDoesNotExist:
-        return "missing"
-    return "running" if status == "RUNNING" else "over"
+def key_in(state: Mapping[str, Any]) -> str:
+    return call_key(state["index"], state.get("item"), state.get("choice", 0))
 
 
-def announce(event_bus: str, name: EventName, record: Record) -> None:
-    detail = {
-        "task_id": record.task_id,
-        "status": record.status,
-        "webhook_owed": record.account.webhook == "owed",
-    }
-    answer = aws.events().put_events(
-        Entries=[
-            {
-                "EventBusName": event_bus,
-                "Source": EVENT_SOURCE,
-                "DetailType": name,
-                "Detail": json.dumps(detail),
-            }
-        ]
-    )
-    if answer.get("FailedEntryCount"):  # reported inside a 200
-        raise RuntimeError(
-            f"EventBridge refused the event: {answer['Entries'][0].get('ErrorCode')}"
-        )
+def execution_name(task_id: str, strand: str) -> str:
+    return task_id if strand == FIRST_STRAND else f"{task_id}_{strand}"
+
+
+def read_execution_name(name: str) -> tuple[str, str]:
+    task_id, _, strand = name.partition("_")
+    return task_id, strand
+
+
+@dataclass(frozen=True)
+class Executions:
+    state_machine_arn: str  # empty in the state machine's own functions
+
+    def start(self, task: Task, strand: str) -> None:
+        """An execution is named after its strand, so starting it again starts nothing."""
+        client = aws.stepfunctions()
+        with suppress(client.exceptions.ExecutionAlreadyExists):
+            client.start_execution(
+                stateMachineArn=self.state_machine_arn or task.plan.state_machine,
+                name=execution_name(task.id, strand),
+                input=json.dumps(next_state(task, strand)),
+            )
+
+    def running(self) -> set[str]:
+        """Their names, a thousand to a call. The list lags, so absence from it proves nothing."""
+        pages = aws.stepfunctions().get_paginator("list_executions")
+        return {
+            execution["name"]
+            for page in pages.paginate(
+                stateMachineArn=self.state_machine_arn,
+                statusFilter="RUNNING",
+                PaginationConfig={"PageSize": 1000},
+            )
+            for execution in page["executions"]
+        }
+
+    def state_of(self, name: str) -> Literal["missing", "running", "over"]:
+        client = aws.stepfunctions()
+        arn = f"{self.state_machine_arn.replace(':stateMachine:', ':execution:')}:{name}"
+        try:
+            status = client.describe_execution(executionArn=arn)["status"]
+        except client.exceptions.ExecutionDoesNotExist:
+            return "missing"
+        return "running" if status == "RUNNING" else "over"

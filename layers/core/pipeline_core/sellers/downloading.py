@@ -1,10 +1,10 @@
 """Fetching an input from a URL in an earlier step's output, as Refine's rows are after Shield."""
 
-import time
 from urllib.parse import unquote
 
 import httpx
 
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import BadBody, HttpFailure
@@ -19,8 +19,8 @@ DOWNLOAD_SECONDS = 20
 _REDIRECTS = 3
 
 
-def download_inputs(route: Route, agent: Agent, egress: Egress) -> None:
-    deadline = time.time() + DOWNLOAD_SECONDS
+def download_inputs(route: Route, agent: Agent, egress: Egress, clock: Clock) -> None:
+    deadline = clock.now() + DOWNLOAD_SECONDS
     for name, source in route.downloads.items():
         url = (rawjson.text_of(source) if isinstance(source, Json) else None) or ""
         if "[REDACTED]" in unquote(url):

@@ -3,9 +3,8 @@
 import base64
 import json
 import secrets
-import time
 
-from pipeline_core.payments.address import keccak
+from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import Network
 from pipeline_core.protocol.signing import Signer, typed_data
 
@@ -13,14 +12,14 @@ _VALID_SECONDS = 300
 
 
 def shield_headers(
-    wallet: Signer, network: Network, resource_url: str, amount: int, body: bytes
+    wallet: Signer, network: Network, resource_url: str, amount: int, body: bytes, now: float
 ) -> dict[str, str]:
     """`resource_url` is the one in Shield's 402, which behind its proxy is not the one we call."""
     resource_hash = keccak(f"{resource_url}|POST|0x{keccak(body).hex()}".encode())
     numbers = {
         "amount": amount,
         "nonce": secrets.randbits(128),  # Shield refuses a repeat, so each attempt has its own
-        "deadline": int(time.time()) + _VALID_SECONDS,
+        "deadline": int(now) + _VALID_SECONDS,
     }
     domain = {
         "name": "Shield_x402_Middleware",

@@ -1,34 +1,47 @@
 """Letting the chain decide a caller's payment whose settlement gave no clear answer."""
 
-import time
-from typing import Any
+from dataclasses import dataclass
 
+from pipeline_core.domain.account import Account
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, logger
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.runtime.executions import next_state
-from pipeline_core.store.tasks import Records
+from pipeline_core.runtime.executions import Executions, State, wait_state
+from pipeline_core.services.direct import Directors
+from pipeline_core.services.hand_over import hand_over
+from pipeline_core.store.tasks import Tasks
 
 _LONGEST_WAIT = 60
 
 
-def confirm(task_id: str, records: Records, chain: Chain) -> dict[str, Any]:
-    record = records.require(task_id)
-    log_as(record)
-    charge = record.account.charge
-    if not charge.final:
-        try:
-            verdict = chain.charge_verdict(charge)
-        except ChainDown as down:
-            logger.warning("The RPC node is down", cause=str(down))
-        else:
-            logger.info("Read the payment from the chain", verdict=repr(verdict))
-            record = records.update(record, lambda r: r.settle_charge(verdict, time.time()))
-    if record.account.charge.final or record.account.outcome:
-        return next_state(record)
-    # A payment that is going to land does so in seconds. After that, look less and less often,
-    # but once more as soon as the authorization has expired.
-    now = time.time()
-    wait = min((now - record.account.created_at) / 4, _LONGEST_WAIT)
-    if now < charge.valid_before:
-        wait = min(wait, charge.valid_before + 2 - now)
-    return {"task_id": task_id, "next": "wait", "seconds": max(1, int(wait))}
+@dataclass(frozen=True)
+class ConfirmCharge:
+    tasks: Tasks
+    chain: Chain
+    directors: Directors
+    executions: Executions
+    clock: Clock
+
+    def __call__(self, task_id: str) -> State:
+        task = log_as(self.tasks.require(task_id))
+        if task.account.charge.status == "pending" and not task.account.outcome:
+            try:
+                verdict = self.chain.charge_verdict(task.account.charge)
+            except ChainDown as down:
+                logger.warning("The RPC node is down", cause=str(down))
+            else:
+                logger.info("Read the payment from the chain", verdict=repr(verdict))
+                director, now = self.directors.open(task), self.clock.now()
+                task = self.tasks.update(task, lambda t: t.settle_charge(verdict, now, director))
+        if task.account.charge.status == "pending" and not task.account.outcome:
+            return wait_state(task, _pause(task.account, self.clock.now()))
+        return hand_over(task, self.executions)
+
+
+def _pause(account: Account, now: float) -> float:
+    """A payment that is going to land does so in seconds. After that, look less and less often,
+    but once more as soon as the authorization has expired."""
+    pause = min((now - account.created_at) / 4, _LONGEST_WAIT)
+    if now < account.charge.valid_before:
+        return min(pause, account.charge.valid_before + 2 - now)
+    return pause

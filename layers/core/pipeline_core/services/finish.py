@@ -1,24 +1,64 @@
-"""The end of every execution, however it got there: make sure the task has ended, and say so."""
+"""The end of a strand that ended its task, or died: make sure of the first, and announce it."""
 
-import time
+from dataclasses import dataclass
 
+from pipeline_core.domain.account import Account
+from pipeline_core.domain.call import FIRST_STRAND, INTERNAL_ERROR
+from pipeline_core.domain.task import Task
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, logger, measure
-from pipeline_core.protocol.errors import StepFailure
-from pipeline_core.runtime.executions import announce
-from pipeline_core.store.tasks import Records
+from pipeline_core.runtime.events import Events
+from pipeline_core.store.agenda import Agenda
+from pipeline_core.store.results import Results
+from pipeline_core.store.tasks import Tasks
+
+# Longer than an invoke or a webhook's first attempts can take, so the sweep leaves live work alone.
+GRACE_SECONDS = 40
 
 
-def finish(task_id: str, records: Records, event_bus: str) -> None:
-    record = records.require(task_id)
-    log_as(record)
-    faulted = record.account.outcome is None
-    fault = StepFailure("internal_error", "Pipeline hit an internal error before this step ended")
-    record = records.update(record, lambda draft: draft.abort(fault, time.time()))
-    announce(event_bus, "Task Finished", record)
+@dataclass(frozen=True)
+class Finish:
+    tasks: Tasks
+    results: Results
+    agenda: Agenda
+    events: Events
+    clock: Clock
 
-    account = record.account
+    def __call__(self, task_id: str, strand: str = FIRST_STRAND, *, key: str | None = None) -> None:
+        """The strand is named, or else is the one that was making the call `key`."""
+        task = log_as(self.tasks.require(task_id))
+        if key in task.account.calls:
+            strand = task.account.calls[key].strand
+        if not task.account.outcome:
+            task = self._abandon(task, strand)
+        if task.account.outcome:  # else the last of its other strands will end it
+            self.announce(task)
+
+    def announce(self, task: Task) -> None:
+        self.enter(task)
+        self.events.announce("Task Finished", task)
+        _report(task.account)
+
+    def enter(self, task: Task) -> None:
+        """Comes before every event that can close the account, and so end the sweep's interest."""
+        if task.kept:
+            self.agenda.enter(task, webhook_due=(task.account.ended_at or 0) + GRACE_SECONDS)
+
+    def _abandon(self, task: Task, strand: str) -> Task:
+        now = self.clock.now()
+        if call := task.account.call_on(strand):
+            key = call.key
+            result = self.results.read(task, [key]).get(key)
+            return self.tasks.update(task, lambda draft: draft.abandon(key, result, now))
+        if task.account.charge.status == "pending":
+            return self.tasks.update(task, lambda draft: draft.stop(INTERNAL_ERROR, now))
+        return task
+
+
+def _report(account: Account) -> None:
     took_ms = round(((account.ended_at or 0) - account.created_at) * 1000)
     chain = " > ".join(step.agent for step in account.steps)
+    faulted = account.stop is not None and account.stop.code == INTERNAL_ERROR
     logger.info("Task finished", outcome=account.outcome, chain=chain, ms=took_ms, faulted=faulted)
     measure(
         TasksCompleted=int(account.outcome == "completed"),

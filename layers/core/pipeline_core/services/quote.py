@@ -2,22 +2,24 @@
 
 import uuid
 from dataclasses import dataclass
-from typing import Any
 
+from pipeline_core.domain.plan import Choice, in_a_line
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning import pricing
-from pipeline_core.planning.lists import PlannedStep, look_up, plan
+from pipeline_core.planning.lists import ListScript, PlannedStep, look_up, plan
 from pipeline_core.planning.registry import Registry
-from pipeline_core.planning.scope import Later
-from pipeline_core.protocol import rawjson
+from pipeline_core.planning.scope import Later, Scope
+from pipeline_core.planning.script import Script
+from pipeline_core.protocol import answers, rawjson
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.request import InvokeRequest
 
 
 @dataclass(frozen=True)
 class Quote:
-    session_id: str
+    request: InvokeRequest
+    script: Script
     steps: list[PlannedStep]
     cost: int
     price: int
@@ -32,23 +34,24 @@ class Quote:
         """Those that stay true however the task turns out, and so are kept with it."""
         return list(dict.fromkeys(text for step in self.steps for text in step.route.warnings))
 
-    def describe(self, settings: Settings) -> dict[str, Any]:
-        return {
-            "price": self.price,
-            "cost": self.cost,
-            "network": settings.network.id,
-            "asset": settings.network.usdc,
-            "steps": [
-                {
-                    "agent": step.agent_id,
-                    "cost": step.agent.max_price,
-                    "inputs": step.route.origins,
-                    "passes_through": step.route.passes_through,
-                }
-                for step in self.steps
-            ],
-            "warnings": self.warnings,
-        }
+    def describe(self, settings: Settings) -> answers.Quote:
+        steps = [
+            answers.QuotedStep.model_construct(
+                agent=step.agent_id,
+                cost=step.agent.max_price,
+                inputs=step.route.origins,
+                passes_through=step.route.passes_through,
+            )
+            for step in self.steps
+        ]
+        return answers.Quote.model_construct(
+            price=self.price,
+            cost=self.cost,
+            network=settings.network.id,
+            asset=settings.network.usdc,
+            steps=steps,
+            warnings=self.warnings,
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,14 @@ class Quoter:
                         f'pipeline[{index}] ({step.agent_id}) would fetch "{name}", but its URL'
                     )
                     self._check_url(rawjson.text_of(url) or "", "invalid_fetch_url", subject)
-        return Quote(session_id, steps, cost, price)
+        choices = [Choice(agent=step.agent_id, ceiling=step.agent.max_price) for step in steps]
+        script = ListScript(
+            in_a_line(choices),
+            {step.agent_id: step.agent for step in steps},
+            Scope(request.payload, session_id, self.settings.agent_id),
+            request.pipeline,
+        )
+        return Quote(request, script, steps, cost, price)
 
     def _check_url(self, url: str, code: str, subject: str) -> None:
         try:

@@ -2,18 +2,24 @@
 
 import hashlib
 import json
-import time
+import re
 from dataclasses import dataclass, field
 
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.task import Task
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.telemetry import log_as
 from pipeline_core.protocol import limits
+from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.services.report import render_status
-from pipeline_core.store.blobs import Blobs
-from pipeline_core.store.tasks import Records
+from pipeline_core.runtime.capacity import Capacity
+from pipeline_core.services.report import render_outline, render_status
+from pipeline_core.store.contents import Contents, Library
+from pipeline_core.store.tasks import Tasks
 
+_TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMEMBERED = 8
-_WAIT_POLL_SECONDS = (0.025, 0.25)
+_POLL_SECONDS = (0.025, 0.25)
+_STALL_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,50 +31,64 @@ class Link:
 
 @dataclass(frozen=True)
 class StatusReader:
-    blobs: Blobs
+    tasks: Tasks
+    library: Library
+    capacity: Capacity
+    clock: Clock
     _recent: dict[str, Json | None] = field(default_factory=dict)  # None: it is in S3
 
-    def render(self, record: Record) -> Json:
-        return render_status(record, [self.blobs.get(blob) for blob in record.live.outputs])
+    def find(self, task_id: str) -> Task:
+        return find_task(self.tasks, task_id, self.clock.now())
 
-    def inline(self, record: Record) -> Json | None:
+    def wait_for_end(self, task: Task, until: float) -> Task:
+        """Look often while a task is young, and less often as it ages."""
+        shortest, longest = _POLL_SECONDS
+        moved_at = self.clock.now()
+        while task.account.outcome is None and (now := self.clock.now()) < until:
+            if now - moved_at > _STALL_SECONDS and self.capacity.scarce:
+                break  # the task may be waiting for the very Lambda that is waiting for it
+            age = now - task.account.created_at
+            self.clock.sleep(min(max(shortest, age / 50), longest, until - now))
+            before, task = task, self.tasks.refresh(task)
+            moved_at = moved_at if task.account == before.account else self.clock.now()
+        return task
+
+    def inline(self, task: Task) -> Json | None:
         """The status, if it fits in a response."""
-        if sum(blob.size for blob in record.live.outputs) > limits.INLINE_RESPONSE_BYTES:
+        if task.account.output_bytes > limits.INLINE_RESPONSE_BYTES:
             return None
-        status = self.render(record)
+        status = render_status(self.library.open(task))
         return status if _fits(status) else None
 
-    def read(self, record: Record) -> Json | Link:
-        outputs = record.live.outputs
-        if not any(blob.key for blob in outputs):
-            return self.render(record)
+    def read(self, task: Task) -> Json | Link:
+        if task.account.output_bytes <= limits.INLINE_BLOB_BYTES and (small := self.inline(task)):
+            return small
+        contents = self.library.open(task)
         # Outputs never change, so everything around them tells one version from the next.
-        outline = render_status(record, [Json(b"null")] * len(outputs))
-        key = f"{record.task_id}/status/{hashlib.sha256(outline).hexdigest()}.json"
+        key = f"{task.id}/status/{hashlib.sha256(render_outline(contents)).hexdigest()}.json"
         if key not in self._recent:
             if len(self._recent) >= _REMEMBERED:
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = self._build(record, key)
-        return self._recent[key] or Link(self.blobs.link(key))
+            self._recent[key] = self._build(contents, key)
+        return self._recent[key] or Link(self.library.blobs.link(key))
 
-    def _build(self, record: Record, key: str) -> Json | None:
-        if self.blobs.exists(key):
+    def _build(self, contents: Contents, key: str) -> Json | None:
+        if self.library.blobs.exists(key):
             return None
-        status = self.render(record)
+        status = render_status(contents)
         if _fits(status):
             return status
-        self.blobs.upload(key, status)
+        self.library.blobs.upload(key, status)
         return None
 
 
-def wait_for_end(record: Record, records: Records, until: float) -> Record:
-    """Look often while a task is young, and less often as it ages."""
-    shortest, longest = _WAIT_POLL_SECONDS
-    while record.account.outcome is None and (left := until - time.time()) > 0:
-        age = time.time() - record.account.created_at
-        time.sleep(min(max(shortest, age / 50), longest, left))
-        record = records.require(record.task_id)
-    return record
+def find_task(tasks: Tasks, task_id: str, now: float) -> Task:
+    """By the id as a caller typed it."""
+    task_id = task_id.strip().lower()
+    task = tasks.load(task_id) if _TASK_ID.fullmatch(task_id) else None
+    if task is None or task.expired(now):
+        raise Rejection(404, "task_not_found", "No task has this task_id, or it has expired.")
+    return log_as(task)
 
 
 def _fits(status: Json) -> bool:

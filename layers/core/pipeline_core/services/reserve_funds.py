@@ -1,37 +1,34 @@
 """Whether the operator can afford a task: the wallet's balance, and the day's subsidy."""
 
-import time
 from dataclasses import dataclass
 
 from pipeline_core.domain.account import Account
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.protocol.errors import unavailable
+from pipeline_core.protocol.errors import Rejection, unavailable
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.store.subsidy import Subsidy
-from pipeline_core.store.tasks import Records
+from pipeline_core.store.tasks import Tasks
 
 _DAY = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Treasury:
+class Funds:
     wallet: str
     chain: Chain
-    records: Records
+    tasks: Tasks
     subsidy: Subsidy
 
     def reserve(self, account: Account) -> None:
         """Runs after the claim, so that simultaneous requests see what each other will owe."""
         # Debts before the balance: a payment between the two reads then errs on the safe side.
-        owed = sum(w.owed for w in self.records.open_work() if w.task_id != account.task_id)
+        owed = sum(a.owed for a in self.tasks.open_accounts() if a.task_id != account.task_id)
         revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
         try:
             spare = self.chain.balance(self.wallet) + revenue - owed - account.owed
         except ChainDown as down:
-            logger.warning("The RPC node is down", cause=str(down))
-            message = "The chain can't be read just now. Nothing was charged. Try again shortly."
-            raise unavailable("chain_unavailable", message, 5) from None
+            raise chain_unavailable(down) from None
         if spare < 0:
             measure(LowWalletRefusals=1)
             message = (
@@ -44,5 +41,14 @@ class Treasury:
                 "subsidy_cap_reached",
                 "This pipeline costs more than its price, and today's subsidy is spent. Nothing "
                 "was charged. Use cheaper agents, or try after midnight UTC.",
-                _DAY - int(time.time()) % _DAY,
+                _DAY - int(account.created_at) % _DAY,
             )
+
+    def release(self, account: Account) -> None:
+        self.subsidy.release(account)
+
+
+def chain_unavailable(down: ChainDown) -> Rejection:
+    logger.warning("The RPC node is down", cause=str(down))
+    message = "The chain can't be read just now. Nothing was charged. Try again shortly."
+    return unavailable("chain_unavailable", message, 5)

@@ -1,46 +1,40 @@
 """Selling a task: check, verify, claim, reserve, settle, start."""
 
-import time
 import uuid
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 from x402.schemas import PaymentPayload
 
-from pipeline_core.domain.account import Account, Paid, Refused, StepEntry
-from pipeline_core.domain.plan import Callback, Task
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.call import FIRST_STRAND
+from pipeline_core.domain.task import Task
+from pipeline_core.domain.transfer import Paid, Refused
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.deadline import within
-from pipeline_core.infra.settings import Settings
+from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import log_as, logger
 from pipeline_core.payments.facilitator import Facilitator, FacilitatorDown
-from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall, read_payment
-from pipeline_core.planning.pricing import REFUND_FEE
+from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall
 from pipeline_core.protocol.errors import unavailable
 from pipeline_core.protocol.request import InvokeRequest
-from pipeline_core.runtime.executions import start_execution
-from pipeline_core.services import recognise_retry as retries
-from pipeline_core.services.quote import Quote, Quoter
-from pipeline_core.services.reserve_funds import Treasury
-from pipeline_core.store.blobs import Blobs, blob_for
+from pipeline_core.runtime.executions import Executions
+from pipeline_core.services.direct import Directors
+from pipeline_core.services.draw_up import Draft, DrawUp
+from pipeline_core.services.hand_over import start_strands, strands_after
+from pipeline_core.services.quote import Quoter
+from pipeline_core.services.recognise_retry import RecogniseRetry
+from pipeline_core.services.reserve_funds import Funds
 from pipeline_core.store.claims import Claims, Standing, Ticket
-from pipeline_core.store.items import Conflict, back_off
-from pipeline_core.store.tasks import Records
+from pipeline_core.store.items import Conflict
+from pipeline_core.store.tasks import Tasks
 
-_CLAIM_ATTEMPTS = 6
+_CLAIMING = Backoff(first=0.01, longest=0.2, tries=6, jitter=True)
 _HANDOVER_SECONDS = 3  # past the deadline, for the writes that follow a settlement
 _SHORTEST_SETTLEMENT = 3  # with fewer seconds left, a settlement would only end as unknown
 
 
 @dataclass(frozen=True)
-class Sale:
-    record: Record
-    replayed: bool
-
-
-@dataclass(frozen=True)
-class _Order:
+class Order:
     request: InvokeRequest
     payment: Payment
     ticket: Ticket
@@ -48,132 +42,107 @@ class _Order:
 
 
 @dataclass(frozen=True)
-class Checkout:
-    settings: Settings
+class Sale:
+    task: Task
+    replayed: bool
+
+
+@dataclass(frozen=True)
+class Sell:
     quoter: Quoter
+    draw_up: DrawUp
+    recognise: RecogniseRetry
     paywall: Paywall
     facilitator: Facilitator
-    treasury: Treasury
+    funds: Funds
     claims: Claims
-    records: Records
-    blobs: Blobs
+    tasks: Tasks
+    directors: Directors
+    executions: Executions
+    clock: Clock
 
-    def invoke(self, request: InvokeRequest, headers: Mapping[str, str], deadline: float) -> Sale:
-        payment = read_payment(headers)
-        try:
-            if isinstance(payment, PaymentRefused):
-                retries.idempotency_key(headers)  # a bad key is a 400, paid or not
-                raise payment
-            ticket = retries.ticket_for(self.settings.network, request, payment, headers)
-            return self._sell_once(_Order(request, payment, ticket, deadline))
-        except PaymentRefused as refusal:
-            raise self.paywall.challenge(self.quoter.quote(request).price, refusal) from None
-        except FacilitatorDown as down:
-            logger.warning("The facilitator is down", cause=str(down))
-            message = "The facilitator is down. This attempt was not charged; send it again."
-            raise unavailable("facilitator_unavailable", message, 5) from None
-
-    def _sell_once(self, order: _Order) -> Sale:
-        for attempt in range(_CLAIM_ATTEMPTS):
+    def __call__(self, order: Order) -> Sale:
+        """Raises `PaymentRefused`, `FacilitatorDown` or `Rejection`, and then nothing is kept."""
+        for _ in _CLAIMING.attempts(self.clock):
             try:
-                standing = self.claims.look_up(order.ticket, time.time())
-                if earlier := retries.recognise(
-                    standing,
-                    order.payment,
-                    self.paywall,
-                    self.facilitator,
-                    self.treasury.chain,
-                    order.deadline,
-                ):
-                    log_as(earlier)
-                    if earlier.position == 0 and earlier.status == "queued":
+                standing = self.claims.look_up(order.ticket, self.clock.now())
+                if earlier := self.recognise(standing, order.payment, order.deadline):
+                    if log_as(earlier).status == "queued" and earlier.account.in_flight:
                         self._start(earlier, order.deadline)  # its invoke may have died first
                     return Sale(earlier, replayed=True)
                 return Sale(self._sell(order, standing), replayed=False)
             except Conflict:  # a copy of this request is ahead of us
-                back_off(attempt)
-        raise unavailable(
-            "busy", "This payment is being processed. Send the same request again.", 1
-        )
+                continue
+        message = "This payment is being processed. Send the same request again."
+        raise unavailable("busy", message, 1)
 
-    def _sell(self, order: _Order, standing: Standing) -> Record:
+    def _sell(self, order: Order, standing: Standing) -> Task:
         quote = self.quoter.quote(order.request)
-        payload = self.paywall.check(order.payment, quote.price, time.time())
-        self._verify(order, payload)
-        record = self.claims.claim(order.ticket, self._new_record(order, quote), standing)
-        log_as(record)
-        self._prepare(record, order)
+        payload = self._verify(order, quote.price)
+        draft = self.draw_up(str(uuid.uuid4()), quote, order.payment.transfer(self.clock.now()))
+        task = log_as(self.claims.claim(order.ticket, draft.task, standing))
+        self._reserve(draft, order, follow=standing.following is not None)
         settlement = self.facilitator.settle(payload, order.deadline)
         logger.info("Settlement answered", settlement=repr(settlement))
         if isinstance(settlement, Refused):
-            self._void(record)
+            self._void(task, follow=True)
+            if settlement.ours:
+                raise FacilitatorDown(settlement.reason)
             raise PaymentRefused.by_facilitator(settlement)
         if isinstance(settlement, Paid):
-            record = self._book(record, settlement, order.deadline)
-        self._start(record, order.deadline)
-        return record
+            task = self._book(task, settlement, order.deadline)
+        self._start(task, order.deadline)
+        return task
 
-    def _verify(self, order: _Order, payload: PaymentPayload) -> None:
-        if refused := self.facilitator.verify(payload, order.deadline):
-            # A copy may have been settled since we looked, and a 402 would have it paid for twice.
-            standing = self.claims.look_up(order.ticket, time.time())
+    def _verify(self, order: Order, price: int) -> PaymentPayload:
+        try:
+            payload = self.paywall.check(order.payment, price)
+            order.payment.check_validity(self.clock.now())
+            if refused := self.facilitator.verify(payload, order.deadline):
+                raise PaymentRefused.by_facilitator(refused)
+        except PaymentRefused:
+            # A copy may have been claimed since we looked, and a 402 would have it paid for twice.
+            standing = self.claims.look_up(order.ticket, self.clock.now())
             if standing.on_authorization or standing.on_key:
-                raise Conflict
-            raise PaymentRefused.by_facilitator(refused)
+                raise Conflict from None
+            raise
+        return payload
 
-    def _new_record(self, order: _Order, quote: Quote) -> Record:
-        request, task_id, now = order.request, str(uuid.uuid4()), time.time()
-        url = request.callback_url
-        account = Account(
-            task_id=task_id,
-            network=self.settings.network.id,
-            created_at=now,
-            charge=order.payment.transfer(now),
-            steps=[StepEntry(agent=s.agent_id, budget=s.agent.max_price) for s in quote.steps],
-            subsidy_reserved=max(0, quote.cost - quote.price),
-            refund_fee=REFUND_FEE if self.settings.refund_policy == "automatic" else None,
-        )
-        task = Task(
-            session_id=quote.session_id,
-            payload=blob_for(task_id, request.payload),
-            wiring=blob_for(task_id, request.wiring),
-            callback=Callback(url=url, secret=request.callback_secret) if url else None,
-            warnings=quote.lasting_warnings,
-            lifetime=self.settings.task_ttl_seconds,
-        )
-        return Record(account, task)
-
-    def _prepare(self, record: Record, order: _Order) -> None:
+    def _reserve(self, draft: Draft, order: Order, *, follow: bool) -> None:
         """The last things that can fail for free. After the claim, so the sweep can undo them."""
         try:
-            self.treasury.reserve(record.account)
-            self.blobs.put(record.live.payload, order.request.payload)
-            self.blobs.put(record.live.wiring, order.request.wiring)
-            if order.deadline - time.time() < _SHORTEST_SETTLEMENT:
+            # A copy that finds too little validity left looks for our claim before it says 402.
+            # If there is still enough now, that copy can only come later, and will find it.
+            order.payment.check_validity(self.clock.now())
+            self.funds.reserve(draft.task.account)
+            self.draw_up.store(draft)
+            if order.deadline - self.clock.now() < _SHORTEST_SETTLEMENT:
                 raise unavailable("too_slow", "Ran out of time. Nothing was charged. Try again.", 1)
         except Exception:
-            self._void(record)
+            self._void(draft.task, follow=follow)
             raise
 
-    def _void(self, record: Record) -> None:
-        self.treasury.subsidy.release(record.account)
-        self.records.update(record, lambda draft: draft.void(time.time()))
+    def _void(self, task: Task, *, follow: bool) -> None:
+        self.funds.release(task.account)
+        self.tasks.update(task, lambda draft: draft.void(self.clock.now(), follow=follow))
 
     # From here on the caller may have paid, and must get the task id in time, whatever fails.
 
-    def _book(self, record: Record, paid: Paid, deadline: float) -> Record:
-        change = partial(Record.settle_charge, settlement=paid, now=time.time())
+    def _book(self, task: Task, paid: Paid, deadline: float) -> Task:
+        opener = self.directors.open(task)
+        change = partial(Task.settle_charge, settlement=paid, now=self.clock.now(), opener=opener)
         try:
-            return within(
-                deadline + _HANDOVER_SECONDS, partial(self.records.update, record, change)
-            )
+            return within(self._handover(deadline), partial(self.tasks.update, task, change))
         except Exception:  # noqa: BLE001
             logger.exception("Could not record the payment; the chain will show it")
-            return record
+            return task
 
-    def _start(self, record: Record, deadline: float) -> None:
-        start = partial(start_execution, self.settings.state_machine_arn, record)
+    def _start(self, task: Task, deadline: float) -> None:
+        strands = [FIRST_STRAND, *strands_after(task, None)]
         try:
-            within(deadline + _HANDOVER_SECONDS, start)
-        except Exception:  # noqa: BLE001
-            logger.exception("Could not start the execution; the sweep will")
+            within(self._handover(deadline), partial(start_strands, task, self.executions, strands))
+        except TimeoutError:
+            logger.warning("Could not start the execution in time; the sweep will")
+
+    def _handover(self, deadline: float) -> float:
+        return deadline + _HANDOVER_SECONDS - self.clock.now()

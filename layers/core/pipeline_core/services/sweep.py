@@ -1,91 +1,125 @@
 """The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from pipeline_core.domain.account import Account
-from pipeline_core.domain.task import Record
-from pipeline_core.infra.settings import Settings
+from pipeline_core.domain.call import FIRST_STRAND
+from pipeline_core.domain.task import Task
+from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, log_only, logger, measure
-from pipeline_core.payments.address import wallet_address
-from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.runtime.executions import announce, execution_state, start_execution
-from pipeline_core.services.finish import finish
+from pipeline_core.payments.chain import ChainDown
+from pipeline_core.runtime.dead_letters import DeadLetters
+from pipeline_core.runtime.events import Events
+from pipeline_core.runtime.executions import Executions, execution_name
+from pipeline_core.services.finish import GRACE_SECONDS, Finish
+from pipeline_core.services.send_webhook import give_up
+from pipeline_core.store.agenda import Agenda
 from pipeline_core.store.blobs import Blobs
-from pipeline_core.store.tasks import Records
+from pipeline_core.store.tasks import Tasks
 
-# Longer than an invoke or a webhook's three attempts can take, so live work is left alone.
-GRACE_SECONDS = 40
 _WORK_SECONDS = 45  # what doesn't fit waits for the next sweep
 _THREADS = 16
+_MOST_DESCRIBED = 200  # DescribeExecution's bucket holds 300, and is shared with the operator
+_MOST_REMINDERS = 10
 _T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Sweep:
-    settings: Settings
-    records: Records
+    tasks: Tasks
+    agenda: Agenda
     blobs: Blobs
-    chain: Chain
+    executions: Executions
+    events: Events
+    dead_letters: DeadLetters
+    finish: Finish
+    wallet_balance: Callable[[], int]
+    clock: Clock
 
-    def run(self, now: float) -> None:
-        deadline = time.time() + _WORK_SECONDS
-        stale = [w.task_id for w in self.records.open_work(created_before=now - GRACE_SECONDS)]
-        accounts = _each(stale, lambda task_id: self._revive(task_id, now), deadline)
-        _each(list(self.records.erasable(now)), self._erase, deadline)
+    def __call__(self, now: float) -> None:
+        each = partial(self._each, deadline=self.clock.now() + _WORK_SECONDS)
+        stale = [a.task_id for a in self.tasks.open_accounts(created_before=now - GRACE_SECONDS)]
+        running = self.executions.running() if stale else set()
+        allowance = iter(range(_MOST_DESCRIBED))
+        accounts = each(stale, lambda task: self._revive(task, now, running, allowance))
+        each(self.agenda.due("webhook", now), lambda task: self._remind(task, now))
+        each(self.agenda.due("erase", now), self._erase)
+        self._report(accounts, now)
+
+    def _revive(
+        self, task: Task, now: float, running: set[str], allowance: Iterator[int]
+    ) -> Account:
+        account = task.account
+        if account.ended_at is None:
+            for strand in [call.strand for call in account.in_flight] or [FIRST_STRAND]:
+                suspect = execution_name(task.id, strand) not in running
+                if suspect and next(allowance, None) is not None:
+                    self._resume(task, strand)
+        elif now - account.ended_at >= GRACE_SECONDS:
+            self.finish.enter(task)
+            if account.closed:  # format 1 kept it here until its webhook was sent
+                self.tasks.update(task, lambda _: None)
+            else:
+                self.events.announce("Books Overdue", task)
+        return account
+
+    def _resume(self, task: Task, strand: str) -> None:
+        match self.executions.state_of(execution_name(task.id, strand)):
+            case "missing":
+                logger.warning("Starting a strand that was left behind")
+                self.executions.start(task, strand)
+            case "over":
+                self.finish(task.id, strand)
+
+    def _remind(self, task: Task, now: float) -> None:
+        if task.webhook != "owed":
+            return
+        if task.delivery.reminders >= _MOST_REMINDERS:
+            problem = "the sender kept failing; its log has the cause"
+            give_up(task, problem, self.agenda, self.dead_letters, now)
+        else:
+            reminded = replace(task.delivery, reminders=task.delivery.reminders + 1)
+            self.agenda.note(task, reminded, webhook_due=now)
+            self.events.announce("Webhook Overdue", task)
+
+    def _erase(self, task: Task) -> None:
+        if task.kept is None:
+            return
+        if fate := task.delivery.fate:  # the ledger's story of the task goes on telling it
+            self.tasks.update(task, lambda draft: setattr(draft.account, "webhook", fate))
+        self.blobs.erase(task.id)  # first, while the plan is still there to remind us
+        self.agenda.erase(task)
+
+    def _report(self, accounts: list[Account], now: float) -> None:
         unknown = [a.created_at for a in accounts if a.charge.status == "pending"]
-        owed = [a.ended_at or now for a in accounts if a.outcome and not a.closed]
+        # A payment that was refused is followed until it expires, and nothing is owed on it.
+        ended = [a for a in accounts if a.outcome and not a.closed and a.charge.status != "unpaid"]
         measure(
             Sweeps=1,
             UnknownPaymentAge=now - min(unknown, default=now),
-            RefundOwedAge=now - min(owed, default=now),
+            RefundOwedAge=now - min((a.ended_at or now for a in ended), default=now),
         )
         try:
-            measure(WalletBalance=self.chain.balance(wallet_address(self.settings)))
+            measure(WalletBalance=self.wallet_balance())
         except ChainDown as down:
             logger.warning("The RPC node is down", cause=str(down))
 
-    def _revive(self, task_id: str, now: float) -> Account:
-        record = self.records.require(task_id)
-        log_as(record)
-        account, bus = record.account, self.settings.event_bus
-        if account.ended_at is None:
-            self._resume(record)
-        elif now - account.ended_at >= GRACE_SECONDS:
-            if account.webhook == "owed":
-                announce(bus, "Webhook Overdue", record)
-            if not account.closed:
-                announce(bus, "Books Overdue", record)
-        return account
+    def _each(self, task_ids: list[str], visit: Callable[[Task], _T], deadline: float) -> list[_T]:
+        """Visit tasks side by side. One that fails must not hold up the rest."""
 
-    def _resume(self, record: Record) -> None:
-        machine = self.settings.state_machine_arn
-        match execution_state(machine, record.task_id):
-            case "missing":
-                logger.warning("Starting a task that its invoke left behind")
-                start_execution(machine, record)
-            case "over":
-                finish(record.task_id, self.records, self.settings.event_bus)
+        def guarded(task_id: str) -> list[_T]:
+            log_only(task_id=task_id)
+            try:
+                in_time = self.clock.now() < deadline
+                return [visit(log_as(self.tasks.require(task_id)))] if in_time else []
+            except Exception:  # noqa: BLE001
+                logger.exception("Could not sweep a task")
+                measure(SweepErrors=1)
+                return []
 
-    def _erase(self, task_id: str) -> None:
-        self.blobs.erase(task_id)  # first, while the item is still there to remind us
-        self.records.erase(task_id)
-
-
-def _each(task_ids: list[str], visit: Callable[[str], _T], deadline: float) -> list[_T]:
-    """Visit tasks side by side. One that fails must not hold up the rest."""
-
-    def guarded(task_id: str) -> list[_T]:
-        log_only(task_id=task_id)
-        try:
-            return [visit(task_id)] if time.time() < deadline else []
-        except Exception:  # noqa: BLE001
-            logger.exception("Could not sweep a task")
-            measure(SweepErrors=1)
-            return []
-
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return [result for results in pool.map(guarded, task_ids) for result in results]
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return [result for results in pool.map(guarded, task_ids) for result in results]

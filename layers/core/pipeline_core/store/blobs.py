@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 from botocore.exceptions import ClientError
 
-from pipeline_core.domain.plan import Blob
+from pipeline_core.domain.stored import Blob
 from pipeline_core.infra import aws
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.store.items import FORMAT
 
 LINK_SECONDS = 60
 
 
-def blob_for(task_id: str, value: Json) -> Blob:
-    if len(value) <= limits.INLINE_BLOB_BYTES:
+def blob_for(task_id: str, value: Json, inline_bytes: int = limits.INLINE_BLOB_BYTES) -> Blob:
+    if len(value) <= inline_bytes:
         return Blob(size=len(value), inline=bytes(value))
-    # Named by content, so that two attempts at one step never overwrite each other.
+    # Named by content, so that two attempts at one call never overwrite each other.
     return Blob(size=len(value), key=f"{task_id}/data/{hashlib.sha256(value).hexdigest()}.json")
 
 
@@ -41,7 +40,7 @@ class Blobs:
             Key=key,
             Body=value,
             ContentType="application/json",
-            Metadata={"format": str(FORMAT)},
+            Metadata={"format": "1"},
         )
 
     def exists(self, key: str) -> bool:
@@ -58,6 +57,11 @@ class Blobs:
         return aws.s3().generate_presigned_url("get_object", target, LINK_SECONDS)
 
     def erase(self, task_id: str) -> None:
-        listing = aws.s3().list_objects_v2(Bucket=self.bucket, Prefix=f"{task_id}/")
-        for entry in listing.get("Contents", []):
-            aws.s3().delete_object(Bucket=self.bucket, Key=entry["Key"])
+        pages = aws.s3().get_paginator("list_objects_v2")
+        for page in pages.paginate(Bucket=self.bucket, Prefix=f"{task_id}/"):
+            if entries := page.get("Contents"):
+                answer = aws.s3().delete_objects(
+                    Bucket=self.bucket, Delete={"Objects": [{"Key": e["Key"]} for e in entries]}
+                )
+                if errors := answer.get("Errors"):  # reported inside a 200
+                    raise RuntimeError(f"S3 kept an object: {errors[0].get('Code')}")

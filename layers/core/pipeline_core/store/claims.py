@@ -4,12 +4,13 @@ A payment has a claim on its authorization and, if the caller sent an idempotenc
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pipeline_core.domain.task import Record
+from pipeline_core.domain.task import Task
+from pipeline_core.domain.transfer import Refused
 from pipeline_core.protocol.networks import Network
 from pipeline_core.store import items
-from pipeline_core.store.tasks import Records
+from pipeline_core.store.tasks import Tasks
 
 KEY_SECONDS = 24 * 3600
 
@@ -38,54 +39,53 @@ class Ticket:
 
 @dataclass(frozen=True)
 class Claim:
-    record: Record
+    task: Task
     same_payment: bool
     same_request: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Standing:
     """The claims that a ticket runs into."""
 
-    on_authorization: Claim | None
-    on_key: Claim | None
-    lapsed: list[str]  # the tasks whose claims no longer hold, and may be taken over
+    on_authorization: Claim | None = None
+    on_key: Claim | None = None
+    lapsed: list[str] = field(default_factory=list)  # tasks whose claims may be taken over
+    following: Task | None = None  # a void sale of this very payment, which may yet land
 
 
 @dataclass(frozen=True)
 class Claims:
-    records: Records
+    tasks: Tasks
 
     def look_up(self, ticket: Ticket, now: float) -> Standing:
         ids = [ticket.authorization_id, *filter(None, [ticket.key_id])]
-        found = items.get({self.records.ledger_table: ids})
-        held, lapsed = {}, []
-        for claim_id, item in found.items():
-            record = self.records.load(item["task_id"])
-            if record is None and now < item["claimed_at"] + KEY_SECONDS:
+        standing = Standing()
+        for claim_id, item in self.tasks.items.get({self.tasks.ledger_table: ids}).items():
+            task = self.tasks.load(item["task_id"])
+            if task is None and now < item["claimed_at"] + KEY_SECONDS:
                 raise items.Conflict  # its transaction is only half visible yet
-            if (
-                record is None
-                or record.account.void
-                or (
-                    claim_id == ticket.key_id
-                    and (record.account.charge.status == "unpaid" or now >= item["ttl"])
-                )
-            ):
-                lapsed.append(item["task_id"])
-                continue
-            held[claim_id] = Claim(
-                record,
+            claim = task and Claim(
+                task,
                 same_payment=item["payment_hash"] == ticket.payment_hash,
                 same_request=item["request_hash"] == ticket.request_hash,
             )
-        return Standing(held.get(ticket.authorization_id), held.get(ticket.key_id or ""), lapsed)
+            on_key = claim_id == ticket.key_id
+            if claim and on_key and now < item["ttl"] and _holds_its_key(claim):
+                standing.on_key = claim
+            elif claim and not on_key and _holds_its_authorization(claim):
+                standing.on_authorization = claim
+            else:
+                standing.lapsed.append(item["task_id"])
+                if task and not on_key and not task.account.charge.final:
+                    standing.following = task
+        return standing
 
-    def claim(self, ticket: Ticket, record: Record, standing: Standing) -> Record:
+    def claim(self, ticket: Ticket, task: Task, standing: Standing) -> Task:
         """Store the task with its claims, or raise `Conflict` if another request was first."""
-        now = int(record.account.created_at)
+        now = int(task.account.created_at)
         claim = {
-            "task_id": record.task_id,
+            "task_id": task.id,
             "payment_hash": ticket.payment_hash,
             "request_hash": ticket.request_hash,
             "claimed_at": now,
@@ -93,6 +93,24 @@ class Claims:
         claims = [{**claim, "pk": ticket.authorization_id}]
         if ticket.key_id:
             claims.append({**claim, "pk": ticket.key_id, "ttl": now + KEY_SECONDS})
-        holders = [record.task_id, *standing.lapsed]
-        table = self.records.ledger_table
-        return self.records.create(record, [items.put(table, c, task_id=holders) for c in claims])
+        holders = [task.id, *standing.lapsed]
+        puts = [items.put(self.tasks.ledger_table, claim, task_id=holders) for claim in claims]
+        if standing.following:  # one account follows an authorization, or two would count it
+            void = standing.following.draft()
+            void.account.charge.resolve(Refused("sent again"))
+            task.account.charge.signed_at = void.account.charge.signed_at
+            puts.append(self.tasks.revise(void))
+        return self.tasks.create(task, puts)
+
+
+def _holds_its_key(claim: Claim) -> bool:
+    account = claim.task.account
+    return not account.void and account.charge.status != "unpaid"
+
+
+def _holds_its_authorization(claim: Claim) -> bool:
+    """A void sale lets go, unless its money landed or another signature could hide that it does."""
+    account = claim.task.account
+    if not account.void or account.charge.moved:
+        return True
+    return not (account.charge.final or claim.same_payment)

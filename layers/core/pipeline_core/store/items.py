@@ -1,44 +1,139 @@
-"""The few DynamoDB operations that both tables share. Items are flat: strings and integers."""
+"""The few DynamoDB operations that both tables share. Attributes are strings and integers."""
 
-import random
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from pipeline_core.infra import aws
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.retry import Attempts, Backoff
 
-FORMAT = 1  # of every stored item; raise it, with a migration, when old code could misread one
+# The latest format that this code reads. Each item carries the earliest one that can read it.
+FORMAT = 2
 
 Item = dict[str, Any]
 
+_CONTENTION = Backoff(first=0.02, longest=1, jitter=True)
 _RACES = {"ConditionalCheckFailed", "TransactionConflict"}
+# botocore gives up on these within a second, and never retries a transaction's ThrottlingError.
+_THROTTLES = {
+    "ProvisionedThroughputExceeded",
+    "RequestLimitExceeded",
+    "Throttling",
+    "ThrottlingError",
+    "TransactionInProgress",
+}
+_KEYS_A_READ, _KEYS_A_DELETE = 100, 25
 
 
 class Conflict(Exception):
     """Someone else wrote first."""
 
 
-def get(keys: Mapping[str, Sequence[str]]) -> dict[str, Item]:
-    """Read table → keys, consistently and in one round trip. The result is by key."""
-    wanted: Any = {
-        table: {"Keys": [{"pk": {"S": key}} for key in table_keys], "ConsistentRead": True}
-        for table, table_keys in keys.items()
-    }
-    found: list[Item] = []
-    for attempt in range(8):
-        answer = aws.dynamodb().batch_get_item(RequestItems=wanted)
-        found += [decode(item) for table in answer["Responses"].values() for item in table]
-        if not (wanted := answer.get("UnprocessedKeys")):
-            return {item["pk"]: item for item in found}
-        back_off(attempt)
-    raise Conflict("DynamoDB is throttling reads")
+class Throttled(Exception):
+    """DynamoDB refused for as long as we could wait."""
+
+
+@dataclass(frozen=True)
+class Items:
+    clock: Clock
+    patience: float  # seconds to keep trying one operation
+
+    def attempts(self) -> Attempts:
+        return _CONTENTION.attempts(self.clock, self.clock.now() + self.patience)
+
+    def get(self, keys: Mapping[str, Sequence[str]]) -> dict[str, Item]:
+        """Read table → keys consistently. The result is by key."""
+        pairs = [(table, key) for table, table_keys in keys.items() for key in table_keys]
+        found: dict[str, Item] = {}
+        for start in range(0, len(pairs), _KEYS_A_READ):
+            wanted: dict[str, Any] = {}
+            for table, key in pairs[start : start + _KEYS_A_READ]:
+                wanted.setdefault(table, {"Keys": [], "ConsistentRead": True})
+                wanted[table]["Keys"].append(encode({"pk": key}))
+            for answer in self._batch(aws.dynamodb().batch_get_item, wanted, "UnprocessedKeys"):
+                read = (decode(item) for table in answer["Responses"].values() for item in table)
+                found |= {item["pk"]: item for item in read}
+        return found
+
+    def write(self, puts: Sequence[Any]) -> None:
+        """Apply all the puts or none. Raises `Conflict` if a condition fails."""
+        if len(puts) == 1:
+            self._call(aws.dynamodb().put_item, **puts[0])
+        else:
+            entries = [{"Put": put} for put in puts]
+            self._call(aws.dynamodb().transact_write_items, TransactItems=entries)
+
+    def update(
+        self, table: str, key: str, update: str, condition: str, names: Item, values: Item
+    ) -> bool:
+        """False if the condition fails. `names` and `values` fill the expressions' placeholders."""
+        try:
+            self._call(
+                aws.dynamodb().update_item,
+                TableName=table,
+                Key=encode({"pk": key}),
+                UpdateExpression=update,
+                ConditionExpression=condition,
+                ExpressionAttributeNames=names,
+                ExpressionAttributeValues=encode(values),
+            )
+        except Conflict:
+            return False
+        return True
+
+    def delete(self, table: str, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), _KEYS_A_DELETE):
+            chunk = keys[start : start + _KEYS_A_DELETE]
+            wanted = {table: [{"DeleteRequest": {"Key": encode({"pk": key})}} for key in chunk]}
+            self._batch(aws.dynamodb().batch_write_item, wanted, "UnprocessedItems")
+
+    def due(self, table: str, queue: str, before: float) -> Iterator[Item]:
+        """Entries of a table's sparse index, oldest first. Finished items are not in it."""
+        start: dict[str, Any] = {}
+        while True:
+            page = self._call(
+                aws.dynamodb().query,
+                TableName=table,
+                IndexName="due",
+                KeyConditionExpression="#queue = :queue AND due_at <= :before",
+                ExpressionAttributeNames={"#queue": "queue"},
+                ExpressionAttributeValues=encode({":queue": queue, ":before": int(before)}),
+                **start,
+            )
+            yield from map(decode, page["Items"])
+            if "LastEvaluatedKey" not in page:
+                return
+            start = {"ExclusiveStartKey": page["LastEvaluatedKey"]}
+
+    def _batch(self, operation: Callable[..., Any], wanted: Any, leftover: str) -> list[Any]:
+        answers = []
+        for _ in self.attempts():
+            answers.append(self._call(operation, RequestItems=wanted))
+            if not (wanted := answers[-1].get(leftover)):
+                return answers
+        raise Throttled
+
+    def _call(self, operation: Callable[..., Any], **request: Any) -> Any:
+        for _ in self.attempts():
+            try:
+                return operation(**request)
+            except ClientError as error:
+                reasons = error.response.get("CancellationReasons", [])
+                codes = {reason.get("Code") for reason in reasons}
+                codes.add(error.response["Error"]["Code"].removesuffix("Exception"))
+                if codes & _RACES:
+                    raise Conflict from None
+                if not codes & _THROTTLES:
+                    raise
+        raise Throttled
 
 
 def put(table: str, item: Item, **allowed: Sequence[str]) -> dict[str, Any]:
     """Describe a write. With `attribute=[values]`, an existing item must have one of those."""
-    request: dict[str, Any] = {"TableName": table, "Item": encode({**item, "format": FORMAT})}
+    request: dict[str, Any] = {"TableName": table, "Item": encode({"format": 1, **item})}
     for attribute, values in allowed.items():
         slots = {f":v{index}": value for index, value in enumerate(values)}
         request |= {
@@ -49,46 +144,22 @@ def put(table: str, item: Item, **allowed: Sequence[str]) -> dict[str, Any]:
     return request
 
 
-def write(puts: Sequence[Any]) -> None:
-    """Apply all the puts or none. Raises `Conflict` if a condition fails."""
-    try:
-        if len(puts) == 1:
-            aws.dynamodb().put_item(**puts[0])
-        else:
-            aws.dynamodb().transact_write_items(TransactItems=[{"Put": put} for put in puts])
-    except ClientError as error:
-        codes = {reason.get("Code") for reason in error.response.get("CancellationReasons", [])}
-        if _RACES & {*codes, error.response["Error"]["Code"].removesuffix("Exception")}:
-            raise Conflict from None
-        raise
+def encode(item: Item) -> dict[str, Any]:
+    return {name: _encoded(value) for name, value in item.items()}
 
 
-def due(table: str, queue: str, before: float) -> Iterator[Item]:
-    """Entries of a table's sparse index, oldest first. Finished items are not in it."""
-    pages = aws.dynamodb().get_paginator("query")
-    for page in pages.paginate(
-        TableName=table,
-        IndexName="due",
-        KeyConditionExpression="#queue = :queue AND due_at <= :before",
-        ExpressionAttributeNames={"#queue": "queue"},
-        ExpressionAttributeValues=encode({":queue": queue, ":before": int(before)}),
-    ):
-        yield from map(decode, page["Items"])
-
-
-def back_off(attempt: int) -> None:
-    time.sleep(random.uniform(0, 0.01 * 2**attempt))
-
-
-def encode(item: Mapping[str, str | int]) -> dict[str, Any]:
-    return {
-        name: {"S": value} if isinstance(value, str) else {"N": str(value)}
-        for name, value in item.items()
-    }
+def _encoded(value: str | int | dict[str, Any]) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    return {"S": value} if isinstance(value, str) else {"N": str(value)}
 
 
 def decode(item: Mapping[str, Any]) -> Item:
-    decoded = {name: int(v["N"]) if "N" in v else v["S"] for name, v in item.items()}
+    """An attribute of any other type is a later release's, and stays as DynamoDB sent it."""
+    decoded = {
+        name: int(value["N"]) if value.get("N", "").isdecimal() else value.get("S", value)
+        for name, value in item.items()
+    }
     if decoded.get("format", FORMAT) > FORMAT:
         raise ValueError(f"{decoded['pk']} was written by a later release; deploy that one again")
     return decoded

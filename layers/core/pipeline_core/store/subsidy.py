@@ -8,15 +8,13 @@ a transaction, because transactions on one item cancel each other.
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from botocore.exceptions import ClientError
-
 from pipeline_core.domain.account import Account
-from pipeline_core.infra import aws
-from pipeline_core.store import items
+from pipeline_core.store.items import Item, Items
 
 
 @dataclass(frozen=True)
 class Subsidy:
+    items: Items
     ledger_table: str
     daily_cap: int
 
@@ -43,30 +41,14 @@ class Subsidy:
             )
 
     def _holds(self, account: Account) -> bool:
-        day = items.get({self.ledger_table: [_day(account)]}).get(_day(account), {})
+        day = self.items.get({self.ledger_table: [_day(account)]}).get(_day(account), {})
         return _hold(account) in day
 
-    def _update(
-        self, account: Account, update: str, condition: str, values: dict[str, int]
-    ) -> bool:
-        try:
-            aws.dynamodb().update_item(
-                TableName=self.ledger_table,
-                Key=items.encode({"pk": _day(account)}),
-                UpdateExpression=update,
-                ConditionExpression=condition,
-                ExpressionAttributeNames={
-                    "#hold": _hold(account),
-                    "#total": "total",
-                    "#format": "format",
-                },
-                ExpressionAttributeValues=items.encode({**values, ":format": items.FORMAT}),
-            )
-        except ClientError as error:
-            if error.response["Error"]["Code"] != "ConditionalCheckFailedException":
-                raise
-            return False
-        return True
+    def _update(self, account: Account, update: str, condition: str, values: Item) -> bool:
+        names = {"#hold": _hold(account), "#total": "total", "#format": "format"}
+        return self.items.update(
+            self.ledger_table, _day(account), update, condition, names, {**values, ":format": 1}
+        )
 
 
 def _day(account: Account) -> str:

@@ -1,128 +1,121 @@
-"""Records in DynamoDB: the account in the ledger table, and the task in the tasks table.
+"""Tasks in DynamoDB: the account in the ledger table, and the plan in the tasks table.
 
-Each is one JSON document in an item. Every change writes the account, on condition that nobody else
-has since it was read, and writes the task in the same transaction if that changed too.
+The account is the only item that writers compete for. Each change stores it on condition that
+nobody else has since it was read. The plan is written once.
 """
 
-import copy
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline_core.domain.account import Account
-from pipeline_core.domain.plan import Task
-from pipeline_core.domain.task import Record
-from pipeline_core.infra import aws
-from pipeline_core.store import items
-from pipeline_core.store.items import Conflict, Item
+from pipeline_core.domain.plan import Plan
+from pipeline_core.domain.task import Delivery, Task
+from pipeline_core.store import format1, items
+from pipeline_core.store.items import FORMAT, Conflict, Item, Items
 
 ACCOUNT_PREFIX = "task#"
-_ATTEMPTS = 8
+_DERIVED = ("queue", "due_at", "owed", "ttl", "task_revision")
 _VOID_SECONDS = 30 * 24 * 3600  # an account that moved no money is kept only for support
 
 
 @dataclass(frozen=True)
-class OpenWork:
+class OpenAccount:
     task_id: str
     owed: int
 
 
 @dataclass(frozen=True)
-class Records:
+class Tasks:
+    items: Items
     tasks_table: str
     ledger_table: str
 
-    def load(self, task_id: str) -> Record | None:
-        account_key = ACCOUNT_PREFIX + task_id
-        for attempt in range(_ATTEMPTS):
-            found = items.get({self.ledger_table: [account_key], self.tasks_table: [task_id]})
-            if (account := found.get(account_key)) is None:
+    def load(self, task_id: str) -> Task | None:
+        key = ACCOUNT_PREFIX + task_id
+        for _ in self.items.attempts():
+            found = self.items.get({self.ledger_table: [key], self.tasks_table: [task_id]})
+            if key not in found:
                 return None
-            task = found.get(task_id)
-            # The two reads are not one snapshot, and can fall either side of a write.
-            if task is None or task["revision"] == account["task_revision"]:
-                return Record(
-                    Account.model_validate_json(account["document"]),
-                    Task.model_validate_json(task["document"]) if task else None,
-                    account["revision"],
-                    account["task_revision"],
-                )
-            items.back_off(attempt)
+            if not format1.torn(found[key], found.get(task_id)):
+                return _task(found[key], found.get(task_id))
         raise Conflict(f"task {task_id} keeps changing")
 
-    def require(self, task_id: str) -> Record:
-        if (record := self.load(task_id)) is None:
+    def require(self, task_id: str) -> Task:
+        if (task := self.load(task_id)) is None:
             raise LookupError(f"there is no task {task_id}")
-        return record
+        return task
 
-    def create(self, record: Record, alongside: Sequence[Mapping[str, Any]]) -> Record:
-        """Store a new record and the given puts, all or none. Raises `Conflict`."""
-        return self._save(record, None, alongside)
+    def refresh(self, task: Task) -> Task:
+        """The task with its account as it is now, at the cost of that one item."""
+        if task.item["format"] < FORMAT:
+            return self.require(task.id)
+        key = ACCOUNT_PREFIX + task.id
+        item = self.items.get({self.ledger_table: [key]})[key]
+        return Task(read_account(item), task.kept, task.delivery, item, task.results)
 
-    def update(self, record: Record, change: Callable[[Record], object]) -> Record:
+    def create(self, task: Task, alongside: Sequence[Mapping[str, Any]] = ()) -> Task:
+        """Store a new task and the given puts, all or none. Raises `Conflict`."""
+        plan = {"pk": task.id, "format": FORMAT, "document": task.plan.document()}
+        self.items.write([*alongside, items.put(self.tasks_table, plan), self.revise(task)])
+        return task
+
+    def update(self, task: Task, change: Callable[[Task], object]) -> Task:
         """Apply `change` and store the result, starting over from a fresh copy after a race."""
-        for attempt in range(_ATTEMPTS):
-            draft = copy.deepcopy(record)
+        for attempt in self.items.attempts():
+            task = task if attempt == 1 else self.refresh(task)
+            draft = task.draft()
             change(draft)
-            if draft == record:
-                return record
+            if draft.account == task.account and task.item["format"] == FORMAT:
+                return task
             try:
-                return self._save(draft, record)
+                self.items.write([self.revise(draft)])
             except Conflict:
-                items.back_off(attempt)
-                record = self.require(record.task_id)
-        raise Conflict(f"task {record.task_id} keeps changing")
+                continue
+            return draft
+        raise Conflict(f"task {task.id} keeps changing")
 
-    def open_work(self, *, created_before: float = float(2**40)) -> Iterator[OpenWork]:
-        for item in items.due(self.ledger_table, "open", created_before):
-            yield OpenWork(item["pk"].removeprefix(ACCOUNT_PREFIX), item["owed"])
-
-    def erasable(self, now: float) -> Iterator[str]:
-        return (item["pk"] for item in items.due(self.tasks_table, "erase", now))
-
-    def erase(self, task_id: str) -> None:
-        aws.dynamodb().delete_item(TableName=self.tasks_table, Key={"pk": {"S": task_id}})
-
-    def _save(
-        self, record: Record, before: Record | None, alongside: Sequence[Mapping[str, Any]] = ()
-    ) -> Record:
-        puts = list(alongside)
-        record.revision = uuid.uuid4().hex
-        if record.task and (
-            before is None or (record.task, record.erase_at) != (before.task, before.erase_at)
-        ):
-            record.task_revision = record.revision
-            puts.append(items.put(self.tasks_table, _task_item(record)))
+    def revise(self, draft: Task) -> dict[str, Any]:
+        """Give a draft its next revision, and describe the write that stores its account."""
+        before, account = draft.item, draft.account
+        draft.item = {name: value for name, value in before.items() if name not in _DERIVED} | {
+            "pk": ACCOUNT_PREFIX + account.task_id,
+            "format": FORMAT,
+            "revision": uuid.uuid4().hex,
+            "document": account.document(),
+        }
+        if not account.closed:
+            draft.item |= {"queue": "open", "due_at": int(account.created_at), "owed": account.owed}
+        elif account.void and not account.charge.moved:
+            draft.item["ttl"] = int(account.created_at) + _VOID_SECONDS
         # Our own revision passes too: botocore repeats a write whose answer was lost.
-        allowed = [record.revision, *([before.revision] if before else [])]
-        puts.append(items.put(self.ledger_table, _account_item(record), revision=allowed))
-        items.write(puts)
-        return record
+        allowed = [item["revision"] for item in (draft.item, before) if item]
+        return items.put(self.ledger_table, draft.item, revision=allowed)
+
+    def open_accounts(self, *, created_before: float = float(2**40)) -> Iterator[OpenAccount]:
+        for item in self.items.due(self.ledger_table, "open", created_before):
+            yield OpenAccount(item["pk"].removeprefix(ACCOUNT_PREFIX), item["owed"])
 
 
-def _account_item(record: Record) -> Item:
-    account = record.account
-    item: Item = {
-        "pk": ACCOUNT_PREFIX + account.task_id,
-        "revision": record.revision,
-        "task_revision": record.task_revision,
-        "document": account.model_dump_json(),
-    }
-    if account.has_open_work:
-        item |= {"queue": "open", "due_at": int(account.created_at), "owed": account.owed}
-    if account.void:
-        item["ttl"] = int(account.created_at) + _VOID_SECONDS
-    return item
+def read_account(item: Item) -> Account:
+    if item["format"] == 1:
+        return format1.account(item)
+    return Account.model_validate_json(item["document"])
 
 
-def _task_item(record: Record) -> Item:
-    item: Item = {
-        "pk": record.task_id,
-        "revision": record.task_revision,
-        "document": record.live.model_dump_json(),
-    }
-    if record.erase_at is not None:  # the sweep erases on time; the TTL is its backstop
-        item |= {"queue": "erase", "due_at": int(record.erase_at) + 1}
-        item["ttl"] = item["due_at"]
-    return item
+def _task(account_item: Item, plan_item: Item | None) -> Task:
+    task = Task(read_account(account_item), None, item=account_item)
+    if plan_item is None:
+        return task
+    if plan_item["format"] == 1:
+        format1.add_plan(task, plan_item)
+    else:
+        task.kept = Plan.model_validate_json(plan_item["document"])
+    task.delivery = Delivery(
+        plan_item.get("webhook"),
+        plan_item.get("webhook_attempts", 0),
+        plan_item.get("webhook_reminders", 0),
+        plan_item.get("webhook_at", int(task.account.ended_at or 0)),
+    )
+    return task

@@ -1,0 +1,77 @@
+"""A call: one purchase from one agent. It is the unit of payment, of retry and of output."""
+
+from typing import Literal
+
+from pipeline_core.domain.stored import Blob, Stored
+from pipeline_core.domain.transfer import Transfer
+
+FIRST_STRAND = ""
+
+# Failures that the engine decides by itself. They quote nobody, so they need no stored result.
+UNPAID = "unpaid"
+CANCELED = "canceled"
+STOPPED = "stopped"
+INTERNAL_ERROR = "internal_error"
+OUTPUTS_TOO_LARGE = "outputs_too_large"
+ENGINE_FAILURES = (UNPAID, CANCELED, STOPPED, INTERNAL_ERROR, OUTPUTS_TOO_LARGE)
+
+
+def call_key(step: int, item: int | None = None, choice: int = 0) -> str:
+    """Such as "2", "2-17" or "2-17-f1". A call's nonce, result and strand are named from it."""
+    return f"{step}{'' if item is None else f'-{item}'}{f'-f{choice}' if choice else ''}"
+
+
+def opening_key(step: int) -> str:
+    """Where the reason is kept if a step fails before it makes any call."""
+    return f"{step}-opening"
+
+
+class Call(Stored):
+    """The ledger's side of a call, which holds nothing that a caller or an agent wrote."""
+
+    step: int
+    item: int | None = None
+    choice: int = 0
+    agent: str
+    strand: str = FIRST_STRAND  # the execution that makes it, by the key of its first call
+    after: str | None = None  # the call whose result made this one ready
+    status: Literal["running", "completed", "failed"] = "running"
+    sent: bool = False
+    payment: Transfer | None = None
+    attempts: list[float] | None = None  # when each attempt that may have paid gives up
+    duration_ms: int | None = None
+    output_size: int | None = None
+    failure: str | None = None  # a code
+
+    @property
+    def key(self) -> str:
+        return call_key(self.step, self.item, self.choice)
+
+    @property
+    def has_result(self) -> bool:
+        return self.status != "running" and self.failure not in ENGINE_FAILURES
+
+    @property
+    def cut_short(self) -> bool:
+        """It ended because the task did, which says nothing about its agent."""
+        return self.failure in (STOPPED, INTERNAL_ERROR)
+
+    def end(self, failure: str | None) -> None:
+        self.status = "failed" if failure else "completed"
+        self.failure, self.attempts = failure, None
+
+
+class Result(Stored):
+    """The caller's side of a call. It is written once, before the account hears of it."""
+
+    output: Blob | None = None
+    failure: str | None = None  # a code
+    error: str | None = None
+    warnings: list[str] = []
+    duration_ms: int = 0
+    sent: bool = False
+    transaction: str | None = None  # the payment, as far as it is known
+
+    @property
+    def blobs(self) -> list[Blob]:
+        return [self.output] if self.output else []

@@ -1,0 +1,162 @@
+"""One attempt at a call: route its input, buy the answer, and say what came of it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pipeline_core.domain.call import STOPPED, Call, Result
+from pipeline_core.domain.task import Task
+from pipeline_core.domain.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.egress import Egress
+from pipeline_core.infra.retry import Backoff
+from pipeline_core.payments.chain import Chain, ChainDown
+from pipeline_core.payments.sending import authorization_of
+from pipeline_core.planning import messages
+from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.terms import Terms
+from pipeline_core.protocol.wire import Authorization
+from pipeline_core.sellers.buying import Buyer, Purchase
+from pipeline_core.sellers.downloading import download_inputs
+from pipeline_core.services.direct import Director
+from pipeline_core.store.blobs import blob_for
+from pipeline_core.store.tasks import Tasks
+
+_POLL = Backoff(first=0.5, longest=0.5)
+_SETTLING_SECONDS = 10  # a facilitator refuses an authorization that is about to expire
+_BLOCK_SECONDS = 4  # for a payment just made to reach our node
+_RIVAL_WRITE_SECONDS = 3  # for an attempt to store an answer that came at its deadline
+_TRIES_BEFORE_A_FALLBACK = 3
+# These come with the agent's answer in hand, so a payment that went with them bought something.
+_ANSWERED = ("agent_error", "bad_reply")
+
+
+@dataclass
+class Attempt:
+    task: Task
+    key: str
+    result: Result = field(default_factory=Result)
+    json: list[Json] = field(default_factory=list)  # what the result's blobs stand for
+    purchase: Purchase | None = None
+
+    @property
+    def call(self) -> Call:
+        return self.task.account.calls[self.key]
+
+    @property
+    def rivals(self) -> set[float]:
+        """The deadlines of other attempts that may have paid."""
+        return {*(self.call.attempts or ())} - {self.purchase.deadline if self.purchase else 0}
+
+
+@dataclass(frozen=True)
+class MakeCall:
+    tasks: Tasks
+    buyer: Buyer
+    egress: Egress
+    chain: Chain
+    clock: Clock
+    authorization_seconds: int
+
+    def __call__(self, task: Task, key: str, director: Director) -> Attempt:
+        attempt, began = Attempt(task, key), self.clock.now()
+        result, failure = attempt.result, None
+        try:
+            output = self._buy(attempt, director)
+            result.output = blob_for(task.id, output)
+            attempt.json.append(output)
+        except StepFailure as caught:
+            failure = caught
+        result.duration_ms = round((self.clock.now() - began) * 1000)
+        result.sent = bool(attempt.purchase and attempt.purchase.sent)
+        if failure:
+            self._give_way(attempt)
+            failure = self._account_for(failure, attempt)
+            result.failure, result.error = failure.code, one_line(str(failure))
+        return attempt
+
+    def _buy(self, attempt: Attempt, director: Director) -> Json:
+        call = attempt.call
+        _check_wanted(attempt)
+        agent, route = director.route(attempt.task.account, call)
+        attempt.result.warnings = route.warnings
+        download_inputs(route, agent, self.egress, self.clock)
+        attempt.purchase = Purchase(
+            agent,
+            director.encode(agent, route),
+            ceiling=min(
+                attempt.task.plan.steps[call.step].choices[call.choice].ceiling, agent.max_price
+            ),
+            deadline=(deadline := self.clock.now() + agent.timeout_seconds),
+            authorize=partial(self._authorize, attempt, deadline),
+            worth_retrying=partial(self._worth_retrying, attempt),
+        )
+        answer = self.buyer.buy(attempt.purchase)
+        attempt.result.transaction = answer.transaction
+        return messages.decode(call.agent, agent, answer.body)
+
+    def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
+        now, stored = int(self.clock.now()), attempt.call.payment
+        if stored and not same_address(stored.payee, terms.offer.pay_to):
+            raise StepFailure("terms_refused", "The agent's payee changed while the step ran")
+        needed = int(deadline) + _SETTLING_SECONDS
+        lasting = stored.valid_before if stored and stored.valid_before >= needed else None
+        transfer = Transfer(
+            payer=self.buyer.wallet.address,
+            payee=terms.offer.pay_to,
+            amount=terms.price,
+            nonce=derive_nonce(attempt.task.id, attempt.key),
+            signed_at=now,
+            valid_before=lasting or max(now + self.authorization_seconds, needed),
+        )
+        attempt.task = self.tasks.update(
+            attempt.task, lambda draft: draft.authorize(attempt.key, transfer, deadline)
+        )
+        _check_wanted(attempt)
+        return authorization_of(transfer)
+
+    def _worth_retrying(self, attempt: Attempt, failures: int) -> bool:
+        call = attempt.call
+        has_fallback = call.choice + 1 < len(attempt.task.plan.steps[call.step].choices)
+        if has_fallback and failures >= _TRIES_BEFORE_A_FALLBACK:
+            return False
+        attempt.task = self.tasks.refresh(attempt.task)
+        return bool(attempt.task.running(attempt.key)) and not attempt.task.account.stop
+
+    def _give_way(self, attempt: Attempt) -> None:
+        """Another attempt may hold the answer that was paid for. Let it finish before failing."""
+        for _ in _POLL.attempts(self.clock):
+            attempt.task = self.tasks.refresh(attempt.task)
+            if self.clock.now() >= max(attempt.rivals, default=0) + _RIVAL_WRITE_SECONDS:
+                return
+
+    def _account_for(self, failure: StepFailure, attempt: Attempt) -> StepFailure:
+        """Say so if the money went and brought nothing back."""
+        payment = attempt.call.payment
+        if payment is None or failure.code in _ANSWERED or not attempt.task.running(attempt.key):
+            return failure
+        in_doubt = bool(attempt.rivals or (attempt.purchase and attempt.purchase.in_doubt))
+        verdict = self._await_verdict(payment, _BLOCK_SECONDS if in_doubt else 0)
+        cause = one_line(str(failure), 240)
+        if isinstance(verdict, Paid):
+            attempt.result.transaction = verdict.transaction
+            message = f"{cause}. The agent was paid, but its answer was lost"
+            return StepFailure("answer_lost", message)
+        if in_doubt and isinstance(verdict, Unknown):
+            return StepFailure(failure.code, f"{cause}. The agent may yet collect its payment")
+        return failure
+
+    def _await_verdict(self, payment: Transfer, seconds: float) -> Settlement:
+        """Whatever is still unknown after this, the books will ask about again."""
+        for _ in _POLL.attempts(self.clock, self.clock.now() + seconds):
+            with suppress(ChainDown):
+                if not isinstance(verdict := self.chain.verdict(payment), Unknown):
+                    return verdict
+        return Unknown()
+
+
+def _check_wanted(attempt: Attempt) -> None:
+    if not attempt.task.may_pay(attempt.key):
+        raise StepFailure(STOPPED, "The task stopped")

@@ -1,0 +1,58 @@
+"""A task's JSON, wherever it is kept. Each part is fetched when it is first needed, and once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pipeline_core.domain.account import Account
+from pipeline_core.domain.call import Result
+from pipeline_core.domain.stored import Blob
+from pipeline_core.domain.task import Task
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.results import Results
+
+
+@dataclass(frozen=True)
+class Contents:
+    task: Task
+    results: Results
+    blobs: Blobs
+    fetched: dict[str, Json] = field(default_factory=dict)  # by S3 key
+
+    def json(self, blob: Blob) -> Json:
+        if blob.key is None:
+            return self.blobs.get(blob)
+        if blob.key not in self.fetched:
+            self.fetched[blob.key] = self.blobs.get(blob)
+        return self.fetched[blob.key]
+
+    def results_of(self, keys: Iterable[str]) -> dict[str, Result]:
+        return self.results.read(self.task, keys)
+
+    def outputs(self, account: Account, steps: Iterable[int]) -> dict[int, Json]:
+        """Of those steps that completed. A fan-out's is an array, with null for a failed item."""
+        calls = {
+            index: [call for call in account.calls_of(index) if call.status == "completed"]
+            for index in steps
+            if account.steps[index].status == "completed"
+        }
+        results = self.results_of(call.key for step in calls.values() for call in step)
+        outputs = {}
+        for index, completed in calls.items():
+            blobs = {call.item: results[call.key].output for call in completed}
+            values = {item: self.json(blob) for item, blob in blobs.items() if blob}
+            items = account.steps[index].items
+            outputs[index] = (
+                values[None] if items is None else rawjson.dump([*map(values.get, range(items))])
+            )
+        return outputs
+
+
+@dataclass(frozen=True)
+class Library:
+    results: Results
+    blobs: Blobs
+
+    def open(self, task: Task) -> Contents:
+        return Contents(task, self.results, self.blobs)

@@ -1,0 +1,157 @@
+"""After a task: its refund, its webhook and the erasure of its data. Money rules 7 and 8."""
+
+import pytest
+
+from pipeline_core.infra import aws
+from pipeline_core.infra.http import TimedOut
+from tests.unit.parties import reply
+from tests.unit.world import CALLBACK, CALLER
+
+ABC = {"pipeline": ["a", "b", "c"], "payload": {"n": 1}}
+HOOKED = {**ABC, "callback_url": CALLBACK, "callback_secret": "s"}
+DAY = 86400
+
+
+def failing(_):
+    return reply(400, {"error": "no"})
+
+
+def hanging(_):
+    raise TimedOut("timed out")
+
+
+@pytest.mark.parametrize(
+    ("culprit", "policy", "spent"),
+    [("a", "automatic", 2000), ("c", "automatic", 4000), ("c", "none", 30000)],
+)
+def test_a_failed_list_costs_what_its_agents_took_and_the_fee(world, culprit, policy, spent):
+    world.deploy(RefundPolicy=policy)
+    world.sellers[culprit].work = failing
+    task_id = world.run(ABC)["task_id"]
+    world.sweep(after=130)
+
+    assert world.spent == spent
+    assert world.account(task_id).closed
+
+
+def test_a_completed_list_is_not_refunded(world):
+    assert world.run(ABC)["payment"]["refund"] is None
+    assert (world.spent, world.profit) == (30000, 27000)
+
+
+def test_no_refund_is_sent_while_an_agent_can_still_collect(world):
+    world.b.work = hanging
+    task_id = world.run(ABC)["task_id"]
+    world.sweep(after=50)
+    assert world.spent == 30000
+    assert world.status(task_id)["payment"]["refund"] == {
+        "status": "pending",
+        "amount": None,
+        "transaction": None,
+    }
+
+    world.token.move(world.b.authorizations[-1])
+    world.sweep(after=60)
+    assert (world.spent, world.profit) == (4000, 2000)
+
+
+def test_a_payment_that_cannot_be_read_holds_up_no_other(world):
+    world.token.unreadable.add(world.b.pay_to)
+    calls = world.account(world.run(ABC)["task_id"]).calls.values()
+    assert [call.payment.final for call in calls] == [True, False, True]
+
+
+def test_signing_again_for_less_does_not_lower_the_amount_on_record(world):
+    def drop_the_price(_):
+        world.a.price, world.a.work = 400, failing
+        return reply(503)
+
+    world.a.work = drop_the_price
+    task_id = world.run(ABC)["task_id"]
+    assert [signed.value for signed in world.a.authorizations] == [1000, 400]
+    assert world.account(task_id).calls["0"].payment.amount == 1000
+
+
+def test_a_refund_whose_answer_was_lost_is_not_paid_twice(world):
+    world.a.work = failing
+    world.run(ABC)
+    world.facilitator.instead = lambda signed: world.token.move(signed) and reply(502)
+    world.sweep(after=130)
+    world.sweep(after=60)
+
+    assert world.spent == 2000
+    assert list(world.parts.tasks.open_accounts()) == []
+
+
+def test_a_refund_that_is_written_off_closes_once_its_last_signature_has_expired(world):
+    world.a.work = failing
+    task_id = world.run(ABC)["task_id"]
+    world.facilitator.instead = lambda _: reply(403, {"errorReason": "kyt_risk_detected"})
+    world.sweep(after=130)
+    tasks = world.parts.tasks
+    tasks.update(tasks.require(task_id), lambda task: task.account.write_off())
+    world.sweep(after=60)
+    assert not world.account(task_id).closed
+
+    world.sweep(after=300)
+    assert world.account(task_id).closed
+    assert [s.payee for s in world.facilitator.settlements].count(CALLER.address) == 1
+    assert world.status(task_id)["payment"]["refund"]["status"] == "unpaid"
+
+
+def test_a_webhook_whose_sender_keeps_raising_is_given_up_and_its_data_erased(world):
+    world.receiver.answers = [RuntimeError("a fault of ours")] * 99
+    task_id = world.submit(HOOKED)
+    for _ in range(13):
+        try:
+            world.sweep(after=60)
+        except RuntimeError:
+            continue
+    assert len(world.letters) == 1
+
+    world.sweep(after=3 * DAY + 1)
+    assert world.parts.tasks.require(task_id).kept is None
+    assert aws.dynamodb().scan(TableName="TasksTable")["Items"] == []
+
+
+def test_a_task_has_no_ttl_while_its_webhook_is_owed(world):
+    def ttl():
+        key = {"pk": {"S": task_id}}
+        return aws.dynamodb().get_item(TableName="TasksTable", Key=key)["Item"].get("ttl")
+
+    task_id = world.submit(HOOKED)
+    while world.executions.states:
+        world.step()
+    assert ttl() is None
+    world.work()
+    assert int(ttl()["N"]) > world.clock.now() + 600
+
+
+def test_erasing_reads_every_page_of_objects(world):
+    def small_pages(params, **_):
+        params["MaxKeys"] = 1
+
+    world.a.work = lambda _: {"large": "x" * 10_000}
+    world.run({**ABC, "payload": {"large": "y" * 10_000}})
+    aws.s3().meta.events.register("provide-client-params.s3.ListObjectsV2", small_pages)
+    world.sweep(after=700)
+    assert "Contents" not in aws.s3().list_objects_v2(Bucket="bucket")
+
+
+def test_the_sweep_describes_no_execution_that_is_listed_as_running(world):
+    world.submit(ABC)
+    world.executions.state_of = lambda name: described.append(name)
+    described = []
+    world.parts.sweep(world.clock.now() + 60)
+    assert described == []
+
+
+@pytest.mark.parametrize(("fate", "status"), [("never began", "completed"), ("died", "failed")])
+def test_the_sweep_ends_a_task_that_has_no_execution(world, fate, status):
+    task_id = world.submit(HOOKED)
+    world.executions.states.clear()
+    if fate == "never began":
+        world.executions.started.clear()
+    world.sweep(after=60)
+    assert [delivery["status"] for delivery in world.receiver.deliveries] == [status]
+    assert world.account(task_id).closed
