@@ -9,7 +9,7 @@ from jsonschema import validate
 from tests.harness import proxy
 from tests.harness.caller import TRACE, TRACE_FORGE, eventually
 from tests.harness.rig import open_rig
-from tests.stack.template import of_type
+from tests.stack.template import of_type, properties
 from tests.stack.toolchain import PROJECT
 
 SEARCH = re.compile(
@@ -52,6 +52,7 @@ def eventful_day(rig):
     broken = {"pk": {"S": "task#broken"}, "queue": {"S": "open"}, "due_at": {"N": "1"}}
     rig.aws("dynamodb").put_item(TableName=table, Item=broken | {"owed": {"N": "0"}})
     rig.invoke("SweepFunction", {})
+    rig.invoke("BooksFunction", {"check": "wallet"})
     eventually(lambda: any("WebhooksDelivered" in line for line in rig.logs()))
     lines = (line for message in rig.logs() for line in message.splitlines())
     return [json.loads(line) for line in lines if line.startswith("{")]
@@ -80,7 +81,9 @@ def graphed(dashboard):
 
 def alarmed(alarms):
     for alarm in alarms:
-        dimensions = {dimension["Name"]: dimension["Value"] for dimension in alarm["Dimensions"]}
+        dimensions = {
+            dimension["Name"]: dimension["Value"] for dimension in alarm.get("Dimensions", [])
+        }
         yield identity(alarm["Namespace"], alarm["MetricName"], dimensions)
 
 
@@ -92,11 +95,37 @@ def emitted(lines):
                     yield identity(group["Namespace"], metric["Name"], {k: line[k] for k in keys})
 
 
-def test_every_custom_metric_that_is_watched_is_emitted(dashboard, alarms, eventful_day):
+def test_every_custom_metric_that_is_watched_is_emitted(rig, dashboard, alarms, eventful_day):
     watched = {*graphed(dashboard), *alarmed(alarms)}
     custom = {metric for metric in watched if not metric[0].startswith("AWS/")}
     assert custom
-    assert custom - set(emitted(eventful_day)) == set()
+    filters = rig.aws("logs").describe_metric_filters(logGroupName=rig.resource("FunctionLogs"))
+    counted = {
+        identity(metric["metricNamespace"], metric["metricName"], {})
+        for each in filters["metricFilters"]
+        for metric in each["metricTransformations"]
+    }
+    assert custom - set(emitted(eventful_day)) - counted == set()
+
+
+def test_throttles_function_errors_and_a_wallet_that_cannot_sign_have_alarms():
+    watched = {alarm["MetricName"] for alarm in of_type("AWS::CloudWatch::Alarm").values()}
+    assert watched >= {"Throttles", "FunctionErrors", "WalletCheckFailures"}
+
+
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        ("[ERROR] KeyError: 'detail'", True),
+        ("REPORT RequestId: 1\tDuration: 29000.00 ms\tStatus: timeout", True),
+        ("REPORT RequestId: 1\tStatus: error\tError Type: Runtime.OutOfMemory", True),
+        ("REPORT RequestId: 1\tDuration: 55.00 ms", False),
+        ('{"level":"INFO","session_id":"[ERROR] REPORT Status: timeout"}', False),
+    ],
+)
+def test_lambdas_own_lines_count_as_function_errors_and_a_callers_text_does_not(line, counts):
+    pattern = properties("FunctionErrors")["FilterPattern"].strip("%")
+    assert bool(re.search(pattern, line)) == counts
 
 
 def test_the_query_for_popular_chains_reads_fields_that_are_logged(rig, dashboard, eventful_day):

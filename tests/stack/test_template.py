@@ -58,9 +58,6 @@ def test_access_logs_hold_no_payload_and_no_task_id():
 
 
 def test_storage_is_encrypted_and_private():
-    assert all(
-        t["SSESpecification"]["SSEEnabled"] for t in of_type("AWS::DynamoDB::Table").values()
-    )
     assert properties("DeadLetters")["SqsManagedSseEnabled"]
     bucket = properties("Bucket")
     assert list(values_of("SSEAlgorithm", bucket)) == ["AES256"]
@@ -137,3 +134,30 @@ def test_the_longest_parameters_fit_in_lambdas_4_kb_environment(name):
     own = FUNCTIONS[name].get("Environment", {}).get("Variables", {})
     variables = GLOBALS["Environment"]["Variables"] | own
     assert len(json.dumps({key: "x" * longest(value) for key, value in variables.items()})) < 4096
+
+
+def test_a_preflight_has_as_much_room_as_any_request_that_it_precedes():
+    throttles = properties("Stage")["RouteSettings"]
+    for limit in ("ThrottlingRateLimit", "ThrottlingBurstLimit"):
+        assert throttles["OPTIONS /{proxy+}"][limit] == max(t[limit] for t in throttles.values())
+
+
+@pytest.mark.parametrize("state", ["Confirm", "Step", "Finish"])
+def test_a_throttled_state_waits_without_using_up_its_retries_for_faults(state):
+    definition = json.loads((PROJECT / properties("StateMachine")["DefinitionUri"]).read_text())
+    throttled, *_ = definition["States"][state]["Retry"]
+    assert throttled["ErrorEquals"] == ["Lambda.TooManyRequestsException"]
+    assert throttled["MaxAttempts"] >= 8
+
+
+def test_no_table_needs_a_kms_key():
+    """DynamoDB then encrypts with its own. Leaving the property out would fail an update."""
+    for table in of_type("AWS::DynamoDB::Table").values():
+        assert table["SSESpecification"] == {"SSEEnabled": False}
+
+
+@pytest.mark.parametrize("separator", [",", ", "])
+def test_rpc_url_takes_several_nodes_with_keys_in_their_urls(separator):
+    nodes = separator.join(f"https://base-{n}.example/v2/{'k' * 80}" for n in range(4))
+    assert re.fullmatch(PARAMETERS["RpcUrl"]["AllowedPattern"], nodes)
+    assert len(nodes) <= PARAMETERS["RpcUrl"]["MaxLength"]
