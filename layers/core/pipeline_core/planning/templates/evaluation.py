@@ -1,0 +1,146 @@
+"""Filling a template: the jmespath library's interpreter, on exact numbers and within a budget."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from jmespath.visitor import TreeInterpreter
+
+from pipeline_core.planning.templates import functions, syntax
+from pipeline_core.planning.templates.budget import Budget, check_size
+from pipeline_core.planning.templates.failures import NullValue, TemplateFailure
+from pipeline_core.planning.templates.syntax import Node
+from pipeline_core.planning.templates.template import Hole, Template
+from pipeline_core.planning.templates.values import TOO_DEEP, equal, load, quote, ranks, write
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.rawjson import Json
+
+_STEPS_OF_A_PATH = {"field", "index"}
+
+
+class Evaluator:
+    """All that one evaluator fills comes out of one budget, and it reads each value once."""
+
+    def __init__(self) -> None:
+        self._budget = Budget()
+        self._interpreter = _Interpreter(self._budget)
+
+    def fill(self, template: Template, values: Mapping[str, Json], *, refuse_null: bool) -> Json:
+        roots = {name: _or_null(values.get(name)) for name in template.roots}
+        size = sum(len(part) for part in template.parts if isinstance(part, bytes))
+        pieces = []
+        for part in template.parts:
+            if isinstance(part, bytes):
+                pieces.append(part)
+                continue
+            try:
+                pieces.append(piece := self._fill_hole(part, roots, refuse_null))
+                check_size(size := size + len(piece))
+            except TemplateFailure as failure:
+                failure.locate(part.place, part.expression)
+                raise
+        return Json(b"".join(pieces))
+
+    def _fill_hole(self, hole: Hole, roots: dict[str, Json | None], refuse_null: bool) -> bytes:
+        self._budget.spend(6)
+        value = self._interpreter.reach(hole.tree, roots)
+        if value is None and refuse_null:
+            raise NullValue("gives null.")
+        piece = write(value, self._budget)
+        if hole.in_text:
+            return (piece if piece[:1] == b'"' else quote(piece.decode(), self._budget))[1:-1]
+        if hole.depth:
+            self._check_nesting(piece, limits.NESTING - hole.depth)
+        return piece
+
+    def _check_nesting(self, piece: bytes, levels: int) -> None:
+        if piece[:1] in b"[{" and piece.count(b"[") + piece.count(b"{") > levels:
+            self._budget.read_json(piece, passes=2)
+            try:
+                rawjson.parse(piece, nesting=levels)
+            except rawjson.InvalidJson:
+                raise TemplateFailure(TOO_DEEP) from None
+
+
+def _or_null(value: Json | None) -> Json | None:
+    return None if value == b"null" else value
+
+
+class _Interpreter(TreeInterpreter):  # type: ignore[misc]
+    """A path slices raw JSON, and only what it arrives at is parsed, if anything needs that."""
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__()
+        self._budget = budget
+        # By identity. An entry holds on to its JSON, so that no other can take its id.
+        self._loaded: dict[int, tuple[Json, Any]] = {}
+        self._opened: dict[int, tuple[Json, Any]] = {}
+
+    def visit(self, node: Node, value: Any) -> Any:
+        result = self.reach(node, value)
+        return self._load(result) if type(result) is Json else result
+
+    def reach(self, node: Node, value: Any) -> Any:
+        """As `visit`, but the result may still be raw."""
+        self._budget.spend(1)
+        kind = node["type"]
+        if kind in syntax.CHAINS:
+            for child in node["children"]:
+                value = self.reach(child, value)
+            return value
+        if type(value) is Json and kind in _STEPS_OF_A_PATH:
+            return _or_null(getattr(self, f"visit_{kind}")(node, self._open(value)))
+        return getattr(self, f"visit_{kind}")(node, value)
+
+    def _load(self, raw: Json) -> Any:
+        if id(raw) not in self._loaded:
+            self._budget.spend(6)
+            self._budget.read_json(raw)
+            self._loaded[id(raw)] = raw, load(raw)
+        return self._loaded[id(raw)][1]
+
+    def _open(self, raw: Json) -> Any:
+        """A container, with its children still raw. `Json.fields` could not be stopped part-way."""
+        if raw.kind in ("object", "array") and id(raw) not in self._opened:
+            self._budget.read_json(raw)
+            parts = []
+            for part in rawjson.children(raw):
+                self._budget.spend(4)
+                parts.append(part)
+            if raw.kind == "object":
+                self._budget.spend(len(parts))
+                self._opened[id(raw)] = (
+                    raw,
+                    dict(zip(map(load, parts[::2]), parts[1::2], strict=True)),
+                )
+            else:
+                self._opened[id(raw)] = raw, parts
+        return self._opened.get(id(raw), (raw, None))[1]
+
+    def visit_slice(self, node: Node, value: Any) -> Any:
+        items = super().visit_slice(node, self._load(value) if type(value) is Json else value)
+        self._budget.copy_items(len(items or ()))
+        return items
+
+    def visit_flatten(self, node: Node, value: Any) -> Any:
+        items = self.visit(node["children"][0], value)
+        if isinstance(items, list):
+            self._budget.spend(len(items) // 2)
+            self._budget.copy_items(sum(len(one) for one in items if isinstance(one, list)))
+        return super().visit_flatten({"children": [{"type": "literal", "value": items}]}, None)
+
+    def visit_comparator(self, node: Node, value: Any) -> bool | None:
+        self._budget.spend(2)
+        left, right = (self.visit(child, value) for child in node["children"])
+        if node["value"] in ("eq", "ne"):
+            return equal(left, right, self._budget) == (node["value"] == "eq")
+        if not (isinstance(left, bytes | str) and isinstance(right, bytes | str)):
+            return None
+        return bool(self.COMPARATOR_FUNC[node["value"]](*ranks([left, right], self._budget)))
+
+    def visit_expref(self, node: Node, value: Any) -> functions.Key:
+        return partial(self.visit, node["children"][0])
+
+    def visit_function_expression(self, node: Node, value: Any) -> Any:
+        arguments = [self.visit(child, value) for child in node["children"]]
+        return functions.call(node["value"], arguments, self._budget)
