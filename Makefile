@@ -8,13 +8,16 @@ CONDA_FORGE := --override-channels --channel conda-forge
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test lint sam-check build bench python tools local-env lock
+.PHONY: demo test test-deep lint sam-check build bench python tools local-env lock
 
 demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
 
-test: .venv/.dev  ## Unit and end-to-end tests
-	$(BIN)/pytest $(ARGS)
+test: .venv/.dev  ## The quick tests: the logic, and purchases in one shared sandbox
+	$(BIN)/pytest -m "not deep" $(ARGS)
+
+test-deep: .venv/.dev  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
+	$(BIN)/pytest -m deep $(ARGS)
 
 lint: .venv/.dev  ## Style, types and import rules
 	$(BIN)/ruff check .

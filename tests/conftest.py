@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,23 @@ os.environ |= {
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+DEEP = [
+    Path(__file__).parent / name
+    for name in (
+        "client/test_packaging.py",
+        "client/test_sandbox_command.py",
+        "crash",
+        "interop",
+        "stack",
+        "upgrade",
+    )
+]
+
+
+def pytest_itemcollected(item):
+    if any(item.path.is_relative_to(path) for path in DEEP):
+        item.add_marker(pytest.mark.deep)
 
 
 @pytest.fixture(scope="session")

@@ -80,7 +80,10 @@ def test_no_policy_has_a_wildcard_action_or_resource():
     actions = list(values_of("Action", RESOURCES))
     assert actions
     assert not [action for action in actions if "*" in action]
-    assert "*" not in values_of("Resource", RESOURCES)
+    statements = values_of("Statement", RESOURCES)
+    unbounded = [one for one in statements if "*" in values_of("Resource", one)]
+    assert list(values_of("Action", unbounded)) == ["lambda:GetAccountSettings"]  # it takes no ARN
+    assert list(values_of("Resource", RESOURCES)).count("*") == 1
     for policy in values_of("Policies", RESOURCES):  # a managed policy could hide one
         assert list(policy) == ["Statement"]
 
@@ -90,6 +93,12 @@ def test_only_step_and_books_can_spend_from_the_wallet():
     secret = {"Ref": "WalletSecretArn"}
     readers = {name for name, r in RESOURCES.items() if secret in values_of("Resource", r)}
     assert signers == readers == {"StepFunction", "BooksFunction"}
+
+
+def test_the_webhook_function_can_only_read_the_ledger():
+    statements = values_of("Statement", properties("WebhookFunction"))
+    on_the_ledger = [one for one in statements if "LedgerTable" in str(one)]
+    assert list(values_of("Action", on_the_ledger)) == ["dynamodb:BatchGetItem"]
 
 
 def test_the_state_machines_role_allows_exactly_what_its_definition_does():
