@@ -629,6 +629,7 @@ Resources:
         Variables:
           STATE_MACHINE_ARN: !Ref StateMachine
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
+          FACILITATOR_SECRET_ARN: none # the sweep never settles, and needs the room
       Policies:
         - Statement:
             - Effect: Allow

@@ -81,6 +81,7 @@ class CloseAccount:
         if not isinstance(outcome, Paid):
             task, outcome = self._send(task, earlier.amount if earlier else account.refund_due)
         if isinstance(outcome, Refused) and outcome.reason == AMOUNT_TOO_LOW:
+            logger.info("The refund is under the facilitator's minimum", reason=outcome.reason)
             # The fee makes up the difference, but never the operator's own money.
             raised = min(_SMALLEST_TRANSFER, account.charge.amount - account.cost)
             task, outcome = self._send(task, max(raised, account.refund_due))
