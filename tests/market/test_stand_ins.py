@@ -10,11 +10,25 @@ GIVE_FEEDBACK = ["uint256", "int128", "uint8", "string", "string", "string", "st
 
 
 def test_each_agent_quotes_its_price_and_its_own_payee(market, buyer):
-    offers = {agent: buyer.quote(url).accepts[0] for agent, url in market.agents.items()}
+    offers = {
+        agent: buyer.quote(url, "GET" if agent == "feed-a" else "POST").accepts[0]
+        for agent, url in market.agents.items()
+    }
     prices = {agent: int(offer.amount) for agent, offer in offers.items()}
-    assert prices == {"trace": 10_000, "forge": 20_000, "refine": 20_000, "shield": 5_000}
+    assert prices == {
+        "trace": 10_000,
+        "forge": 20_000,
+        "refine": 20_000,
+        "shield": 5_000,
+        "feed-a": 1000,
+        "feed-b": 1000,
+        "feed-c": 1000,
+        "search": 2000,
+        "scrape": 1000,
+        "summarize": 3000,
+    }
     assert {agent: offer.pay_to for agent, offer in offers.items()} == market.payees
-    assert len(set(market.payees.values())) == 4
+    assert len(set(market.payees.values())) == 10
 
 
 @pytest.mark.parametrize(

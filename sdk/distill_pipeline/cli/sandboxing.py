@@ -57,15 +57,15 @@ def sandbox(
         typer.Option(metavar="ID=MILLISECONDS", help="Slow a stand-in down. Repeatable."),
     ] = None,
 ) -> None:
-    """Run the service, a chain and four stand-in agents on loopback, until stopped."""
+    """Run the service, a chain and stand-in agents on loopback, until stopped."""
     parameters = _pairs(param, "--param NAME=VALUE")
     urls = _pairs(agent_url, "--agent-url ID=URL")
     with needs_extra("sandbox"):
         from distill_pipeline.sandbox import SandboxError, open_sandbox
-        from distill_pipeline.sandbox.market.stand_ins import STAND_INS
+        from distill_pipeline.sandbox.market.market import AGENT_IDS
         from pipeline_core.planning.registry import RegistryError, read_file
 
-    delays = _delays(delay, [stand_in.id for stand_in in STAND_INS])
+    delays = _delays(delay, AGENT_IDS)
     try:
         entries = read_file(agents) if agents else None
         info_file = _vacate(info) if info else None
@@ -139,7 +139,7 @@ def _delays(arguments: list[str] | None, stand_ins: Collection[str]) -> dict[str
     delays = _pairs(arguments, "--delay ID=MILLISECONDS")
     for agent, milliseconds in delays.items():
         if agent not in stand_ins:
-            known = ", ".join(sorted(stand_ins))
+            known = ", ".join(stand_ins)
             raise CommandFailed(f"--delay {agent}: the stand-ins are {known}.", REFUSED)
         if not re.fullmatch(r"[0-9]{1,7}(\.[0-9]+)?", milliseconds):
             raise CommandFailed(f"--delay takes milliseconds, as in {agent}=250.", REFUSED)

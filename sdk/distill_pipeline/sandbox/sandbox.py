@@ -10,6 +10,7 @@ from eth_account import Account
 
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError, run_emulator
 from distill_pipeline.sandbox.market import USDC, Market, open_market
+from distill_pipeline.sandbox.market.samples import SAMPLES
 from distill_pipeline.sandbox.stack import Stack
 from pipeline_core.planning.registry import build_registry, offered
 from pipeline_core.protocol.addresses import address_of
@@ -114,14 +115,17 @@ def market_parameters(market: Market) -> dict[str, str]:
 def sandbox_registry(
     market: Market, agents: Mapping[str, Any], agent_urls: Mapping[str, str]
 ) -> dict[str, Any]:
-    """The operator's file, with stand-ins in place of the real agents."""
+    """The operator's file, with stand-ins in place of the real agents, and the sample sellers."""
+    samples = {sample.id: sample.entry() for sample in SAMPLES}
     patch: dict[str, Any] = {
-        agent_id: {"url": url, "pay_to": market.payees[agent_id]}
+        agent_id: {**samples.get(agent_id, {}), "url": url, "pay_to": market.payees[agent_id]}
         for agent_id, url in market.agents.items()
     }
     for agent_id, entry in agents.items():  # not merge_patch: the file's nulls must survive
-        both = isinstance(entry, dict) and agent_id in patch
-        patch[agent_id] = patch[agent_id] | entry if both else entry
+        adjusts = isinstance(entry, dict) and agent_id in patch
+        if adjusts and agent_id in samples and entry.keys() & {"url", "max_price"}:
+            adjusts = False  # the operator's own agent, which only shares a sample's id
+        patch[agent_id] = patch[agent_id] | entry if adjusts else entry
     for agent_id, url in agent_urls.items():
         if not isinstance(patch.get(agent_id), dict):
             raise SandboxError(f"There is no agent {agent_id}.{did_you_mean(agent_id, patch)}")

@@ -1,4 +1,4 @@
-"""Everything in the sandbox outside AWS: a chain, a facilitator, four agents and a small web."""
+"""Everything in the sandbox outside AWS: a chain, a facilitator, paid agents and a small web."""
 
 from .inbox import Delivery, Inbox
 from .market import Market, open_market

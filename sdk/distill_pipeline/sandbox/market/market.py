@@ -10,9 +10,13 @@ from .chain import Chain
 from .facilitator import facilitator_app
 from .inbox import Inbox
 from .node import node_app
+from .paywall import payee_of
+from .samples import SAMPLES, samples_app
 from .server import serve
 from .stand_ins import STAND_INS
 from .web import web_app
+
+AGENT_IDS = (*sorted(kind.id for kind in STAND_INS), *(kind.id for kind in SAMPLES))
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,18 @@ def open_market(delays: Mapping[str, float] | None = None) -> Iterator[Market]:
     # The SDK logs every refused payment, and here refusals are routine.
     logging.getLogger("x402").setLevel(logging.CRITICAL)
     chain, inbox = Chain({usdc.USDC: usdc.runtime_code()}), Inbox()
+    delays = delays or {}
     with ExitStack() as servers:
         facilitator_url = servers.enter_context(serve(facilitator_app(chain)))
-        agents = [kind(facilitator_url, (delays or {}).get(kind.id, 0)) for kind in STAND_INS]
+        agents = [kind(facilitator_url, delays.get(kind.id, 0)) for kind in STAND_INS]
+        samples = [kind(delays.get(kind.id, 0)) for kind in SAMPLES]
+        urls = {a.id: servers.enter_context(serve(a.app)) + a.path for a in agents}
+        samples_url = servers.enter_context(serve(samples_app(samples, facilitator_url)))
         yield Market(
             rpc_url=servers.enter_context(serve(node_app(chain))),
             facilitator_url=facilitator_url,
-            agents={a.id: servers.enter_context(serve(a.app)) + a.path for a in agents},
-            payees={a.id: a.payee for a in agents},
+            agents=urls | {sample.id: samples_url + sample.path for sample in samples},
+            payees={agent_id: payee_of(agent_id) for agent_id in AGENT_IDS},
             web_url=servers.enter_context(serve(web_app(inbox))),
             inbox=inbox,
             _chain=chain,

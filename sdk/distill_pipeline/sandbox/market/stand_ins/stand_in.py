@@ -7,12 +7,10 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar
 from wsgiref.types import WSGIApplication
 
-from eth_utils.address import to_checksum_address
-from eth_utils.crypto import keccak
 from flask import request
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from ..paywall import paywalled
+from ..paywall import payee_of, paywalled
 from ..server import json_app
 
 Json = dict[str, Any]
@@ -38,7 +36,7 @@ class StandIn(ABC):
     price: ClassVar[int]
 
     def __init__(self, facilitator_url: str, delay: float) -> None:
-        self.payee: str = to_checksum_address(keccak(text=f"sandbox {self.id}")[-20:])
+        self.payee = payee_of(self.id)
         self._delay = delay
         app = json_app(__name__)
         app.add_url_rule(self.path, view_func=self._invoke, methods=["POST"])

@@ -1,0 +1,9 @@
+"""Sample sellers: stand-ins of no real agent, which give a workflow something to compose."""
+
+from .feeds import FeedA, FeedB, FeedC
+from .reading import Scrape, Search, Summarize
+from .sample import samples_app
+
+SAMPLES = (FeedA, FeedB, FeedC, Search, Scrape, Summarize)
+
+__all__ = ["SAMPLES", "samples_app"]
