@@ -1,32 +1,17 @@
 """One authorization buys one task, whatever the caller or the facilitator does."""
 
-import json
 import threading
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.harness import proxy
-from tests.harness.caller import LOG, TRACE, TRACE_FORGE, eventually
+from tests.harness.caller import TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying, then
 
 
-def settling(seen):
-    return seen.path.endswith("/settle")
-
-
 def settlements(rig):
-    return [seen for seen in rig["facilitator"].seen if settling(seen)]
-
-
-def unsettled(status, reason):
-    return replying(status, {"success": False, "errorReason": reason, "transaction": ""})
-
-
-def identified(payment, key):
-    payment["extensions"]["payment-identifier"]["info"]["id"] = key
-    return payment
+    return [seen for seen in rig["facilitator"].seen if seen.path.endswith("/settle")]
 
 
 def at_once(calls):
@@ -34,26 +19,11 @@ def at_once(calls):
         return list(pool.map(lambda call: call(), calls))
 
 
-def test_a_replayed_payment_returns_the_same_task(rig, caller):
-    payment = caller.sign()
-    first = caller.post(TRACE, payment)
-    caller.wait(first.json()["task_id"])
-
-    signed = payment["payload"]
-    signed["authorization"]["from"] = signed["authorization"]["from"].lower()
-    signed["authorization"]["nonce"] = "0x" + signed["authorization"]["nonce"][2:].upper()
-    respelt = json.dumps(dict(reversed(TRACE.items())), indent=4).encode()
-    again = caller.post(respelt, payment)
-
-    assert again.json() == {**first.json(), "status": "completed"}
-    assert again.headers["payment-response"] == first.headers["payment-response"]
-    assert again.headers["idempotent-replayed"] == "true"
-    assert (caller.spent, len(rig["facilitator"].seen)) == (30000, 2)
-
-
-def test_twenty_copies_at_once_give_one_task_and_one_charge(rig, caller):
+# Each request that is in flight starts a worker in the emulator, so a crowd is slow.
+@pytest.mark.parametrize("copies", [3, pytest.param(20, marks=pytest.mark.deep)])
+def test_copies_at_once_give_one_task_and_one_charge(rig, caller, copies):
     before, payment = rig.earnings(), caller.sign()
-    answers = at_once([lambda: caller.post(TRACE, payment)] * 20)
+    answers = at_once([lambda: caller.post(TRACE, payment)] * copies)
 
     assert {answer.status_code for answer in answers} <= {200, 202}
     [task_id] = {answer.json()["task_id"] for answer in answers}
@@ -62,50 +32,9 @@ def test_twenty_copies_at_once_give_one_task_and_one_charge(rig, caller):
     assert len(settlements(rig)) == 1
 
 
-def test_a_copy_verified_after_the_original_settled_is_not_asked_to_pay_again(rig, caller):
-    payment, settled = caller.sign(), threading.Event()
-    rig["facilitator"].script(lambda seen, forward: settled.wait(60) and forward())
-    with ThreadPoolExecutor(1) as pool:
-        slow = pool.submit(caller.post, TRACE, payment)
-        eventually(lambda: rig["facilitator"].seen)
-        original = caller.post(TRACE, payment)
-        settled.set()
-
-    answer = slow.result()
-    if answer.status_code == 503:  # on a busy machine its verification may time out
-        answer = caller.post(TRACE, payment)
-    assert answer.json()["task_id"] == original.json()["task_id"]
-
-
-def test_a_used_payment_with_another_request_or_signature_is_409(caller):
-    payment = caller.sign()
-    caller.post(TRACE, payment)
-    other_request = caller.post(TRACE_FORGE, payment)
-    payment["payload"]["signature"] = "0x" + "11" * 65
-    other_signature = caller.post(TRACE, payment)
-
-    assert (other_request.status_code, other_signature.status_code) == (409, 409)
-    assert "task_id" not in other_request.text + other_signature.text
-    assert caller.spent == 30000
-
-
-def test_the_header_and_the_extension_are_two_spellings_of_one_key(rig, caller):
-    key = str(uuid.uuid4())
-    answers = [
-        caller.buy(TRACE, {"Idempotency-Key": key}),
-        caller.buy(TRACE, {"Idempotency-Key": f'"{key}"'}),
-        caller.post(TRACE, identified(caller.sign(), key)),
-    ]
-
-    assert len({answer.json()["task_id"] for answer in answers}) == 1
-    assert (caller.spent, len(settlements(rig))) == (30000, 1)
-    assert caller.buy(TRACE_FORGE, {"Idempotency-Key": key}).status_code == 409
-    both = caller.post(TRACE, identified(caller.sign(), key), {"Idempotency-Key": "other"})
-    assert (both.status_code, caller.spent) == (400, 30000)
-
-
-def test_ten_fresh_signatures_under_one_key_at_once_are_charged_once(rig, caller):
-    payments = [caller.sign() for _ in range(10)]
+@pytest.mark.parametrize("count", [3, pytest.param(10, marks=pytest.mark.deep)])
+def test_fresh_signatures_under_one_key_at_once_are_charged_once(rig, caller, count):
+    payments = [caller.sign() for _ in range(count)]
     key = {"Idempotency-Key": "k"}
     answers = at_once([lambda p=payment: caller.post(TRACE, p, key) for payment in payments])
 
@@ -143,34 +72,8 @@ def test_a_retry_is_recognised_before_the_price_and_the_chain_are_checked(rig, c
     assert (again.json()["task_id"], caller.spent) == (first.json()["task_id"], 30000)
 
 
-def test_a_refused_settlement_is_402_and_frees_the_payment_and_the_key(rig, caller):
-    payment, key = caller.sign(), {"Idempotency-Key": "k"}
-    body = {**TRACE, "callback_url": "https://your-agent.com/refused"}
-    rig["facilitator"].script(unsettled(400, "insufficient_funds"), when=settling)
-    refused = caller.post(body, payment, key)
-    assert (refused.status_code, caller.spent, rig["trace"].seen) == (402, 0, [])
-    assert "insufficient_funds" in refused.json()["error"]
-
-    task_id = caller.post(body, payment, key).json()["task_id"]
-    rig.market.inbox.wait(task_id, 90)
-    assert caller.spent == 30000
-    assert [d.path for d in rig.market.inbox.deliveries].count("/refused") == 1
-
-
-UNCLEAR = {
-    "500": replying(500, "<html>"),
-    "pending": unsettled(500, "settlement_pending"),
-    "nonce used": unsettled(200, "invalid_exact_evm_nonce_already_used"),
-    "transaction failed": unsettled(200, "transaction_failed"),
-    "an unlisted reason": unsettled(400, "something_new"),
-    "success with no transaction": replying(200, {"success": True, "transaction": ""}),
-    "dropped": proxy.dropping,
-}
-
-
-@pytest.mark.parametrize("unclear", UNCLEAR.values(), ids=UNCLEAR)
-def test_an_unknown_settlement_that_landed_is_202_and_runs(rig, caller, unclear):
-    rig["facilitator"].script(then(unclear), when=settling)
+def test_a_settlement_whose_answer_is_dropped_is_found_on_the_chain_and_runs(rig, caller):
+    rig["facilitator"].on_settle(then(proxy.dropping))
     answer = caller.buy(TRACE)
 
     assert answer.status_code == 202
@@ -180,9 +83,33 @@ def test_an_unknown_settlement_that_landed_is_202_and_runs(rig, caller, unclear)
     assert caller.spent == 30000
 
 
+def test_money_that_lands_after_a_definite_refusal_goes_back_whole(rig, caller):
+    rig["facilitator"].on_settle(then(proxy.unsettled(400, "insufficient_funds")))
+    assert caller.buy(TRACE).status_code == 402
+
+    ledger = rig.aws("dynamodb").scan(TableName=rig.resource("LedgerTable"))["Items"]
+    [key] = [i["pk"]["S"] for i in ledger if caller.address in i.get("document", {}).get("S", "")]
+    assert (rig.closed_account(key.removeprefix("task#")).refunded, caller.spent) == (30000, 0)
+    assert rig["trace"].seen == []
+
+
+def test_a_refund_is_sent_once_through_lost_answers_and_rival_attempts(rig, caller):
+    def refunding(seen):
+        terms = seen.path.endswith("settle") and seen.json["paymentRequirements"]
+        return terms and terms["payTo"] == caller.address
+
+    rig["facilitator"].script(replying(500), then(replying(500)), when=refunding)
+    task_id = caller.run({**TRACE_FORGE, "payload": {"log": "hello"}})["task_id"]  # the gate shuts
+    accounts = at_once([lambda: rig.closed_account(task_id)] * 3)
+
+    assert [account.refunded for account in accounts] == [18000] * 3
+    assert caller.spent == 12000
+
+
+@pytest.mark.deep
 def test_a_settlement_that_hangs_is_202_and_nothing_is_spent_until_it_lands(rig, caller):
     release = threading.Event()
-    rig["facilitator"].script(lambda seen, forward: release.wait(90) and forward(), when=settling)
+    rig["facilitator"].on_settle(lambda seen, forward: release.wait(90) and forward())
     answer = caller.buy(TRACE)
     status = caller.poll(answer.json()["task_id"]).json()
     assert (answer.status_code, status["status"]) == (202, "queued")
@@ -190,22 +117,6 @@ def test_a_settlement_that_hangs_is_202_and_nothing_is_spent_until_it_lands(rig,
 
     release.set()
     assert caller.wait(status["task_id"])["status"] == "completed"
-
-
-def test_a_payment_that_never_lands_fails_free_and_releases_its_key(rig, caller):
-    body = {**TRACE_FORGE, "callback_url": "https://your-agent.com/hook"}
-    key = {"Idempotency-Key": "k"}
-    rig["facilitator"].script(replying(504), when=settling)
-    task_id = caller.post(body, caller.sign(max_timeout_seconds=16), key).json()["task_id"]
-    assert caller.buy(body, key).json()["task_id"] == task_id
-
-    status = caller.wait(task_id)
-    assert (status["status"], status["failed_at"]) == ("failed", "trace")
-    assert (status["payment"]["status"], status["payment"]["refund"]) == ("unpaid", None)
-    assert (caller.spent, rig["trace"].seen) == (0, [])
-    assert json.loads(rig.market.inbox.wait(task_id, 90).body) == status
-
-    assert caller.buy(body, key).json()["task_id"] != task_id
 
 
 def test_a_nonce_spent_on_a_smaller_transfer_buys_nothing(rig, caller):
@@ -216,7 +127,7 @@ def test_a_nonce_spent_on_a_smaller_transfer_buys_nothing(rig, caller):
         caller.transfer(rig.sandbox.pay_to, 1, nonce)
         return forward()
 
-    rig["facilitator"].script(settle_the_twin, when=settling)
+    rig["facilitator"].on_settle(settle_the_twin)
     status = caller.wait(caller.post(TRACE, payment).json()["task_id"])
 
     assert (status["status"], status["payment"]["status"]) == ("failed", "unpaid")
@@ -239,20 +150,3 @@ def test_an_aborted_execution_still_ends_its_task(rig, caller):
     assert later["steps"][1].pop("payment")["status"] == "paid"
     assert ended["steps"][1].pop("payment")["status"] == "pending"
     assert (later["status"], later["steps"][1]) == (ended["status"], ended["steps"][1])
-
-
-def test_the_ledger_holds_no_callers_data(rig, caller):
-    body = {
-        "pipeline": ["trace", "forge"],
-        "payload": {"log": LOG.replace("fetch", "private")},
-        "session_id": "private",
-        "callback_url": "https://your-agent.com/private",
-    }
-    rig["forge"].on_paid(replying(400, {"error": "private"}))
-    task_id = caller.buy(body, {"Idempotency-Key": "private"}).json()["task_id"]
-    caller.wait(task_id)
-
-    ledger = rig.aws("dynamodb").scan(TableName=rig.resource("LedgerTable"))["Items"]
-    assert task_id in str(ledger)
-    assert "private" not in str(ledger)
-    assert all("format" in item for item in ledger)

@@ -43,10 +43,11 @@ def test_openapi_is_valid_and_prices_invoke(api, rig):
         "protocols": [{"x402": {}}],
     }
     step = document["components"]["schemas"]["StepRequest"]["properties"]
-    assert step["agent"]["enum"] == ["forge", "refine", "shield", "trace"]
+    assert step["agent"]["enum"] == sorted(rig.market.agents)
 
 
-def test_schemathesis_finds_no_500_and_no_undocumented_answer(rig, tmp_path):
+@pytest.mark.deep
+def test_schemathesis_finds_no_500_and_no_undocumented_answer(api, rig, tmp_path):
     checks = (
         "not_a_server_error,status_code_conformance,content_type_conformance,"
         "response_headers_conformance,response_schema_conformance"
@@ -57,7 +58,8 @@ def test_schemathesis_finds_no_500_and_no_undocumented_answer(rig, tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
 
     assert run.returncode == 0, run.stdout[-6000:] + run.stderr[-2000:]
-    assert "Tested: 8" in run.stdout  # all but /openapi.json itself
+    operations = sum(map(len, api.get("/openapi.json").json()["paths"].values()))
+    assert f"Tested: {operations - 1}\n" in run.stdout  # all but /openapi.json itself
 
 
 def test_the_answers_that_take_a_payment_fit_openapi_too(api, rig, caller):
@@ -123,12 +125,14 @@ def test_the_registration_names_our_agent_id_and_only_endpoints_that_answer(api)
     assert (api.post(paid).status_code, api.get(openapi).status_code) == (402, 200)
 
 
-def test_agents_lists_inputs_and_prices_and_no_urls(api):
+def test_agents_lists_inputs_and_prices_and_no_urls(api, rig):
     answer = api.get("/entrypoints/pipeline/agents")
     agents = {agent["id"]: agent for agent in answer.json()["agents"]}
 
     prices = {name: agent["price"] for name, agent in agents.items()}
-    assert prices == {"forge": 20000, "refine": 20000, "shield": 5000, "trace": 10000}
+    built_in = {"forge": 20000, "refine": 20000, "shield": 5000, "trace": 10000}
+    assert prices.keys() == rig.market.agents.keys()
+    assert prices.items() >= built_in.items()
     assert agents["trace"]["inputs"]["log"]["required"]
     assert "127.0.0.1" not in answer.text
 

@@ -67,6 +67,7 @@ def test_no_example_is_of_a_kind_that_goes_untested():
     assert set(targets) <= set(re.findall(r"^([\w-]+):", (PROJECT / "Makefile").read_text(), re.M))
 
 
+@pytest.mark.deep
 @pytest.mark.parametrize("body", blocks("json request"), ids=lambda _: "")
 def test_each_request_completes(caller, body):
     assert caller.run(body.encode())["status"] == "completed"
@@ -78,6 +79,7 @@ def test_each_answer_has_the_documented_shape(kind):
     assert getattr(schemas, kind.split()[1]).model_validate_json(answer)
 
 
+@pytest.mark.deep
 def test_the_error_shown_is_a_real_one(caller):
     answer = caller.post({**TRACE, "pipeline": ["trace", "refine"]})
     assert answer.json() == json.loads(blocks("json Error")[0])
@@ -88,6 +90,7 @@ def test_each_registry_file_is_valid(entries):
     assert json.loads(entries).keys() <= build_registry(json.loads(entries)).keys()
 
 
+@pytest.mark.deep
 def test_the_commands_and_the_readmes_python_run(rig, service, tmp_path):
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -116,6 +119,7 @@ def in_node(body, headers, secret, folder):
     return json.loads(subprocess.check_output(["node", script]))
 
 
+@pytest.mark.deep
 @pytest.mark.parametrize("verify", [in_python, in_node])
 @pytest.mark.parametrize("secret", ["a sécret", "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw"])
 def test_the_verifiers_accept_a_delivery_and_nothing_else(rig, caller, tmp_path, verify, secret):

@@ -115,9 +115,13 @@ def test_shield_then_refine_sends_on_only_the_sanitized_request(rig, caller):
     assert b"a@b.com" not in sent.body
 
 
-@pytest.mark.parametrize(
-    "pipeline", [*product(AGENTS, repeat=2), *permutations(AGENTS)], ids="-".join
-)
+ORDERS = [
+    pytest.param(order, marks=() if order == AGENTS else pytest.mark.deep, id="-".join(order))
+    for order in (*product(AGENTS, repeat=2), *permutations(AGENTS))
+]
+
+
+@pytest.mark.parametrize("pipeline", ORDERS)
 def test_any_order_completes(rig, caller, pipeline):
     before = rig.earnings()
     status = caller.run({"pipeline": pipeline, "payload": EVERY_INPUT})

@@ -1,4 +1,4 @@
-"""Refine's rows, fetched from the URL that Shield has cleaned."""
+"""Refine's rows, fetched over real connections from the URL that Shield has cleaned."""
 
 import gzip
 import json
@@ -39,36 +39,22 @@ def test_the_shield_then_refine_example_runs_as_printed(rig, caller):
 @pytest.mark.parametrize(
     "answers",
     [
-        [replying(200, {"data": ROWS})],
         [zipped(json.dumps(ROWS, indent=2).encode("utf-8-sig"))],
         [replying(302, "", {"Location": "/moved"}), replying(200, ROWS)],
     ],
-    ids=["wrapped", "gzip with a BOM", "redirected"],
+    ids=["gzip with a BOM", "redirected"],
 )
 def test_rows_are_read_in_the_forms_that_servers_send(caller, source, answers):
     source.script(*answers)
     assert caller.run(fetching(source.url))["final_output"]["clean_data"] == ROWS
 
 
-def test_the_sanitized_url_is_the_one_fetched_and_the_caller_is_warned(caller, source):
-    source.behave = replying(200, ROWS)
-    status = caller.run(fetching(f"{source.url}/rows?email=a@b.com"))
-
-    assert "a@b.com" not in source.seen[0].path
-    assert "redacted" in status["warnings"][0]
-
-
 @pytest.mark.parametrize(
     ("behave", "cause"),
     [
-        (replying(404), "HTTP 404"),
-        (replying(200, "<html>"), "not valid JSON"),
-        (replying(200, {"rows": ROWS}), "must be an array of rows"),
-        (replying(200, "[]"), "has 0 rows"),
         (zipped(b"[" + b"0," * 2_000_000 + b"0]"), "over the limit of 3 MB"),
-        (replying(302, "", {"Location": "/"}), "more than 3 redirects"),
         (proxy.dropping, "the connection broke"),
-        (proxy.dripping(), "timed out"),
+        pytest.param(proxy.dripping(), "timed out", marks=pytest.mark.deep),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

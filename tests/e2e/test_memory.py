@@ -13,7 +13,7 @@ from tests.harness.fresh import Fresh, copy_layer, http_event, stop_the_sweep
 from tests.harness.proxy import proxy_to
 from tests.harness.rig import open_rig
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [pytest.mark.deep, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 MEMORY_SIZE = read_template()["Globals"]["Function"]["MemorySize"]
 
 

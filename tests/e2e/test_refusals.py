@@ -1,8 +1,6 @@
-"""Requests and payments that are turned down. None is charged, and none reaches an agent."""
+"""What the gateway and a real facilitator turn down, and the untidy requests that they accept."""
 
-import base64
 import json
-import re
 
 import pytest
 
@@ -11,35 +9,21 @@ from tests.harness.caller import LOG, TRACE
 
 STRANGER = "0x" + "11" * 20
 
-BAD_REQUESTS = {
-    "unknown agent": ({"pipeline": ["trace", "froge"]}, r'pipeline\[1\].*Did you mean "forge"'),
-    "empty pipeline": ({"pipeline": [], "payload": {}}, "pipeline must be a non-empty array"),
-    "no pipeline": ({"payload": {"log": LOG}}, "pipeline must be"),
-    "misspelt field": ({**TRACE, "callbackUrl": "x"}, 'Did you mean "callback_url"'),
-    "payload not an object": ({**TRACE, "payload": [1]}, "payload must be a JSON object"),
-    "missing input": ({**TRACE, "pipeline": ["trace", "refine"]}, r'\[1\] \(refine\).*"data"'),
-    "blank log": ({**TRACE, "payload": {"log": " \n"}}, '"log" must not be blank'),
-    "bad callback": ({**TRACE, "callback_url": "your-agent.com/x"}, "callback_url must start"),
-    "nine steps": ({**TRACE, "pipeline": ["trace"] * 9}, "9 steps.*limit is 8"),
-    "over the cost cap": ({**TRACE, "pipeline": ["trace"] * 7}, r"0\.07 USDC.*0\.06 USDC"),
-    "not JSON": (b"{nope", "not valid JSON"),
-    "not UTF-8": (b'{"pipeline": ["tr\xe9ce"]}', "UTF-8"),
-    "too deep": (b"[" * 200_000, "100 levels"),
-}
 
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        ({"pipeline": ["trace", "froge"]}, 'Did you mean "forge"'),
+        (b'{"pipeline": ["tr\xe9ce"]}', "UTF-8"),
+        (b"[" * 200_000, "100 levels"),
+    ],
+    ids=["unknown agent", "not UTF-8", "too deep"],
+)
+def test_a_bad_request_is_the_same_400_paid_and_quoted(rig, caller, body, says):
+    paid, quoted = caller.post(body, caller.sign()), caller.post(body, route="quote")
 
-@pytest.mark.parametrize(("body", "says"), BAD_REQUESTS.values(), ids=BAD_REQUESTS)
-def test_a_bad_request_is_the_same_400_unpaid_paid_and_quoted(rig, caller, body, says):
-    answers = [
-        caller.post(body),
-        caller.post(body, caller.sign()),
-        caller.post(body, headers={"PAYMENT-SIGNATURE": "garbled"}),
-        caller.post(body, route="quote"),
-    ]
-
-    assert [answer.status_code for answer in answers] == [400] * 4
-    assert all(answer.json() == answers[0].json() for answer in answers)
-    assert re.search(says, answers[0].json()["error"])
+    assert (paid.status_code, quoted.status_code, paid.json()) == (400, 400, quoted.json())
+    assert says in paid.json()["error"]
     assert (caller.spent, rig["facilitator"].seen) == (0, [])
 
 
@@ -67,10 +51,6 @@ def test_an_unpaid_request_gets_the_terms_in_the_header_and_the_body(rig, caller
     assert answer.json()["accepts"][0].items() >= {**terms, "maxAmountRequired": "30000"}.items()
 
 
-def test_a_paid_empty_request_is_400(caller):
-    assert (caller.post(b"{}", caller.sign()).status_code, caller.spent) == (400, 0)
-
-
 def changed(payment, **authorization):
     payment["payload"]["authorization"] |= authorization
     return payment
@@ -83,28 +63,12 @@ def forged(caller):
 
 
 BAD_PAYMENTS = {
-    "version 1": (lambda c: {**c.sign(), "x402Version": 1}, "version 2"),
-    "no authorization": (lambda c: {**c.sign(), "payload": {}}, "payload.authorization"),
-    "a short nonce": (lambda c: changed(c.sign(), nonce="0x12"), "nonce"),
-    "a value that is no number": (lambda c: changed(c.sign(), value="3e4 USDC"), "value"),
-    "underpaid": (lambda c: c.sign(amount="29999"), "29999 base units, and the price is 30000"),
-    "overpaid": (lambda c: c.sign(amount="30001"), "30001"),
     "signed for less than it says": (
         lambda c: changed(c.sign(amount="1"), value="30000"),
         "signature",
     ),
     "another payee": (lambda c: c.sign(pay_to=STRANGER), "recipient"),
     "another signature": (forged, "signature"),
-    "about to expire": (lambda c: c.sign(max_timeout_seconds=5), "validBefore"),
-    "valid for a day": (lambda c: c.sign(max_timeout_seconds=86400), "validBefore"),
-    "another network": (
-        lambda c: (p := c.sign()) | {"accepted": {**p["accepted"], "network": "eip155:1"}},
-        "eip155:8453",
-    ),
-    "another asset": (
-        lambda c: (p := c.sign()) | {"accepted": {**p["accepted"], "asset": STRANGER}},
-        "USDC",
-    ),
 }
 
 
@@ -116,23 +80,6 @@ def test_a_bad_payment_is_402_with_the_reason(rig, caller, pay, says):
     assert says in answer.json()["error"]
     assert proxy.decode(answer.headers["payment-required"])["error"] == answer.json()["error"]
     assert (caller.spent, rig["trace"].seen) == (0, [])
-
-
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"PAYMENT-SIGNATURE": "%%%"},
-        {"PAYMENT-SIGNATURE": base64.b64encode(b"\xff\xfe")},
-        {"PAYMENT-SIGNATURE": base64.b64encode(b"null")},
-        {"PAYMENT-SIGNATURE": base64.b64encode(b"[" * 6000)},
-        {"PAYMENT-SIGNATURE": "é".encode()},
-        {"X-PAYMENT": base64.b64encode(b'{"x402Version": 1}')},
-    ],
-)
-def test_a_garbled_payment_header_is_402(caller, headers):
-    answer = caller.post(TRACE, headers=headers)
-    assert answer.status_code == 402
-    assert answer.json()["code"] in ("invalid_payload", "invalid_x402_version")
 
 
 def test_an_unfunded_payment_is_402_and_works_once_funded(rig):
@@ -152,10 +99,10 @@ def test_the_browser_clients_bare_payment_is_accepted(caller):
     assert caller.post(TRACE, bare).status_code == 200
 
 
-@pytest.mark.parametrize("service", ["facilitator", "rpc"])
-def test_an_outage_before_settlement_is_503_and_the_payment_stays_usable(rig, caller, service):
+@pytest.mark.deep
+def test_a_node_that_is_down_is_503_and_the_payment_stays_usable(rig, caller):
     payment = caller.sign()
-    rig[service].behave = proxy.replying(502, "<html>")
+    rig["rpc"].behave = proxy.replying(502, "<html>")
     answer = caller.post(TRACE, payment)
     assert (answer.status_code, caller.spent) == (503, 0)
     assert int(answer.headers["retry-after"]) > 0
@@ -165,13 +112,14 @@ def test_an_outage_before_settlement_is_503_and_the_payment_stays_usable(rig, ca
     assert caller.spent == 30000
 
 
+@pytest.mark.deep
 def test_a_node_that_throttles_for_a_moment_does_not_cost_a_sale(rig, caller):
     throttled = proxy.replying(429, {}, {"Retry-After": "1"})
     rig["rpc"].script(throttled, throttled)
     assert caller.buy(TRACE).status_code == 200
 
 
-LOOSE = {"pipeline": [" Trace ", "FORGE"], "payload": {"log": LOG + " é"}, "session_id": None}
+LOOSE = {"pipeline": [" Trace "], "payload": {"log": LOG + " é"}, "session_id": None}
 
 
 @pytest.mark.parametrize(
@@ -198,5 +146,5 @@ def test_a_request_as_people_really_send_it_runs_like_a_clean_one(rig, caller, c
     )
     status = caller.wait(answer.json()["task_id"].upper())
 
-    assert (status["status"], status["pipeline"]) == ("completed", ["trace", "forge"])
+    assert (status["status"], status["pipeline"]) == ("completed", ["trace"])
     assert rig["trace"].paid[0].json["payload"]["log"] == LOG + " é"

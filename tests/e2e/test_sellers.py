@@ -16,6 +16,7 @@ from tests.harness.fresh import http_event
 from tests.harness.proxy import proxy_to, replying
 from tests.harness.rig import open_rig
 
+pytestmark = pytest.mark.deep
 PAYEE = "0x" + "5e" * 20
 
 

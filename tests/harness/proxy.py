@@ -32,13 +32,15 @@ class Seen:
         header = self.headers.get("payment-signature")
         return decode(header) if header else None
 
+    @property
+    def authorization(self):
+        return self.payment["payload"]["authorization"]
 
-class Proxy:
+
+class Scripted:
     """`behave(seen, forward)` returns the response. `forward()` asks the real server."""
 
-    def __init__(self, target):
-        self.target, self.url = target, None
-        self._http = httpx.Client(timeout=60, trust_env=False)
+    def __init__(self):
         self.reset()
 
     def reset(self):
@@ -57,6 +59,19 @@ class Proxy:
 
     def on_paid(self, *behaviours):
         self.script(*behaviours, when=lambda seen: seen.payment)
+
+    def on_every_paid(self, behaviour):
+        self.behave = lambda seen, forward: behaviour(seen, forward) if seen.payment else forward()
+
+    def on_settle(self, *behaviours):
+        self.script(*behaviours, when=lambda seen: seen.path.endswith("/settle"))
+
+
+class Proxy(Scripted):
+    def __init__(self, target):
+        super().__init__()
+        self.target, self.url = target, None
+        self._http = httpx.Client(timeout=60, trust_env=False)
 
     def __call__(self, environ, start_response):
         request = Request(environ)
@@ -114,6 +129,31 @@ def rewriting(change):
         return response
 
     return behave
+
+
+def challenging(change):
+    """The real 402, whatever was paid, after `change` has edited what it requires."""
+
+    def behave(seen, forward):
+        response = forward(without="payment-signature")
+        required = decode(response.headers["payment-required"])
+        change(required)
+        response.headers["payment-required"] = encode(required)
+        return response
+
+    return behave
+
+
+def asking(**terms):
+    return challenging(lambda required: required["accepts"][0].update(terms))
+
+
+def refusing(reason):
+    return challenging(lambda required: required.update(error=reason))
+
+
+def unsettled(status, reason):
+    return replying(status, {"success": False, "errorReason": reason, "transaction": ""})
 
 
 def hanging(seconds):

@@ -110,9 +110,8 @@ class World:
     def sign(self, body, seconds=300, payer=CALLER):
         challenge = self.post(body)
         assert challenge.status == 402, challenge.json
-        terms = wire.requirements(
-            BASE, WALLET.address, int(challenge.json["accepts"][0]["amount"]), 300
-        )
+        [offer] = challenge.json["accepts"]
+        terms = wire.requirements(BASE, offer["payTo"], int(offer["amount"]), 300)
         authorization = wire.Authorization(
             payer=payer.address,
             payee=terms.pay_to,
