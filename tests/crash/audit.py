@@ -20,6 +20,8 @@ class Audit:
         self._chain = evidence.movements(self._market.rpc_url)
         self._ledger = stage.scan("LedgerTable")
         self._accounts = evidence.accounts_by_payer(self._ledger)
+        self._kept = stage.scan("TasksTable")
+        self._fates = evidence.webhook_fates(self._ledger, self._kept)
         self._webhooks = evidence.webhooks_by_task(self._market.inbox)
         self._dead = evidence.dead_letters(stage.rig.aws("sqs"), stage.resource("DeadLetters"))
 
@@ -71,7 +73,7 @@ class Audit:
             pinned = pins[scenario.offered[step.nonce]]
             yield "a step pays its pinned payee and price", (step.payee, step.amount) == pinned
 
-        failed = any(task["outcome"] in ("partial", "failed") for task in paid)
+        failed = any(task.get("outcome") in ("partial", "failed") for task in paid)
         due = max(0, PRICE - self._cost(scenario) - REFUND_FEE) if failed else 0
         yield "a refund is the price less settled steps and the fee", sum(refunds) == due
         booked = _gain(scenario.payer, _booked(self._accounts[scenario.payer]))
@@ -84,8 +86,8 @@ class Audit:
             polls = [status for status in scenario.statuses if status["task_id"] == task_id]
             endings = [_contract(s) for s in (*webhooks, *polls) if s["status"] in ENDED]
             sent = {"delivered": bool(webhooks), "dead": task_id in self._dead}
-            yield "every paid task ends", task["outcome"] == polls[-1]["status"]
-            yield "every paid task's webhook is sent", sent.get(task["webhook"])
+            yield "every paid task ends", task.get("outcome") == polls[-1]["status"]
+            yield "every paid task's webhook is sent", sent.get(self._fates[task_id])
             yield "an ended task never changes", all(seen == endings[0] for seen in endings)
 
     def _totals(self):
@@ -107,7 +109,7 @@ class Audit:
         yield "no work stays open", [item["pk"]["S"] for item in self._stage.open_work()], []
 
         objects = self._stage.rig.aws("s3").list_objects_v2(Bucket=self._stage.resource("Bucket"))
-        kept = objects["KeyCount"] + len(self._stage.scan("TasksTable"))
+        kept = objects["KeyCount"] + len(self._kept)
         yield "callers' data is erased", kept, 0
 
     def _charges(self, scenario):

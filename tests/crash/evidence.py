@@ -62,8 +62,15 @@ def accounts_by_payer(ledger):
 
 
 def transfers(account):
-    entries = account["charge"], *(step["payment"] for step in account["steps"]), account["refund"]
-    return [entry for entry in entries if entry]
+    payments = (call.get("payment") for call in account["calls"].values())
+    return [entry for entry in (account["charge"], *payments, account.get("refund")) if entry]
+
+
+def webhook_fates(ledger, tasks_table):
+    """By task. A fate is kept beside the plan, and moves to the account when that is erased."""
+    accounts = (account for group in accounts_by_payer(ledger).values() for account in group)
+    fates = {account["task_id"]: account.get("webhook") for account in accounts}
+    return fates | {row["pk"]["S"]: row["webhook"]["S"] for row in tasks_table if "webhook" in row}
 
 
 def webhooks_by_task(inbox):

@@ -7,13 +7,12 @@ def take_out(name):
     if name == "claim":
         from pipeline_core.store.claims import Claims
 
-        Claims.claim = lambda self, ticket, record, standing: self.records.create(record, [])
+        Claims.claim = lambda self, ticket, task, standing: self.tasks.create(task)
     elif name == "derived nonce":
-        from pipeline_core.services import close_account as books
-        from pipeline_core.services import run_call as stepping
+        from pipeline_core.services import close_account, make_call
 
-        books.derive_nonce = stepping.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
+        close_account.derive_nonce = make_call.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
     elif name == "sweep":
         from pipeline_core.services.sweep import Sweep
 
-        Sweep.run = lambda self, now: None
+        Sweep.__call__ = lambda self, now: None

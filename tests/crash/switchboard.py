@@ -87,8 +87,8 @@ class Switchboard(socketserver.ThreadingTCPServer):
         if header := event.get("headers", {}).get("payment-signature"):
             return decode(header)["payload"]["authorization"]["from"].lower()
         detail = event.get("detail") or event.get("pathParameters") or event
-        task_id = detail.get("task_id") or detail.get("name") or detail.get("only_task")
-        return task_id and self.payer_of_task(task_id)
+        name = detail.get("task_id") or detail.get("name") or detail.get("only_task")
+        return name and self.payer_of_task(name.partition("_")[0])  # a strand's has a suffix
 
 
 class _Line(socketserver.StreamRequestHandler):

@@ -132,7 +132,7 @@ def _state_written(parameters):
     for item in (put["Item"] for put in puts if "Item" in put):
         if item["pk"]["S"].startswith("task#"):
             account = json.loads(item["document"]["S"])
-            return f"{account['charge']['status']}/{account['outcome'] or 'open'}"
+            return f"{account['charge']['status']}/{account.get('outcome', 'open')}"
     return ""
 
 

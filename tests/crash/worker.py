@@ -22,7 +22,7 @@ def handler(event, context):
             if event["ticket"]["cold"]:
                 _start_cold()
             if "now" in event:  # a sweep that need not sit out its grace period
-                return app.sweep.run(event["now"])
+                return app.sweep(event["now"])
             return app.handler(event, context)
     except (wiretap.Stopped, Exception) as error:  # noqa: BLE001
         # The emulator's side turns this into a failed invocation.
