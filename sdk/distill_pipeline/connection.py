@@ -1,5 +1,6 @@
 """HTTP to one deployment: sending a request again after a fault, and reading what came back."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 import httpx
 from pydantic import BaseModel
+from socksio import SOCKSError
 
 from distill_pipeline.errors import (
     PaymentRefused,
@@ -25,7 +27,14 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = httpx.Timeout(35, connect=10)  # the gateway itself gives up at 30 s
 _FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+# httpx lets a SOCKSError through from its greeting to a proxy.
+_NEVER_SENT = (
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.PoolTimeout,
+    httpx.ProxyError,
+    SOCKSError,
+)
 # The 503s that the service gives only before it has tried to settle.
 _UNCHARGED = (
     "chain_unavailable",
@@ -58,8 +67,7 @@ class Connection:
     def __init__(self, url: str, retries: int) -> None:
         self._base = _base_url(url)
         self._retries = retries
-        # A proxy from the environment can't reach this machine's sandbox.
-        self._http = httpx.Client(timeout=_TIMEOUT, trust_env=self._base.host not in _LOOPBACK)
+        self._http = open_http(self._base)
 
     def close(self) -> None:
         self._http.close()
@@ -77,8 +85,10 @@ class Connection:
         for _ in self._attempts(faults):
             try:
                 response = self._send(route, body, headers or {})
-            except httpx.RequestError as error:
+            except (httpx.RequestError, SOCKSError) as error:
                 cause = f"No answer came from {self._base.host} ({type(error).__name__})."
+                if self._http.trust_env and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
+                    cause += f" Check the proxy in {names}."
                 faults.append(Fault(cause, harmless=isinstance(error, _NEVER_SENT)))
                 continue
             if response.is_success:
@@ -103,6 +113,30 @@ class Connection:
         # No redirect is followed here: it would hand the payment to someone else.
         headers = {"Content-Type": "application/json", **headers}
         return self._http.post(url, content=body, headers=headers)
+
+
+def open_http(url: httpx.URL) -> httpx.Client:
+    """A client with the environment's proxy and certificates, unless `url` is on this machine."""
+    try:
+        return httpx.Client(timeout=_TIMEOUT, trust_env=url.host not in _LOOPBACK)
+    except (ValueError, httpx.InvalidURL):  # their words may quote the proxy's password
+        names = (
+            _set("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY") or "the system's settings"
+        )
+        raise ValueError(
+            f"The proxy can't be used: check {names}. A proxy's URL starts with http://, "
+            "https://, socks5:// or socks5h://, and NO_PROXY lists hosts."
+        ) from None
+    except OSError as error:
+        names = _set("SSL_CERT_FILE", "SSL_CERT_DIR", "SSLKEYLOGFILE") or "the certifi package"
+        raise ValueError(f"TLS can't be set up ({error.strerror}): check {names}.") from None
+
+
+def _set(*variables: str) -> str:
+    """Those that are set, in either case."""
+    return " or ".join(
+        name for name in os.environ if name.upper() in variables and os.environ[name]
+    )
 
 
 def retry_after(headers: httpx.Headers) -> float | None:

@@ -3,8 +3,11 @@
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+
+from httpx import InvalidURL
 
 from pipeline_core.infra.http import Http, HttpFailure, Reply
 from pipeline_core.planning.messages import with_query
@@ -21,6 +24,10 @@ _TYPES = ("string", "integer", "number", "boolean", "object", "array")
 
 class ProbeFailed(Exception):
     """The message continues a sentence: "The service ..."."""
+
+
+class FieldsRefused(ProbeFailed):
+    """The route is there, and other fields might get further."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,13 @@ def describe_service(
     """A registry entry for whatever answers at `url`."""
     method = "GET" if protocol == "query" else "POST"
     reply = _ask(method, url, sample)
-    if protocol is None and reply.status in (404, 405, 501):
+    refused = _refuses_fields(method, url, reply)
+    if protocol is None and reply.status in (404, 405, 501) and not refused:
         method, reply = "GET", _ask("GET", url, sample)
+        refused = _refuses_fields(method, url, reply)
+    if refused:
+        words = one_line(reply.body.decode(errors="replace"), 200) or "no reason given"
+        raise FieldsRefused(f"answered a {method} with HTTP {reply.status} ({words})")
     entry: dict[str, Any] = {
         "url": url,
         "protocol": protocol or ("query" if method == "GET" else "json"),
@@ -72,13 +84,16 @@ def _check(agent_id: str, agent: Agent, network: Network) -> Finding:
     refresh = (
         f"If you accept that, run `pipeline agents add {agent_id} URL --file FILE` and deploy."
     )
+    method = "GET" if agent.protocol == "query" else "POST"
     try:
-        reply = _ask("GET" if agent.protocol == "query" else "POST", agent.url, Json(b"{}"))
+        reply = _ask(method, agent.url, Json(b"{}"))
         if reply.ok:
             _check_json(reply)
             if agent.max_price:
                 return Finding(agent_id, "has changed its terms: it answers unpaid", refresh)
             return Finding(agent_id, "is up, and free")
+        if not agent.max_price and _refuses_fields(method, agent.url, reply):
+            return Finding(agent_id, f"is up, and gives HTTP {reply.status} to an empty request")
         if reply.status in (400, 422):  # it read our empty request before any paywall
             return Finding(agent_id, "is up, but shows no terms to an empty request")
         terms = pinned_terms(_challenge(reply), network, agent.pay_to, agent.max_price)
@@ -87,10 +102,19 @@ def _check(agent_id: str, agent: Agent, network: Network) -> Finding:
         return Finding(agent_id, f"is down: it {failure}", mend)
     except StepFailure as refusal:
         return Finding(agent_id, f"has changed its terms: {refusal}", refresh)
+    pin = "as pinned"
     if terms.price < agent.max_price:
-        cut = f"has changed its price to {usdc(terms.price)} USDC, from {usdc(agent.max_price)}"
-        return Finding(agent_id, cut, refresh)
-    return Finding(agent_id, f"asks {usdc(terms.price)} USDC, as pinned")
+        pin = f"under its maximum of {usdc(agent.max_price)}"
+    return Finding(agent_id, f"asks {usdc(terms.price)} USDC, {pin}")
+
+
+def _refuses_fields(method: str, url: str, reply: Reply) -> bool:
+    """A handler that misses a field may say so, crash, or find nothing to answer with."""
+    if reply.status == 404:  # only a route that exists lists its methods
+        with suppress(HttpFailure):
+            options = Http().send("OPTIONS", url, deadline=time.time() + _PROBE_SECONDS)
+            return method in options.headers.get("allow", "").upper()
+    return reply.status in (400, 422, 500)
 
 
 def _ask(method: str, url: str, sample: Json) -> Reply:
@@ -101,6 +125,8 @@ def _ask(method: str, url: str, sample: Json) -> Reply:
         return Http().send("POST", url, body=sample, deadline=deadline)
     except (HttpFailure, StepFailure) as failure:
         raise ProbeFailed(f"gave no answer ({failure})") from None
+    except (InvalidURL, UnicodeError):
+        raise ProbeFailed("has a URL whose host or port is not valid") from None
 
 
 def _check_json(reply: Reply) -> None:

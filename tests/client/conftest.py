@@ -1,12 +1,9 @@
-import io
 import os
-import sys
-from dataclasses import dataclass
 
 import pytest
 
 from distill_pipeline import Client, connection
-from distill_pipeline.cli import main
+from tests.client.command import in_this_process
 from tests.harness.proxy import proxy_to
 
 
@@ -32,32 +29,36 @@ def client(api, caller, pauses):
 
 
 @pytest.fixture
-def environment(api, caller, monkeypatch):
-    """What `pipeline sandbox` tells a caller to export, and no setting of the person's own."""
-    for name in [name for name in os.environ if name.startswith("PIPELINE_")]:
-        monkeypatch.delenv(name)
+def no_settings(monkeypatch):
+    """None of the person's own."""
+    for name in list(os.environ):
+        if name.startswith("PIPELINE_") or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def environment(no_settings, api, caller, monkeypatch):
+    """What `pipeline sandbox` tells a caller to export."""
     monkeypatch.setenv("PIPELINE_URL", api.url)
     monkeypatch.setenv("PIPELINE_PRIVATE_KEY", caller.account.key.to_0x_hex())
 
 
-@dataclass
-class Ran:
-    code: int
-    out: str
-    err: str
+@pytest.fixture
+def command(no_settings, pauses, monkeypatch, capsys):
+    """Runs the command in this process, with no sandbox."""
+    return in_this_process(monkeypatch, capsys)
 
 
 @pytest.fixture
-def pipeline(environment, pauses, monkeypatch, capsys):
-    """Runs the command in this process."""
+def pipeline(environment, command):
+    """The command, as a caller of the sandbox."""
+    return command
 
-    def run(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "argv", ["pipeline", *map(str, arguments)])
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return Ran(stopped.value.code, *capsys.readouterr())
 
-    return run
+@pytest.fixture
+def service():
+    """A server that says whatever the test tells it to."""
+    with proxy_to() as server:
+        yield server

@@ -2,14 +2,17 @@
 
 import json
 import re
+import shlex
 import signal
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import pytest
 from eth_account import Account
 
+from distill_pipeline import Client
 from tests.client.command import started
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
@@ -64,6 +67,7 @@ def test_the_exit_code_tells_partial_from_failed(pipeline, rig, broken, code, wo
         (["trace", "--set", "log"], "NAME=TEXT"),
         (["trace", "--set", "log:={"], "--set log is not valid JSON"),
         (["trace", "--payload", "absent.json"], "absent.json can't be read"),
+        (["trace", "--set", "log=@~no-such-user/a"], "~no-such-user/a can't be read"),
         (["trace", "--payload", "-"], "Standard input is not valid JSON"),
     ],
 )
@@ -82,6 +86,56 @@ def test_files_arrive_with_their_numbers_and_text_unchanged(pipeline, api, tmp_p
 
     assert pipeline("quote", "trace", *files, "--set", "m:=2.50").code == 0
     assert f'{{"n":{numbers},"log":"café\\nbar\\n","m":2.50}}'.encode() in api.seen[0].body
+
+
+@pytest.mark.parametrize("name", ["run.log", "it's a.log", "~/run.log"])
+def test_a_forgotten_at_sign_is_refused_and_both_corrections_work(
+    pipeline, api, tmp_path, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / name.removeprefix("~/")).write_text("contents")
+    ran = pipeline("run", "trace", "--set", f"log={name}")
+    assert (ran.code, ran.err.count("\n"), api.seen) == (2, 1, [])
+
+    for correction in re.findall(r"`(.+?)`", ran.err):
+        assert pipeline("quote", "trace", *shlex.split(correction)).code == 0
+    assert [seen.json["payload"]["log"] for seen in api.seen] == ["contents", name]
+
+
+def test_a_json_file_without_its_at_sign_is_named_as_the_cause(pipeline, tmp_path):
+    (rows := tmp_path / "rows.json").write_text("[]")
+    ran = pipeline("run", "refine", "--set", f"data:={rows}")
+    assert (ran.code, f"data:=@{rows}" in ran.err) == (2, True)
+
+
+def test_text_that_names_no_file_is_sent_as_it_is(pipeline, api):
+    fields = {"log": "x" * 5000, "folder": ".", "empty": "", "about": "~5 minutes"}
+    assert pipeline("quote", "trace", *(f"--set={k}={v}" for k, v in fields.items())).code == 0
+    assert api.seen[0].json["payload"] == fields
+
+
+def test_the_listing_shows_the_values_that_an_input_allows(pipeline):
+    assert "format (auto | plaintext | json | " in pipeline("agents", "list").out
+
+
+def test_a_fault_of_ours_while_paying_gives_a_key_that_finds_the_task(pipeline, caller):
+    def send(client, order):
+        really_send(client, order)
+        raise ValueError
+
+    really_send = Client.send
+    with mock.patch.object(Client, "send", send):
+        lost = pipeline("run", *TRACE)
+    found = pipeline("run", *TRACE, *re.search(r"--idempotency-key \S+", lost.err)[0].split())
+    assert (lost.code, found.code, caller.spent) == (5, 0, 30000)
+
+
+def test_a_fault_of_ours_after_payment_names_the_task(pipeline, api):
+    with mock.patch.object(Client, "watch", side_effect=ValueError):
+        lost = pipeline("run", *TRACE)
+    task_id = re.search(r"pipeline status (\S+) --wait", lost.err)[1]
+    assert (lost.code, pipeline("status", task_id, "--wait").code) == (5, 0)
 
 
 def test_a_payload_can_be_piped_in_and_a_step_wired(pipeline):

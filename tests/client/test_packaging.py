@@ -86,6 +86,8 @@ def test_a_plain_install_pays_and_names_the_extra_that_the_demo_needs(wheel, tmp
 
     assert not libraries & HEAVY
     assert (paid.returncode, paid.stderr) == (0, "")
+    (empty := tmp_path / "agents.json").write_text("{}")
+    assert run(command, "agents", "check", "--file", empty).returncode == 0
     for name in ("demo", "sandbox"):
         refused = run(command, name)
         assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)

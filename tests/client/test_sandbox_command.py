@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -103,12 +104,13 @@ def test_signals_at_any_moment_leave_nothing_behind(tmp_path, number, moment):
         (["--param", "Prize=1"], 'Did you mean "Price"'),
     ],
 )
-def test_a_bad_option_gets_one_message(tmp_path, options, message):
-    with sandbox_in(tmp_path, *options) as process:
-        out, err = process.communicate(timeout=120)
+def test_a_bad_option_gets_one_message(command, monkeypatch, tmp_path, options, message):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own handlers
+    ran = command("sandbox", "--info", tmp_path / "info.json", *options)
 
-    assert (process.returncode, out, err.count("\n")) == (2, "", 1)
-    assert message in err
+    assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
+    assert message in ran.err
     assert_nothing_is_left(tmp_path)
 
 

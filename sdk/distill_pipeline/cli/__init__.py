@@ -3,7 +3,7 @@
 import io
 import sys
 
-from distill_pipeline.cli import calling, operating, registering, sandboxing
+from distill_pipeline.cli import calling, exits, operating, registering, sandboxing
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
 __all__ = ["calling", "main", "operating", "registering", "sandboxing"]  # each adds its commands
@@ -14,7 +14,23 @@ def main() -> None:
         # A result that is paid for must not be lost to a character that the terminal lacks.
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        try:
+            app()
+        except SystemExit:
+            print(end="", flush=True)  # left to Python's own exit, a failure would go unexplained
+            raise
     except CommandFailed as failure:
-        print(f"Error: {plain(str(failure))}", file=sys.stderr)
-        sys.exit(failure.exit_code)
+        _fail(str(failure), failure.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(exits.INTERRUPTED)
+    except Exception as error:  # noqa: BLE001
+        _fail(exits.unforeseen(error), exits.ERROR)
+
+
+def _fail(message: str, exit_code: int) -> None:
+    try:
+        print(end="", flush=True)
+    except OSError:
+        exits.drop_output()
+    print(f"Error: {plain(message)}", file=sys.stderr)
+    sys.exit(exit_code)

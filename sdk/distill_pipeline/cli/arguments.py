@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -73,10 +74,37 @@ def _setting(argument: str) -> tuple[str, Json]:
     if not (setting := _SETTING.fullmatch(argument)):
         raise ValueError("--set takes NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE.")
     name, value = setting["name"], setting["value"]
-    subject = _name(value) if setting["file"] else f"--set {name}"
     if setting["file"]:
-        value = _text(value)
-    return name, _json(value, subject) if setting["json"] else rawjson.dump(value)
+        text = _text(value)
+        return name, _json(text, _name(value)) if setting["json"] else rawjson.dump(text)
+    if setting["json"]:
+        try:
+            return name, _json(value, f"--set {name}")
+        except ValueError as error:
+            if not _is_file(value):
+                raise
+            raise ValueError(
+                f"{error} To send that file, use {_typed(name, ':=@', value)}."
+            ) from None
+    if _is_file(value):
+        literal = json.dumps(value, ensure_ascii=False)
+        raise ValueError(
+            f"--set {name} names a file, without an @. Use {_typed(name, '=@', value)} to send "
+            f"what it holds, or {_typed(name, ':=', literal)} to send its name."
+        )
+    return name, rawjson.dump(value)
+
+
+def _typed(*parts: str) -> str:
+    return f"`--set {shlex.quote(''.join(parts))}`"
+
+
+def _is_file(text: str) -> bool:
+    """A pipe counts, for the shell's <(...)."""
+    with suppress(OSError, RuntimeError):  # too long for a path, or ~ and nobody's name
+        path = Path(text).expanduser()
+        return path.exists() and not path.is_dir()
+    return False
 
 
 def _text(source: str) -> str:
@@ -85,6 +113,8 @@ def _text(source: str) -> str:
         return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise ValueError(f"{_name(source)} can't be read: {error.strerror}.") from None
+    except RuntimeError:
+        raise ValueError(f"{source} can't be read: there is no such home folder.") from None
     except UnicodeDecodeError as error:
         problem = f"is not UTF-8 text (byte {error.start}). Save it as UTF-8"
         raise ValueError(f"{_name(source)} {problem}.") from None

@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from distill_pipeline.cli.app import plain
-from distill_pipeline.models import Catalog, Document, Quote, Status, Step, Transfer
+from distill_pipeline.models import Catalog, Document, Input, Quote, Status, Step, Transfer
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
 
@@ -81,8 +81,10 @@ class Display:
             return
         for agent in catalog.agents:
             self.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
-            needs = [name for name, field in agent.inputs.items() if field.required]
-            takes = [name for name in agent.inputs if name not in needs]
+            needs = [_input(name, field) for name, field in agent.inputs.items() if field.required]
+            takes = [
+                _input(name, field) for name, field in agent.inputs.items() if not field.required
+            ]
             rows = {"does": agent.description, "needs": ", ".join(needs), "takes": ", ".join(takes)}
             self.fields((label, text) for label, text in rows.items() if text)
             self.say()
@@ -195,6 +197,10 @@ def _ahead(status: Status, done: int, width: int, spinner: Spinner) -> Renderabl
     spinner.update(text=line((f"{agents[0]:{width}}  ", "bold"), (state, "cyan")))
     waiting = [line((f"· {agent:{width}}  waiting", "dim")) for agent in agents[1:]]
     return Padding.indent(Group(spinner, *waiting), 2)
+
+
+def _input(name: str, field: Input) -> str:
+    return f"{name} ({' | '.join(map(str, field.enum))})" if field.enum else name
 
 
 def _transfers(status: Status) -> Iterator[tuple[str, Transfer]]:

@@ -1,10 +1,12 @@
-"""The callers' exit codes, and which error gives which."""
+"""The exit codes, and which error gives which."""
 
 import os
 import shlex
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.errors import (
@@ -51,8 +53,12 @@ def following(task_id: str) -> Iterator[None]:
     except (StillRunning, Unavailable, Rejected) as error:
         raise CommandFailed(f"{error} {again}", UNFINISHED) from None
     except (BrokenPipeError, SystemExit):  # Rich exits with 1 when its reader goes away
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails
+        drop_output()
         raise CommandFailed(f"The output was closed. {again}", UNFINISHED) from None
+    except PipelineError:
+        raise
+    except Exception as error:  # noqa: BLE001 - any other exit code would say "not charged"
+        raise CommandFailed(f"{unforeseen(error)} {again}", UNFINISHED) from None
 
 
 @contextmanager
@@ -66,3 +72,23 @@ def paying(idempotency_key: str) -> Iterator[None]:
         raise CommandFailed(f"Interrupted. {doubt}", INTERRUPTED) from None
     except OutcomeUnknown as error:
         raise CommandFailed(f"{error.cause} {doubt}", UNFINISHED) from None
+    except PipelineError:
+        raise
+    except Exception as error:  # noqa: BLE001 - any other exit code would say "not charged"
+        raise CommandFailed(f"{unforeseen(error)} {doubt}", UNFINISHED) from None
+
+
+def unforeseen(error: Exception) -> str:
+    """An exception's own words are left out, since they may quote a key."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    if isinstance(error, ModuleNotFoundError):
+        return f"{error.name} is not installed. Install Pipeline again, with pip."
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    place = f"{'/'.join(Path(last.filename).parts[-2:])}, line {last.lineno}"
+    return f"The command met a fault that it can't explain ({type(error).__name__} in {place})."
+
+
+def drop_output() -> None:
+    """For output that can't be written, or Python's last flush would fail on it again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,8 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from distill_pipeline.cli.app import CommandFailed, app, needs_extra, plain
+from distill_pipeline.cli.app import CommandFailed, app, plain
+from distill_pipeline.cli.exits import INTERRUPTED
+from distill_pipeline.cli.opening import REGION_HELP, STACK_HELP, Region, Stack, opened
 from distill_pipeline.cli.registering import report
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
 
@@ -25,25 +26,14 @@ webhooks_app = typer.Typer(help="See and resend failed webhooks.", no_args_is_he
 app.add_typer(wallet_app, name="wallet", rich_help_panel=_PANEL)
 app.add_typer(webhooks_app, name="webhooks", rich_help_panel=_PANEL)
 
-Stack = Annotated[str | None, typer.Option(envvar="PIPELINE_STACK", help="The stack's name.")]
-
-
-@contextmanager
-def _opened(stack: str | None) -> Iterator["Deployment"]:
-    with needs_extra("operator"):
-        from botocore.exceptions import BotoCoreError, ClientError
-        from httpx import HTTPError
-
-        from distill_pipeline.operator.deployment import Deployment
-        from pipeline_core.payments.chain import ChainDown
-    if not stack:
-        raise CommandFailed("Name the stack with --stack or PIPELINE_STACK.", 2)
-    try:
-        yield Deployment(stack)
-    except (BotoCoreError, ClientError, HTTPError) as error:
-        raise CommandFailed(f"Could not work with the stack {stack}: {error}") from None
-    except ChainDown as down:
-        raise CommandFailed(f"The RPC node is down ({down}). Run `pipeline doctor`.") from None
+# Also as the service prints a time, so that one can be pasted.
+_TIMES = [
+    "%Y-%m-%d",
+    "%Y-%m-%dT%H:%M:%S",
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M:%S%z",
+    "%Y-%m-%dT%H:%M:%S.%f%z",
+]
 
 
 def _show(rows: Iterable[tuple[str, str]]) -> None:
@@ -52,18 +42,18 @@ def _show(rows: Iterable[tuple[str, str]]) -> None:
 
 
 @app.command(rich_help_panel=_PANEL)
-def doctor(stack: Stack = None) -> None:
-    """Check the facilitator, the RPC node, the wallet and each agent's live terms."""
-    with _opened(stack) as deployment:
+def doctor(stack: Stack = None, region: Region = None) -> None:
+    """Check the facilitator, the RPC node, the wallet, signing and each agent's live terms."""
+    with opened(stack, region) as deployment:
         from distill_pipeline.operator.doctor import examine
 
         report(examine(deployment))
 
 
 @app.command(rich_help_panel=_PANEL)
-def task(task_id: str, stack: Stack = None) -> None:
+def task(task_id: str, stack: Stack = None, region: Region = None) -> None:
     """Tell one task's story, even after its status has expired."""
-    with _opened(stack) as deployment:
+    with opened(stack, region) as deployment:
         from distill_pipeline.operator.story import tell
 
         _show(tell(_find(deployment, task_id), deployment.parts.results))
@@ -73,10 +63,11 @@ def task(task_id: str, stack: Stack = None) -> None:
 def write_off(
     task_id: str,
     stack: Stack = None,
+    region: Region = None,
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
 ) -> None:
     """Give up on a refund that can never land, so that its account can close."""
-    with _opened(stack) as deployment:
+    with opened(stack, region) as deployment:
         found = _find(deployment, task_id)
         account = found.account
         if not account.refund or account.refund.final:
@@ -102,14 +93,22 @@ def _find(deployment: "Deployment", task_id: str) -> "Task":
 @app.command(rich_help_panel=_PANEL)
 def ledger(
     stack: Stack = None,
-    since: Annotated[datetime | None, typer.Option(help="Only tasks from then on, in UTC.")] = None,
+    region: Region = None,
+    since: Annotated[
+        datetime | None,
+        typer.Option(
+            formats=_TIMES,
+            metavar="TIME",
+            help="Only tasks from then on, in UTC, as in 2026-01-31 or 2026-01-31T09:00:00.",
+        ),
+    ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each movement here; - is stdout.")] = None,
     reconcile: Annotated[
         bool, typer.Option("--reconcile", help="Check against the chain.")
     ] = False,
 ) -> None:
     """Show revenue, cost, refunds and margin."""
-    with _opened(stack) as deployment:
+    with opened(stack, region) as deployment:
         from distill_pipeline.operator.ledger import (
             finish_withdrawals,
             read_ledger,
@@ -117,7 +116,7 @@ def ledger(
             write_csv,
         )
 
-        start = since.replace(tzinfo=UTC).timestamp() if since else 0
+        start = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else 0
         movements = read_ledger(deployment.settings.ledger_table, start)
         finish_withdrawals(movements, deployment.parts.tasks, deployment.chain)
         if csv == Path("-"):
@@ -157,11 +156,11 @@ def ledger(
 
 
 @wallet_app.callback()
-def wallet(context: typer.Context, stack: Stack = None) -> None:
+def wallet(context: typer.Context, stack: Stack = None, region: Region = None) -> None:
     """Show the wallet's address and balance, or move USDC out of it."""
-    context.obj = stack
+    context.obj = stack, region
     if context.invoked_subcommand is None:
-        with _opened(stack) as deployment:
+        with opened(stack, region) as deployment:
             _show(
                 [
                     ("Address", deployment.wallet),
@@ -177,13 +176,16 @@ def withdraw(
     context: typer.Context,
     address: Annotated[str, typer.Argument(help="Where to send it.")],
     amount: Annotated[str, typer.Argument(help="In USDC, such as 2.50, or `all`.")],
-    stack: Stack = None,
+    # The variables come through `wallet`, so that an option in either place wins over them.
+    stack: Annotated[str | None, typer.Option(help=STACK_HELP)] = None,
+    region: Annotated[str | None, typer.Option(help=REGION_HELP)] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
 ) -> None:
     """Send USDC out of the wallet, leaving what open tasks may still need."""
-    with _opened(context.obj or stack) as deployment:
+    with opened(stack or context.obj[0], region or context.obj[1]) as deployment:
         from distill_pipeline.operator import withdrawal
         from pipeline_core.domain.transfer import Paid, Refused
+        from pipeline_core.payments.wallet import WrongWallet
 
         to = _recipient(address.strip(), deployment.wallet)
         spare = max(0, deployment.chain.balance(deployment.wallet) - deployment.owed())
@@ -193,15 +195,21 @@ def withdraw(
         network = deployment.settings.network.name
         if not yes:
             typer.confirm(f"Send {usdc(units)} USDC to {to} on {network}?", abort=True)
-        match withdrawal.withdraw(deployment, to, units):
+        doubt = "Check `pipeline wallet` before retrying."
+        try:
+            settlement = withdrawal.withdraw(deployment, to, units)
+        except WrongWallet as wrong:
+            raise CommandFailed(f"Nothing was sent: {wrong}.") from None
+        except KeyboardInterrupt:
+            message = f"Interrupted, and it may have been sent. {doubt}"
+            raise CommandFailed(message, INTERRUPTED) from None
+        match settlement:
             case Paid(transaction):
                 print(f"Sent {usdc(units)} USDC to {to} in {transaction}")
             case Refused(reason):
                 raise CommandFailed(f"Nothing was sent: {reason}.")
             case _:
-                raise CommandFailed(
-                    "The outcome is unknown. Check `pipeline wallet` before retrying."
-                )
+                raise CommandFailed(f"The outcome is unknown. {doubt}")
 
 
 def _recipient(address: str, wallet: str) -> str:
@@ -224,9 +232,9 @@ def _base_units(amount: str) -> int:
 
 
 @webhooks_app.command("list")
-def list_webhooks(stack: Stack = None) -> None:
+def list_webhooks(stack: Stack = None, region: Region = None) -> None:
     """List the deliveries that ran out of attempts in the last three days."""
-    with _opened(stack) as deployment:
+    with opened(stack, region) as deployment:
         from distill_pipeline.operator.dead_letters import holding
 
         with holding(deployment.settings.dead_letter_queue_url) as letters:
@@ -243,11 +251,12 @@ def redeliver(
     task_id: Annotated[str | None, typer.Argument(help="The task to send again.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Send every listed one.")] = False,
     stack: Stack = None,
+    region: Region = None,
 ) -> None:
     """Send a task's webhook again."""
     if bool(task_id) == everything:
         raise CommandFailed("Give a task id, or --all.", 2)
-    with _opened(stack) as deployment:
+    with opened(stack, region) as deployment:
         from distill_pipeline.operator.dead_letters import discard, holding
 
         queue, failures = deployment.settings.dead_letter_queue_url, 0

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 NetworkOption = Annotated[
     Literal["eip155:8453", "eip155:84532"], typer.Option(help="Base, or Base Sepolia.")
 ]
+_SAMPLE = """--sample '{"NAME": "VALUE"}'"""
 _PINS = ("url", "network", "pay_to", "max_price")
 
 
@@ -29,33 +30,38 @@ def add(
     ] = None,
     sample: Annotated[
         str,
-        typer.Option(help="Fields to probe with, if the service checks them before its paywall."),
+        typer.Option(help="A JSON object of fields, for a service that refuses an empty request."),
     ] = "{}",
     network: NetworkOption = "eip155:8453",
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
-    from distill_pipeline.probing import ProbeFailed, describe_service
+    from distill_pipeline.probing import FieldsRefused, ProbeFailed, describe_service
     from pipeline_core.planning import registry
     from pipeline_core.protocol import rawjson
     from pipeline_core.protocol.networks import NETWORKS, usdc
 
     name = name.strip().lower()
     try:
+        fields = rawjson.parse(sample.encode(errors="surrogateescape"))
+        if fields.kind != "object":
+            raise CommandFailed(f"--sample must be a JSON object, as in {_SAMPLE}.", 2)
         entries = registry.read_file(file) if file.exists() else {}
         known = registry.build_registry(entries).get(name)
         registry.build_registry({name: {"url": url, "max_price": 0}})  # before anything is dialled
         speaks = protocol or (known.protocol if known else None)
-        found = describe_service(url, NETWORKS[network], speaks, rawjson.parse(sample.encode()))
+        found = describe_service(url, NETWORKS[network], speaks, fields)
         if known:  # refresh the pins, and keep what was written by hand
             found = {key: found[key] for key in (*_PINS, "protocol") if key in found}
         entries[name] = (entries.get(name) or {}) | found
         agent = registry.build_registry(entries)[name]
         file.write_text(json.dumps(entries, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    except FieldsRefused as failure:
+        hint = f"If it wants valid fields first, pass {_SAMPLE}."
+        if fields.fields:
+            hint = "Check the fields in --sample."
+        raise CommandFailed(f"{name} {failure}. {hint}") from None
     except ProbeFailed as failure:
-        hint = (
-            " If it wants a valid request first, pass --sample." if "HTTP 4" in str(failure) else ""
-        )
-        raise CommandFailed(f"{name} {failure}.{hint}") from None
+        raise CommandFailed(f"{name} {failure}.") from None
     except rawjson.InvalidJson as error:
         raise CommandFailed(f"--sample {error}.", 2) from None
     except (registry.RegistryError, OSError) as error:

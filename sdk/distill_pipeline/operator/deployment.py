@@ -10,33 +10,67 @@ from typing import Any
 import boto3
 import httpx
 from botocore.config import Config
+from pydantic import ValidationError
+from socksio import SOCKSError
 
+from distill_pipeline.connection import open_http
 from pipeline_core.bootstrap import Parts
 from pipeline_core.infra.http import Http
 from pipeline_core.infra.settings import Settings
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.planning.registry import OPERATOR_FILE, Registry, build_registry, offered
+from pipeline_core.planning.registry import (
+    OPERATOR_FILE,
+    Registry,
+    RegistryError,
+    build_registry,
+    offered,
+)
 
 # A redelivery takes up to 33 s, and must not be sent twice because we grew impatient.
 _PATIENT = Config(read_timeout=90, retries={"total_max_attempts": 1})
+_OTHER_RELEASE = "Was it deployed from another release of Pipeline?"
+
+
+class Unreadable(Exception):
+    """The message continues a sentence about the stack: "Could not work with it: ..."."""
+
+
+class FunctionFailed(Exception):
+    pass
 
 
 @dataclass(frozen=True)
 class Deployment:
     stack: str
 
-    @cached_property
-    def _webhook_function(self) -> Any:
+    def _function(self, logical_id: str) -> Any:
         resource = boto3.client("cloudformation").describe_stack_resource(
-            StackName=self.stack, LogicalResourceId="WebhookFunction"
+            StackName=self.stack, LogicalResourceId=logical_id
         )
-        name = resource["StackResourceDetail"]["PhysicalResourceId"]
+        if not (name := resource["StackResourceDetail"].get("PhysicalResourceId")):
+            raise Unreadable(f"its {logical_id} has not been created.")
         return boto3.client("lambda").get_function_configuration(FunctionName=name)
 
     @cached_property
+    def _webhook_function(self) -> Any:
+        return self._function("WebhookFunction")
+
+    @cached_property
+    def _books_function(self) -> Any:
+        return self._function("BooksFunction")
+
+    @cached_property
     def settings(self) -> Settings:
-        return Settings.from_environment(self._webhook_function["Environment"]["Variables"])
+        """Those of the function that moves money, and the queue that only the sender knows."""
+        variables: dict[str, str] = {}
+        for function in (self._webhook_function, self._books_function):
+            variables |= function.get("Environment", {}).get("Variables", {})
+        try:
+            return Settings.from_environment(variables)
+        except ValidationError as error:
+            name = error.errors()[0]["loc"][0]
+            raise Unreadable(f"its setting {name} can't be read. {_OTHER_RELEASE}") from None
 
     @cached_property
     def parts(self) -> Parts:
@@ -66,21 +100,42 @@ class Deployment:
         """Read from the deployed layer, which may differ from any file on this machine."""
         arn = self._webhook_function["Layers"][0]["Arn"]
         location = boto3.client("lambda").get_layer_version_by_arn(Arn=arn)["Content"]["Location"]
-        layer = zipfile.ZipFile(
-            io.BytesIO(httpx.get(location, timeout=60).raise_for_status().content)
-        )
+        layer = zipfile.ZipFile(io.BytesIO(_download(httpx.URL(location))))
         # Its folder differs between releases.
         [path] = (name for name in layer.namelist() if name.endswith(f"/{OPERATOR_FILE.name}"))
-        patch = json.loads(layer.read(path))
-        return offered(build_registry(patch), self.settings.network_id)
+        try:
+            return offered(build_registry(json.loads(layer.read(path))), self.settings.network_id)
+        except RegistryError as error:
+            raise Unreadable(f"its agents can't be read. {error}. {_OTHER_RELEASE}") from None
 
     def redeliver(self, task_id: str) -> str | None:
         """Have the stack's own sender try again. Returns what went wrong, if anything did."""
-        answer = boto3.client("lambda", config=_PATIENT).invoke(
-            FunctionName=self._webhook_function["FunctionName"],
-            Payload=json.dumps({"redeliver": task_id}),
-        )
-        if "FunctionError" in answer:
+        try:
+            return _ask(self._webhook_function["FunctionName"], {"redeliver": task_id}, "error")
+        except FunctionFailed:
             return "the sender failed; its log has the cause"
-        error: str | None = json.load(answer["Payload"])["error"]
-        return error
+
+    def signing_problem(self) -> str | None:
+        """Have the stack sign, since its roles may lack a permission that the operator has."""
+        return _ask(self._books_function["FunctionName"], {"check": "wallet"}, "problem")
+
+
+def _ask(function: str, event: dict[str, str], field: str) -> str | None:
+    answer = boto3.client("lambda", config=_PATIENT).invoke(
+        FunctionName=function, Payload=json.dumps(event)
+    )
+    if "FunctionError" in answer:
+        raise FunctionFailed
+    value: str | None = json.load(answer["Payload"])[field]
+    return value
+
+
+def _download(url: httpx.URL) -> bytes:
+    try:
+        with open_http(url) as http:
+            return http.get(url).raise_for_status().content
+    except (httpx.HTTPError, SOCKSError) as error:  # its words may quote the signed URL
+        cause = f"from {url.host} ({type(error).__name__})"
+        raise Unreadable(f"its layer can't be downloaded {cause}.") from None
+    except ValueError as error:
+        raise Unreadable(f"its layer can't be downloaded. {error}") from None

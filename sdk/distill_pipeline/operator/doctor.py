@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator
 
+from botocore.exceptions import ClientError
 from pydantic import ValidationError
 from x402.schemas import SupportedResponse
 
-from distill_pipeline.operator.deployment import Deployment
+from distill_pipeline.operator.deployment import Deployment, FunctionFailed
 from distill_pipeline.operator.node_check import check_nodes
 from distill_pipeline.probing import Finding, check_agents
 from pipeline_core.infra.http import HttpFailure
@@ -15,6 +16,7 @@ from pipeline_core.protocol.networks import usdc
 
 def examine(deployment: Deployment) -> Iterator[Finding]:
     yield _facilitator(deployment)
+    yield _signing(deployment)
     yield from (nodes := check_nodes(deployment))
     if any(node.ok for node in nodes):
         yield _wallet(deployment)
@@ -22,10 +24,6 @@ def examine(deployment: Deployment) -> Iterator[Finding]:
     if not registry:
         mend = "Add yours with `pipeline agents add`, then build and deploy again."
         yield Finding("agents", f"none is offered on {settings.network.name}", mend)
-    for agent_id, agent in registry.items():
-        if agent.max_price and agent.timeout_seconds > settings.authorization_seconds:
-            problem = f"its payment could expire within its {agent.timeout_seconds:g} s timeout"
-            yield Finding(agent_id, problem, "Raise AuthorizationSeconds.")
     yield from check_agents(registry, settings.network)
 
 
@@ -51,6 +49,21 @@ def _facilitator(deployment: Deployment) -> Finding:
         mend = f"Set FacilitatorUrl to one that serves {network.name}."
         return Finding("facilitator", f"does not settle x402 v2 on {network.id}", mend)
     return Finding("facilitator", f"settles x402 v2 on {network.name}")
+
+
+def _signing(deployment: Deployment) -> Finding:
+    try:
+        problem = deployment.signing_problem()
+    except FunctionFailed:
+        mend = "Its log has the cause. A stack from an earlier release must be deployed again."
+        return Finding("signing", "could not be checked: BooksFunction failed", mend)
+    except ClientError as error:
+        mend = "Try again, with credentials that may invoke the stack's BooksFunction."
+        return Finding("signing", f"could not be checked: {error}", mend)
+    if problem:
+        mend = "Mend this at once: callers can still pay, but no step or refund can be signed."
+        return Finding("signing", problem, mend)
+    return Finding("signing", "the stack can sign with its wallet")
 
 
 def _wallet(deployment: Deployment) -> Finding:

@@ -4,12 +4,15 @@ import secrets
 import time
 from contextlib import suppress
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import record_withdrawal
 from pipeline_core.domain.transfer import Refused, Settlement, Transfer, Unknown
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import ChainDown
 from pipeline_core.payments.sending import send_transfer
+from pipeline_core.store.items import Conflict, Throttled
 
 _VALID_SECONDS = 60
 _POLL = Backoff(first=1, longest=1)
@@ -38,5 +41,7 @@ def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
             with suppress(ChainDown):
                 settlement = deployment.chain.verdict(transfer)
         transfer.resolve(settlement)
-    record_withdrawal(deployment.parts.tasks, transfer)
+    # A failure here would invite a second withdrawal, and `pipeline ledger` mends the entry.
+    with suppress(BotoCoreError, ClientError, Conflict, Throttled):
+        record_withdrawal(deployment.parts.tasks, transfer)
     return settlement
