@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -119,10 +120,14 @@ def test_a_tasks_story_is_told_before_and_after_its_data_is_erased(rig, history,
     assert pipeline("task", "nope").code == 1
 
 
-def test_doctor_passes_a_healthy_stack(pipeline):
+def passed(done):
+    return set(re.findall(r"^ok +(.+?):", done.out, re.MULTILINE))
+
+
+def test_doctor_passes_a_healthy_stack(rig, pipeline):
     done = pipeline("doctor")
     assert done.code == 0, done.out + done.err
-    assert done.out.count("ok  ") == 8
+    assert passed(done) == {"facilitator", "signing", "RPC node", "wallet", *rig.market.agents}
     assert "ok    signing: the stack can sign" in done.out
 
 
@@ -136,7 +141,8 @@ def test_doctor_fails_a_stack_that_cannot_sign(rig, pipeline):
 def test_doctor_goes_on_when_the_signing_check_cannot_run(rig, pipeline):
     with books_with(rig, handler="app.missing"):
         done = pipeline("doctor")
-    assert (done.code, done.out.count("ok  ")) == (1, 7)
+    assert done.code == 1
+    assert passed(done) == {"facilitator", "RPC node", "wallet", *rig.market.agents}
     assert "FAIL  signing: could not be checked" in done.out
 
 
