@@ -70,7 +70,7 @@ def test_any_json_that_an_agent_may_return_can_be_read(client, rig):
     assert status.final_output["long"] == 10**5000 - 1
 
 
-def test_quotes_and_the_catalog_need_no_wallet(api):
+def test_quotes_and_the_catalog_need_no_wallet(rig, api):
     with Client(f"{api.url}/entrypoints/pipeline/invoke") as client:
         quote = client.quote(["trace", "forge"], {"log": LOG})
         catalog = client.agents()
@@ -78,7 +78,7 @@ def test_quotes_and_the_catalog_need_no_wallet(api):
             client.submit(["trace"], {"log": LOG})
 
     assert (quote.price, [step.cost for step in quote.steps]) == (30000, [10000, 20000])
-    assert {agent.id for agent in catalog.agents} == {"forge", "refine", "shield", "trace"}
+    assert {agent.id for agent in catalog.agents} == set(rig.market.agents)
 
 
 def test_a_bad_request_is_rejected_before_anything_is_signed(client, api):

@@ -201,6 +201,7 @@ def test_an_idempotency_key_buys_one_task_for_one_request(client, caller):
     assert raised.value.code == "idempotency_key_reused"
 
 
+@pytest.mark.deep
 def test_an_order_whose_result_has_expired_is_not_bought_again():
     with open_rig({"TaskTtlSeconds": "1"}) as rig:
         caller = rig.caller()

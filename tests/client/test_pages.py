@@ -29,7 +29,7 @@ def test_the_clients_examples_run(environment, rig, tmp_path, monkeypatch):
     assert page["receive"](delivery.body + b" ", delivery.headers) == 401
 
 
-@pytest.mark.parametrize("page", ["cli.md", "sandbox.md"])
+@pytest.mark.parametrize("page", ["cli.md", pytest.param("sandbox.md", marks=pytest.mark.deep)])
 def test_the_shell_examples_run(environment, page, tmp_path):
     path = f"{PIPELINE.parent}{os.pathsep}{os.environ['PATH']}"
     script = ["bash", "-e", "-o", "pipefail", "-c", examples(page, "sh")]
