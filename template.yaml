@@ -81,9 +81,30 @@ Parameters:
     ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
   RefundPolicy:
     Type: String
-    Description: Whether a failed or partial task returns what it did not spend.
+    Description: Whether a failed or partial list returns what it did not spend. A workflow always does.
     Default: automatic
     AllowedValues: [automatic, none]
+  WorkflowFee:
+    Type: String
+    Description: What each workflow pays for itself, in base units. It should cover the charge's and the refund's settlement.
+    Default: "3000"
+    AllowedPattern: "[1-9][0-9]{0,11}"
+    MaxLength: 12
+    ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
+  CallFee:
+    Type: String
+    Description: What a workflow pays for each call that it sends, in base units.
+    Default: "250"
+    AllowedPattern: "[0-9]{1,12}"
+    MaxLength: 12
+    ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
+  MaxWorkflowCost:
+    Type: String
+    Description: The most that one workflow may pay its agents, in base units.
+    Default: "5000000"
+    AllowedPattern: "[0-9]{1,12}"
+    MaxLength: 12
+    ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
 
   # Paying agents
   WalletSecretArn:
@@ -105,6 +126,12 @@ Parameters:
     MaxValue: 3600
 
   # Results
+  MaxKeepSeconds:
+    Type: Number
+    Description: The longest that a caller may ask, with keep_seconds, for a status to stay readable.
+    Default: 86400
+    MinValue: 1
+    MaxValue: 604800
   TaskTtlSeconds:
     Type: Number
     Description: How long a status stays readable after its task ends.
@@ -260,7 +287,7 @@ Resources:
 
   Stage:
     Type: AWS::ApiGatewayV2::Stage
-    DependsOn: [InvokeRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
+    DependsOn: [InvokeRoute, CancelRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
     Properties:
       ApiId: !Ref Api
       StageName: $default
@@ -269,6 +296,7 @@ Resources:
       DefaultRouteSettings: { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
       RouteSettings:
         POST /entrypoints/pipeline/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
+        POST /entrypoints/pipeline/cancel/{task_id}: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
         GET /entrypoints/pipeline/status/{task_id}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/quote: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 50 }
         OPTIONS /{proxy+}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
@@ -282,6 +310,13 @@ Resources:
     Properties:
       ApiId: !Ref Api
       RouteKey: POST /entrypoints/pipeline/invoke
+      Target: !Sub integrations/${InvokeIntegration}
+
+  CancelRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /entrypoints/pipeline/cancel/{task_id}
       Target: !Sub integrations/${InvokeIntegration}
 
   InvokeIntegration:
@@ -305,11 +340,15 @@ Resources:
     # An upgrade reaches each function that reads an item before any that writes it, and this last.
     DependsOn: [SweepFunction, StrandsPolicy]
     Properties:
-      Description: Takes a caller's payment and starts their task.
+      Description: Takes a caller's payment and starts their task, or cancels it.
       CodeUri: functions/invoke
       Environment:
         Variables:
           STATE_MACHINE_ARN: !Ref StateMachine
+          WORKFLOW_FEE: !Ref WorkflowFee
+          CALL_FEE: !Ref CallFee
+          MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
       Policies:
         - Statement:
             - Effect: Allow
@@ -327,6 +366,9 @@ Resources:
             - Effect: Allow
               Action: states:StartExecution
               Resource: !Ref StateMachine
+            - Effect: Allow
+              Action: s3:ListBucket
+              Resource: !GetAtt Bucket.Arn
             - Effect: Allow
               Action: lambda:GetAccountSettings # a waiting request gives way where concurrency is scarce
               Resource: "*"
@@ -381,6 +423,9 @@ Resources:
             - Effect: Allow
               Action: s3:ListBucket # without it, a missing object is a 403
               Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
+              Action: lambda:GetAccountSettings
+              Resource: "*"
 
   QuoteRoute:
     Type: AWS::ApiGatewayV2::Route
@@ -424,6 +469,20 @@ Resources:
     Properties:
       Description: Quotes, the list of agents and the discovery documents.
       CodeUri: functions/discovery
+      Environment:
+        Variables:
+          WORKFLOW_FEE: !Ref WorkflowFee
+          CALL_FEE: !Ref CallFee
+          MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
+      Policies: # to price a resume
+        - Statement:
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${Bucket.Arn}/*
 
   # ── Running a task ─────────────────────────────────────────────────────────────────────────────
 

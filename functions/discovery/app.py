@@ -1,12 +1,12 @@
-"""The free routes that need no storage, and the answer to any route that doesn't exist."""
+"""Quotes, the discovery documents, and the answer to any route that doesn't exist."""
 
 from pipeline_core import __version__
 from pipeline_core.api import identity
 from pipeline_core.api.catalog import list_agents
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
 from pipeline_core.api.openapi import openapi_document
+from pipeline_core.api.quote import post_quote
 from pipeline_core.bootstrap import Parts
-from pipeline_core.protocol.request import parse_request
 
 parts = Parts()
 settings, registry, quoter = parts.settings, parts.registry, parts.quoter
@@ -25,8 +25,7 @@ handler = api.handle
 
 @api.post(f"{PREFIX}/quote")
 def quote() -> Answer:
-    request = parse_request(read_body(api.current_event))
-    return answer(200, quoter.quote(request).describe(settings).wire())
+    return post_quote(read_body(api.current_event), quoter)
 
 
 @api.not_found

@@ -1,13 +1,17 @@
-"""Takes a caller's payment and starts their task. It can't sign with the wallet."""
+"""Takes a caller's payment and starts their task, or cancels it. It can't sign with the wallet."""
 
 import gc
 
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
+from urllib.parse import unquote
+
 from pipeline_core.api.gateway import PREFIX, Answer, Api, read_body
+from pipeline_core.api.status import Wishes, answer_status
 from pipeline_core.bootstrap import Parts
 
-post_invoke = Parts(patience=3).post_invoke
+parts = Parts(patience=3)
+post_invoke = parts.post_invoke
 api = Api()
 handler = api.handle
 gc.freeze()
@@ -16,4 +20,11 @@ gc.enable()
 
 @api.post(f"{PREFIX}/invoke")
 def invoke() -> Answer:
-    return post_invoke(read_body(api.current_event), api.current_event.headers)
+    event = api.current_event
+    return post_invoke(read_body(event), event.headers, event.query_string_parameters)
+
+
+@api.post(f"{PREFIX}/cancel/<task_id>")
+def cancel(task_id: str) -> Answer:
+    wishes = Wishes.read(api.current_event.headers, api.current_event.query_string_parameters)
+    return answer_status(parts.cancel(unquote(task_id)), wishes, parts.statuses)

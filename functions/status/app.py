@@ -7,7 +7,7 @@ gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth 
 from urllib.parse import unquote
 
 from pipeline_core.api.gateway import PREFIX, Answer, Api
-from pipeline_core.api.status import get_status
+from pipeline_core.api.status import Wishes, answer_status
 from pipeline_core.bootstrap import Parts
 
 statuses = Parts().statuses
@@ -19,4 +19,5 @@ gc.enable()
 
 @api.get(f"{PREFIX}/status/<task_id>")
 def status(task_id: str) -> Answer:
-    return get_status(unquote(task_id), statuses)
+    wishes = Wishes.read(api.current_event.headers, api.current_event.query_string_parameters)
+    return answer_status(statuses.find(unquote(task_id)), wishes, statuses)

@@ -11,7 +11,9 @@ def take_out(name):
     elif name == "derived nonce":
         from pipeline_core.services import close_account, make_call
 
-        close_account.derive_nonce = make_call.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
+        close_account.derive_nonce = make_call.derive_nonce = lambda *_: (
+            "0x" + secrets.token_hex(32)
+        )
     elif name == "sweep":
         from pipeline_core.services.sweep import Sweep
 

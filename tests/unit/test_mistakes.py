@@ -30,7 +30,7 @@ WIDE = dict.fromkeys(map(str, range(20)), 1)
 
 
 def quote(pipeline, payload):
-    return Quote(None, None, planned(pipeline, payload, REGISTRY), 0, 0)
+    return Quote(parsed(pipeline, payload), None, None, planned(pipeline, payload, REGISTRY))
 
 
 def warnings_after(output, pipeline, payload):

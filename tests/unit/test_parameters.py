@@ -1,10 +1,7 @@
 """What the stack's parameters change: the subsidy, prices and refunds."""
 
-import json
-
 import pytest
 
-from pipeline_core.protocol.request import parse_request
 from tests.harness.proxy import replying, unsettled
 from tests.unit.taps import Tap
 from tests.unit.world import WALLET
@@ -40,7 +37,7 @@ def test_the_daily_cap_counts_only_what_is_spent(world):
 @pytest.mark.parametrize(("body", "price"), [(A, 30000), (COSTLY, 45000)])
 def test_cost_plus_charges_the_cost_and_a_margin_above_the_flat_price(world, body, price):
     world.deploy(PricingMode="cost_plus")
-    assert world.parts.quoter.quote(parse_request(json.dumps(body).encode())).price == price
+    assert world.quote(body).json["price"] == price
     assert (world.run(body)["status"], world.spent) == ("completed", price)
 
 

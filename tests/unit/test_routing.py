@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline_core.planning import messages
-from pipeline_core.planning.lists import look_up, plan
+from pipeline_core.planning.lists import check_list, compile_list
 from pipeline_core.planning.registry import build_registry
 from pipeline_core.planning.routing import route_step
 from pipeline_core.planning.scope import EarlierStep, Scope
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, StepFailure
 from pipeline_core.protocol.request import parse_request
+from pipeline_core.services.quote import Quote
 
 REGISTRY = build_registry(
     {
@@ -55,7 +56,8 @@ def parsed(pipeline, payload):
 
 def planned(pipeline, payload, registry=REGISTRY):
     request = parsed(pipeline, payload)
-    return plan(request, look_up(request, registry), "session", "54366")
+    start = Scope(request.payload, "session", "54366")
+    return check_list(compile_list(request.pipeline, registry, start))
 
 
 def run(pipeline, payload, outputs=()):
@@ -90,9 +92,7 @@ def test_planning_refuses_exactly_the_pipelines_that_would_lack_an_input(pipelin
         with pytest.raises(StepFailure):
             run(pipeline, payload)
     else:
-        assert [set(sent) for sent in run(pipeline, payload)] == [
-            set(s.route.origins) for s in steps
-        ]
+        assert [set(sent) for sent in run(pipeline, payload)] == [set(s.origins) for s in steps]
 
 
 @given(PIPELINES)
@@ -234,7 +234,7 @@ def test_what_cannot_work_is_refused_by_name(pipeline, payload, says):
 
 def test_an_operator_can_switch_fetching_off():
     payload = PAYLOAD | {"data": None}
-    assert planned(["shield", "refine"], payload)[1].route.downloads
+    assert planned(["shield", "refine"], payload)[1].downloads
     with pytest.raises(Rejection, match='required "data"'):
         planned(["shield", "refine"], payload, build_registry({"refine": {"fetch": False}}))
 
@@ -252,12 +252,12 @@ def test_an_operator_can_switch_fetching_off():
     ],
 )
 def test_a_likely_mistake_earns_a_warning(pipeline, payload, warning):
-    route = planned(pipeline, payload)[-1].route
-    assert sum(warning in text for text in route.warnings + route.doubts) == 1
+    quote = Quote(parsed(pipeline, payload), None, None, planned(pipeline, payload)[-1:])
+    assert sum(warning in text for text in quote.warnings) == 1
 
 
 def test_a_quote_shows_the_fallback_behind_an_agent_whose_outputs_are_unknown():
-    route = planned(["echo", "trace"], PAYLOAD)[1].route
+    route = planned(["echo", "trace"], PAYLOAD)[1]
     assert route.origins["log"] == "/steps/0/output/log if it is there, else /payload/log"
     assert route.warnings == []
 

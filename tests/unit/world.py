@@ -6,7 +6,8 @@ from collections import deque
 from types import SimpleNamespace
 
 from distill_pipeline.sandbox.stack import read_template
-from pipeline_core.api.status import get_status
+from pipeline_core.api.quote import post_quote
+from pipeline_core.api.status import Wishes, answer_status
 from pipeline_core.bootstrap import Parts
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.registry import build_registry, offered
@@ -101,11 +102,11 @@ class World:
     def profit(self):
         return self.token.balance(WALLET.address) - FUNDS
 
-    def post(self, body, payment=None, **headers):
+    def post(self, body, payment=None, query=None, **headers):
         named = {name.replace("_", "-"): value for name, value in headers.items()}
         paying = {"payment-signature": payment} if payment else {}
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
-        return answered(lambda: self.parts.post_invoke(content, named | paying))
+        return answered(lambda: self.parts.post_invoke(content, named | paying, query or {}))
 
     def sign(self, body, seconds=300, payer=CALLER):
         challenge = self.post(body)
@@ -130,8 +131,21 @@ class World:
         assert answer.status == 200, answer.json
         return answer.json["task_id"]
 
+    def quote(self, body):
+        return answered(lambda: post_quote(json.dumps(body).encode(), self.parts.quoter))
+
+    def poll(self, task_id, query=None, find=None, **headers):
+        statuses = self.parts.statuses
+        find = find or statuses.find
+        return answered(
+            lambda: answer_status(find(task_id), Wishes.read(headers, query or {}), statuses)
+        )
+
     def status(self, task_id):
-        return answered(lambda: get_status(task_id, self.parts.statuses)).json
+        return self.poll(task_id).json
+
+    def cancel(self, task_id):
+        return self.poll(task_id, find=self.parts.cancel)
 
     def run(self, body):
         task_id = self.submit(body)

@@ -17,6 +17,7 @@ from pipeline_core.runtime.capacity import Capacity
 from pipeline_core.runtime.dead_letters import DeadLetters
 from pipeline_core.runtime.events import Events
 from pipeline_core.runtime.executions import Executions
+from pipeline_core.services.cancel import Cancel
 from pipeline_core.services.finish import Finish
 from pipeline_core.services.read_status import StatusReader
 from pipeline_core.store.agenda import Agenda
@@ -122,8 +123,10 @@ class Parts:
     @cached_property
     def quoter(self) -> Quoter:
         from pipeline_core.services.quote import Quoter
+        from pipeline_core.services.resume import Resume
 
-        return Quoter(self.settings, self.registry, self.guard)
+        resume = Resume(self.tasks, self.directors, self.clock)
+        return Quoter(self.settings, self.registry, self.guard, resume)
 
     @cached_property
     def directors(self) -> Directors:
@@ -134,6 +137,10 @@ class Parts:
     @cached_property
     def statuses(self) -> StatusReader:
         return StatusReader(self.tasks, self.library, self.capacity, self.clock)
+
+    @cached_property
+    def cancel(self) -> Cancel:
+        return Cancel(self.tasks, self.clock)
 
     @cached_property
     def post_invoke(self) -> PostInvoke:
@@ -152,7 +159,7 @@ class Parts:
         paywall = Paywall(settings.network, payee, bazaar.resource(settings), bazaar.extensions())
         sell = Sell(
             self.quoter,
-            DrawUp(settings, self.blobs, self.clock),
+            DrawUp(settings, self.library, self.clock),
             RecogniseRetry(paywall, self.facilitator, self.chain, self.clock),
             paywall,
             self.facilitator,

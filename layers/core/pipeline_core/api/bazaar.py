@@ -12,8 +12,8 @@ from pipeline_core.api.gateway import PREFIX
 from pipeline_core.infra.settings import Settings
 
 DESCRIPTION = (
-    "One x402 payment buys a chain of paid AI agents. Name the agents and their order; Pipeline "
-    "routes each output into the next input and pays each agent."
+    "One x402 payment buys a whole workflow of paid services. Name the agents and how they "
+    "connect; Pipeline routes outputs into inputs and pays each agent."
 )
 EXAMPLE_REQUEST = {
     "pipeline": ["trace", "forge"],
@@ -38,8 +38,10 @@ def extensions() -> dict[str, Any]:
 
 def _bazaar() -> dict[str, Any]:
     body = _object(
-        ["pipeline"],
+        [],
         pipeline={"type": "array", "minItems": 1, "items": {"type": ["string", "object"]}},
+        workflow={"type": "object"},
+        resume={"type": "string"},
         payload={"type": "object"},
         session_id={"type": "string"},
         callback_url={"type": "string"},

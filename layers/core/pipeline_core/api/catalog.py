@@ -24,6 +24,10 @@ def list_agents(registry: Registry, settings: Settings) -> answers.Catalog:
         pricing_mode=settings.pricing_mode,
         max_steps=settings.max_steps,
         max_task_cost=settings.max_task_cost,
+        workflow_fee=settings.workflow_fee,
+        call_fee=settings.call_fee,
+        max_workflow_cost=settings.max_workflow_cost,
+        max_keep_seconds=settings.max_keep_seconds,
     )
 
 

@@ -1,19 +1,19 @@
 """POST /entrypoints/pipeline/invoke"""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
-from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.api.gateway import PREFIX, Answer, answer
 from pipeline_core.api.idempotency import idempotency_key
-from pipeline_core.api.status import POLL_AGAIN, preferred_wait
+from pipeline_core.api.status import POLL_AGAIN, Wishes
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
-from pipeline_core.infra.deadline import within
 from pipeline_core.infra.telemetry import logger
+from pipeline_core.infra.threads import within
 from pipeline_core.payments.facilitator import FacilitatorDown
 from pipeline_core.payments.paywall import PaymentRefused, read_payment, receipt_headers
-from pipeline_core.protocol.errors import unavailable
+from pipeline_core.protocol.errors import bad_request, unavailable
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_request
 from pipeline_core.services.read_status import StatusReader
@@ -34,18 +34,22 @@ class PostInvoke:
     list_price: int
     clock: Clock
 
-    def __call__(self, body: bytes, headers: Mapping[str, str]) -> Answer:
+    def __call__(self, body: bytes, headers: Mapping[str, str], query: Mapping[str, str]) -> Answer:
         began = self.clock.now()
         if _PROBE.fullmatch(body) and "payment-signature" not in headers:
             # Crawlers and wallets ask for the terms this way.
             raise self.sell.paywall.challenge(self.list_price, PaymentRefused.missing())
-        sale = self._sell(parse_request(body), headers, began + DEADLINE_SECONDS)
+        request, wishes = parse_request(body), Wishes.read(headers, query)
+        if request.mocks:
+            message = f"mocks is for rehearsing, at {PREFIX}/quote. Drop it to buy a real run."
+            raise bad_request("invalid_request", message)
+        sale = self._sell(request, headers, began + DEADLINE_SECONDS)
         task = sale.task
-        if (wait := preferred_wait(headers)) and not sale.replayed:
-            task, status = self._await_status(task, began + wait)
+        if wishes.wait and not sale.replayed:
+            task, status = self._await_status(task, began + wishes.wait, wishes.fields)
             if status:
-                applied = {"Preference-Applied": f"wait={wait}"}
-                return answer(200, status, receipt_headers(task.account) | applied)
+                where = {} if "task_id" in wishes.fields else {"Location": f"status/{task.id}"}
+                return answer(200, status, receipt_headers(task.account) | wishes.applied | where)
         return answer(
             202 if task.account.charge.status == "pending" else 200,
             summary(task).wire(),
@@ -72,16 +76,16 @@ class PostInvoke:
             )
             return self.sell(Order(request, payment, ticket, deadline))
         except PaymentRefused as refusal:
-            raise paywall.challenge(self.sell.quoter.quote(request).price, refusal) from None
+            raise paywall.challenge(self.sell.quoter.quote(request).price.amount, refusal) from None
         except FacilitatorDown as down:
             logger.warning("The facilitator is down", cause=str(down))
             message = "The facilitator is down. This attempt was not charged; send it again."
             raise unavailable("facilitator_unavailable", message, 5) from None
 
-    def _await_status(self, task: Task, until: float) -> tuple[Task, Json | None]:
+    def _await_status(self, task: Task, until: float, fields: Set[str]) -> tuple[Task, Json | None]:
         def wait() -> tuple[Task, Json | None]:
             latest = self.statuses.wait_for_end(task, until)
-            return latest, self.statuses.inline(latest) if latest.account.outcome else None
+            return latest, self.statuses.inline(latest, fields) if latest.account.outcome else None
 
         try:
             return within(until + _READ_SECONDS - self.clock.now(), wait)

@@ -61,6 +61,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
         "paths": {
             f"{PREFIX}/invoke": {"post": _invoke(settings)},
             f"{PREFIX}/status/{{task_id}}": {"get": _status()},
+            f"{PREFIX}/cancel/{{task_id}}": {"post": _cancel()},
             f"{PREFIX}/quote": {"post": _quote()},
             f"{PREFIX}/agents": {
                 "get": _operation(
@@ -89,17 +90,19 @@ def _invoke(settings: Settings) -> dict[str, Any]:
             PaymentChallenge,
             **{"PAYMENT-REQUIRED": "The x402 v2 terms, in base64."},
         ),
-        "409": _json("The payment or the key was used for another request.", answers.Error),
+        "403": _json("The task to resume was another wallet's.", answers.Error),
         "410": _json("A retry of a task that has expired.", answers.Expired, **receipt),
     }
     key = (
         f"Makes a retry that is signed anew safe. Up to {limits.IDEMPOTENCY_KEY_LENGTH} characters."
     )
-    return _operation("invoke", "Pay for a pipeline and start it.", responses | _refusals()) | {
+    return _operation(
+        "invoke", "Pay for a pipeline or a workflow, and start it.", responses | _refusals()
+    ) | {
         "parameters": [
             _parameter("header", "PAYMENT-SIGNATURE", "An x402 v2 payment, in base64."),
             _parameter("header", "Idempotency-Key", key),
-            _parameter("header", "Prefer", "`wait=N` holds the answer for up to 20 seconds."),
+            *_wishes(),
         ],
         "requestBody": _request_body(),
         "x-payment-info": {"price": _price(settings), "protocols": [{"x402": {}}]},
@@ -110,17 +113,31 @@ def _status() -> dict[str, Any]:
     poll = {"Retry-After": "While the task runs, the seconds to wait before polling again."}
     responses = {
         "200": _json("The task as it stands.", answers.TaskStatus, **poll),
+        "400": _json("`fields` has one that a status lacks.", answers.Error),
         "303": _json("The status is large.", answers.Accepted, Location="Where to download it."),
         "404": _json("The task is unknown or has expired.", answers.Error),
     }
     return _operation("status", "Read a task's status.", responses) | {
-        "parameters": [_parameter("path", "task_id", "From the answer to invoke.")]
+        "parameters": [_parameter("path", "task_id", "From the answer to invoke."), *_wishes()]
     }
+
+
+def _cancel() -> dict[str, Any]:
+    summary = "Stop a task. It is free and safe to repeat, and calls in flight are awaited."
+    return _status() | {"operationId": "cancel", "summary": summary}
+
+
+def _wishes() -> list[dict[str, Any]]:
+    fields = "The status's fields to return, such as `status,final_output`. By default, all."
+    return [
+        _parameter("header", "Prefer", "`wait=N` holds the answer for up to 20 seconds."),
+        _parameter("query", "fields", fields),
+    ]
 
 
 def _quote() -> dict[str, Any]:
     responses = {"200": _json("What invoke would do.", answers.Quote), **_refusals()}
-    summary = "Check and price a request without paying."
+    summary = "Check and price a request without paying, or rehearse it with `mocks`."
     return _operation("quote", summary, responses) | {"requestBody": _request_body()}
 
 
@@ -138,6 +155,12 @@ def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
     definitions["StepRequest"]["properties"]["agent"] = agent
     pipeline = definitions["InvokeRequest"]["properties"]["pipeline"]
     pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}
+    del pipeline["default"]
+    step = definitions["WorkflowStep"]["properties"]
+    step["agent"] = {
+        "description": step["agent"]["description"],
+        "anyOf": [agent, {"type": "array", "items": agent, "minItems": 1}],
+    }
     return definitions
 
 
@@ -158,6 +181,11 @@ def _operation(name: str, summary: str, responses: dict[str, Any]) -> dict[str, 
 def _refusals() -> dict[str, Any]:
     return {
         "400": _json("The request is malformed, or can't work.", answers.Error),
+        "404": _json("The task to resume is unknown or has expired.", answers.Error),
+        "409": _json(
+            "The task to resume is running, or the payment or key was used for another request.",
+            answers.Error,
+        ),
         "413": _json(f"The body is over {limits.describe(limits.REQUEST_BYTES)}.", answers.Error),
     }
 

@@ -1,26 +1,48 @@
-"""GET /entrypoints/pipeline/status/{task_id}"""
+"""GET /entrypoints/pipeline/status/{task_id}, and what shapes any answer that is a status."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import Self
 
 from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.domain.task import Task
+from pipeline_core.protocol.errors import bad_request, did_you_mean, quoted
 from pipeline_core.services.read_status import Link, StatusReader
-from pipeline_core.services.report import summary
+from pipeline_core.services.report import ALL_FIELDS, summary
 
 POLL_AGAIN = {"Retry-After": "1"}
 LONGEST_WAIT = 20
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 
 
-def get_status(task_id: str, statuses: StatusReader) -> Answer:
-    task = statuses.find(task_id)
-    headers = {} if task.account.outcome else POLL_AGAIN
-    status = statuses.read(task)
+@dataclass(frozen=True)
+class Wishes:
+    """How long a caller will wait for a task to end, and how much of its status they want."""
+
+    wait: int
+    fields: Set[str]
+
+    @classmethod
+    def read(cls, headers: Mapping[str, str], query: Mapping[str, str]) -> Self:
+        fields = query.get("fields", "").lower().replace(",", " ").split()
+        for name in fields:
+            if name not in ALL_FIELDS:
+                hint = did_you_mean(name, ALL_FIELDS) or f" Use any of: {', '.join(ALL_FIELDS)}."
+                message = f"fields has {quoted(name)}, which is not a field of a status.{hint}"
+                raise bad_request("unknown_field", message)
+        wait = _WAIT.search(headers.get("prefer", ""))
+        return cls(min(int(wait[1]), LONGEST_WAIT) if wait else 0, {*fields} or ALL_FIELDS)
+
+    @property
+    def applied(self) -> dict[str, str]:
+        return {"Preference-Applied": f"wait={self.wait}"} if self.wait else {}
+
+
+def answer_status(task: Task, wishes: Wishes, statuses: StatusReader) -> Answer:
+    task = statuses.wait_for_end(task, statuses.clock.now() + wishes.wait)
+    headers = wishes.applied | ({} if task.account.outcome else POLL_AGAIN)
+    status = statuses.read(task, wishes.fields)
     if isinstance(status, Link):
         return answer(303, summary(task).wire(), {**headers, "Location": status.url})
     return answer(200, status, headers)
-
-
-def preferred_wait(headers: Mapping[str, str]) -> int:
-    wait = _WAIT.search(headers.get("prefer", ""))
-    return min(int(wait[1]), LONGEST_WAIT) if wait else 0

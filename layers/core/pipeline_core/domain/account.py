@@ -27,12 +27,28 @@ class Progress(Stored):
     def ended(self) -> bool:
         return self.status not in ("waiting", "running")
 
+    @property
+    def duration_ms(self) -> int:
+        if self.started_at is None or self.ended_at is None:
+            return 0
+        return max(0, round((self.ended_at - self.started_at) * 1000))
+
 
 class Stop(Stored):
     """Why nothing new is signed for a task."""
 
     code: str
     step: int | None = None  # None until the task ends, if no one step is the cause
+
+
+class Fees(Stored):
+    """What a metered task keeps, besides what its agents collect."""
+
+    task: int
+    call: int
+
+    def for_calls(self, calls: int) -> int:
+        return self.task + self.call * calls
 
 
 class Account(Stored):
@@ -43,6 +59,7 @@ class Account(Stored):
     budget: int  # the most that its calls may cost together
     subsidy_reserved: int = 0  # by how much the budget passed the price
     refund_fee: int | None = None  # None: it was sold without refunds
+    fees: Fees | None = None  # None: it was sold at a list's price
 
     steps: list[Progress]
     calls: dict[str, Call] = {}  # by key
@@ -104,6 +121,9 @@ class Account(Stored):
             return 0
         if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
             return self.charge.amount  # money that landed with no task to show for it
+        if self.fees:
+            sent = sum(call.sent for call in self.calls.values())
+            return max(0, self.charge.amount - self.cost - self.fees.for_calls(sent))
         if self.refund_fee is None or self.outcome == "completed":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)

@@ -26,6 +26,11 @@ def opening_key(step: int) -> str:
     return f"{step}-opening"
 
 
+def reuse_key(digest: str) -> str:
+    """Where a resumed task's result waits for a call with the same step, agent and input."""
+    return f"reuse-{digest}"
+
+
 class Call(Stored):
     """The ledger's side of a call, which holds nothing that a caller or an agent wrote."""
 
@@ -37,6 +42,7 @@ class Call(Stored):
     after: str | None = None  # the call whose result made this one ready
     status: Literal["running", "completed", "failed"] = "running"
     sent: bool = False
+    reused: bool | None = None
     payment: Transfer | None = None
     attempts: list[float] | None = None  # when each attempt that may have paid gives up
     duration_ms: int | None = None
@@ -65,13 +71,12 @@ class Result(Stored):
     """The caller's side of a call. It is written once, before the account hears of it."""
 
     output: Blob | None = None
+    input: Blob | None = None  # only with debug
+    digest: str | None = None  # of its step, agent and input
+    reused: bool = False
     failure: str | None = None  # a code
     error: str | None = None
     warnings: list[str] = []
     duration_ms: int = 0
     sent: bool = False
     transaction: str | None = None  # the payment, as far as it is known
-
-    @property
-    def blobs(self) -> list[Blob]:
-        return [self.output] if self.output else []

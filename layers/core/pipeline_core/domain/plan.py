@@ -18,18 +18,21 @@ class Step(Stored):
     waits: list[int] = []  # earlier steps, by index
     optional: bool = False
     max_items: int | None = None  # set if it makes a call for each item of an array
+    opens_on: list[int] | None = None  # what its `if` and `for_each` read; None if it has neither
+    carried: int = 0  # outputs that it has already, from a task that was resumed
+
+    @property
+    def slots(self) -> int:
+        """The most outputs that it can have."""
+        return 1 if self.max_items is None else self.max_items
 
     @property
     def possible_calls(self) -> int:
-        return self._slots * len(self.choices)
+        return (self.slots - self.carried) * len(self.choices)
 
     @property
     def ceiling(self) -> int:
-        return self._slots * sum(choice.ceiling for choice in self.choices)
-
-    @property
-    def _slots(self) -> int:
-        return 1 if self.max_items is None else self.max_items
+        return (self.slots - self.carried) * sum(choice.ceiling for choice in self.choices)
 
 
 class Callback(Stored):
@@ -44,15 +47,14 @@ class Plan(Stored):
     payload: Blob
     wiring: Blob  # the steps as the caller wrote them
     entries: Blob | None = None  # the agents as they were sold; format 1 did not keep them
+    output: Blob | None = None  # a workflow's template for its result
+    reusable: list[str] = []  # results that a resumed task left, by `reuse_key`
+    debug: bool = False
     callback: Callback | None = None
     warnings: list[str] = []
     lifetime: int  # seconds that the status stays readable after the task ends
     # Where its strands run. The step function can't be told: the state machine refers to it.
     state_machine: str = ""
-
-    @property
-    def blobs(self) -> list[Blob]:
-        return [self.payload, self.wiring, *filter(None, [self.entries])]
 
     def ancestors(self, index: int) -> list[int]:
         return ancestors_of(self.steps, index)

@@ -27,6 +27,7 @@ class Delivery:
     attempts: int = 0
     reminders: int = 0  # since the sender was last heard from
     changed_at: int = 0
+    next_at: int = 0  # no attempt is made before this
 
 
 @dataclass
@@ -130,7 +131,7 @@ class Task:
         elif result.output.size + self.account.output_bytes > limits.TASK_OUTPUT_BYTES:
             call.end(OUTPUTS_TOO_LARGE)
         else:
-            call.output_size = result.output.size
+            call.output_size, call.reused = result.output.size, result.reused or None
             call.end(None)
         advance(self.plan, self.account, now, opener, after=call)
 

@@ -9,9 +9,9 @@ from functools import partial
 
 import httpx
 
-from pipeline_core.infra.deadline import within
 from pipeline_core.infra.guard import Guard, host_of
 from pipeline_core.infra.http import Http, Reply, TimedOut, Unreachable
+from pipeline_core.infra.threads import within
 
 _ADDRESSES_TRIED = 3
 

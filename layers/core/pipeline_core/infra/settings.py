@@ -26,6 +26,7 @@ class Settings(Tariff):
     refund_policy: Literal["automatic", "none"] = "none"  # "none" arrives as left out
     authorization_seconds: int
     task_ttl_seconds: int
+    max_keep_seconds: int = 0
 
     tasks_table: str
     ledger_table: str

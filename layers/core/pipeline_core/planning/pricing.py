@@ -1,9 +1,12 @@
-"""What a pipeline costs its caller, and the caps that it must stay under."""
+"""What a task costs its caller, and the caps that it must stay under."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
 
+from pipeline_core.domain.account import Fees
+from pipeline_core.domain.plan import Step
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
 
@@ -19,6 +22,10 @@ class Tariff(BaseModel):
     margin: int
     max_steps: int
     max_task_cost: int
+    # Only the functions that quote are given these.
+    workflow_fee: int = 0
+    call_fee: int = 0
+    max_workflow_cost: int = 0
 
 
 def check_length(steps: int, tariff: Tariff) -> None:
@@ -29,14 +36,31 @@ def check_length(steps: int, tariff: Tariff) -> None:
         )
 
 
-def price_for(cost: int, tariff: Tariff) -> int:
-    cap = tariff.max_task_cost
-    if cost > cap:
+@dataclass(frozen=True)
+class Price:
+    amount: int  # charged up front
+    cost: int  # the most that the agents can take of it
+    fees: Fees | None = None  # set if it is metered
+
+
+def of_list(steps: list[Step], tariff: Tariff) -> Price:
+    cost = _cost("pipeline", steps, tariff.max_task_cost)
+    if tariff.pricing_mode == "cost_plus":
+        return Price(max(tariff.price, cost + tariff.margin), cost)
+    return Price(tariff.price, cost)
+
+
+def metered(steps: list[Step], tariff: Tariff) -> Price:
+    cost = _cost("workflow", steps, tariff.max_workflow_cost)
+    fees = Fees(task=tariff.workflow_fee, call=tariff.call_fee)
+    return Price(cost + fees.for_calls(sum(step.possible_calls for step in steps)), cost, fees)
+
+
+def _cost(subject: str, steps: list[Step], cap: int) -> int:
+    if (cost := sum(step.ceiling for step in steps)) > cap:
         raise bad_request(
             "cost_cap_exceeded",
-            f"pipeline would pay its agents {usdc(cost)} USDC ({cost} base units), and the limit "
+            f"{subject} would pay its agents {usdc(cost)} USDC ({cost} base units), and the limit "
             f"is {usdc(cap)} USDC ({cap}). Use fewer or cheaper agents.",
         )
-    if tariff.pricing_mode == "cost_plus":
-        return max(tariff.price, cost + tariff.margin)
-    return tariff.price
+    return cost

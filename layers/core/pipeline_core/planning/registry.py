@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import bad_request, did_you_mean, quoted
 from pipeline_core.protocol.networks import ADDRESS_PATTERN
 from pipeline_core.protocol.rawjson import Json
 
@@ -183,6 +184,22 @@ def offered(registry: Registry, network_id: str) -> Registry:
         else:
             agents[agent_id] = agent
     return agents
+
+
+def look_up(agent_id: str, place: str, registry: Registry) -> Agent:
+    """An agent that a caller has named. Raises `Rejection`."""
+    if agent_id in registry:
+        return registry[agent_id]
+    if isinstance(registry, Offered) and agent_id in registry.withheld:
+        problem = f"{quoted(agent_id)}, which {registry.withheld[agent_id]}."
+    else:
+        problem = f"an unknown agent, {quoted(agent_id)}.{did_you_mean(agent_id, registry)}"
+    choices = f"Use one of: {', '.join(registry)}."
+    raise bad_request(
+        "unknown_agent",
+        f"{place} names {problem} "
+        + (choices if registry else "The operator has enabled no agents on this network."),
+    )
 
 
 def write_entries(agents: Registry) -> Json:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from pipeline_core.planning import inputs
-from pipeline_core.planning.registry import Agent, Flag, Input, Source
+from pipeline_core.planning.gates import check_gates
+from pipeline_core.planning.registry import Agent, Input, Source
 from pipeline_core.planning.scope import Found, Later, Scope
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line, quoted
@@ -42,22 +43,31 @@ class Route:
 
 
 def route_step(step: StepRequest, agent: Agent, scope: Scope) -> Route:
-    _check_gates(step, agent, scope)
-    route = Route()
-    wired = dict(_wired(step, scope))
+    """For a step of a list."""
+    paths = map(rawjson.tokens, step.pointers.values())
+    check_gates(step.agent, agent, scope, {int(path[1]) for path in paths if path[0] == "steps"})
+    route = fill_inputs(dict(_wired(step, scope)) or None, agent, scope)
+    for name, pointer in islice(route.displaced.items(), 1):
+        remedy = f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}'
+        warn_of_displaced(route, f"pipeline[{len(scope.earlier)}] ({step.agent})", remedy, scope)
+    return route
+
+
+def fill_inputs(given: Mapping[str, Found | None] | None, agent: Agent, scope: Scope) -> Route:
+    """`given` is what the caller has set, if anything. A field that is None is left out."""
+    route, wired = Route(), given or {}
     for name, found in wired.items():
         spec = agent.inputs.get(name)
         # For a typed field, null is how a caller says "leave this out".
-        if not (found.value == b"null" and spec and spec.type != "any"):
+        if found and not (found.value == b"null" and spec and spec.type != "any"):
             route.put(name, found, spec)
     for name, spec in agent.inputs.items():
         if name not in wired:
             _route_input(route, name, spec, agent, scope)
     _check_required(route, agent)
-    if not (route.origins or wired):
+    if not route.origins and given is None:
         route.fields, route.passes_through = {**_everything(scope)}, True
         route.displaced = _displaced_in_passing(scope)
-    _warn_of_displaced(route, step, scope)
     if agent.protocol == "distill" or "session_id" in agent.inputs.keys() | route.fields.keys():
         route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
     return route
@@ -71,8 +81,9 @@ def _everything(scope: Scope) -> Mapping[str, Json]:
         and (output := scope.earlier[last].output)
         and output.kind != "object"
     ):
-        message = f"the last output has no fields to pass on; wire one from /steps/{last}/output"
-        raise StepFailure("missing_input", message)
+        name = scope.earlier[last].name
+        remedy = f'use "input" to send {name}' if name else f"wire one from /steps/{last}/output"
+        raise StepFailure("missing_input", f"the last output has no fields to pass on; {remedy}")
     return fields
 
 
@@ -115,16 +126,12 @@ def _same(one: Json, other: Json) -> bool:
     return one == other or rawjson.canonical(one) == rawjson.canonical(other)
 
 
-def _warn_of_displaced(route: Route, step: StepRequest, scope: Scope) -> None:
-    if not route.displaced:
-        return
+def warn_of_displaced(route: Route, subject: str, remedy: str, scope: Scope) -> None:
     planning = any(earlier.output is None for earlier in scope.earlier)
     names = ", ".join(map(quoted, islice(route.displaced, _NAMES_SHOWN)))
-    name, pointer = next(iter(route.displaced.items()))
     warning = (
-        f"pipeline[{len(scope.earlier)}] ({step.agent}) {'may take' if planning else 'took'} "
-        f"{names} from an earlier step's output in place of your payload's. To send your own, "
-        f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}.'
+        f"{subject} {'may take' if planning else 'took'} {names} from an earlier step's output in "
+        f"place of your payload's. To send your own, {remedy}."
     )
     (route.doubts if planning else route.warnings).append(one_line(warning))
 
@@ -187,26 +194,3 @@ def _check_required(route: Route, agent: Agent) -> None:
             f"nothing provides the required {' and '.join(missing)}; add "
             f"{'them' if missing[1:] else 'it'} to payload or to the step's input",
         )
-
-
-def _check_gates(step: StepRequest, agent: Agent, scope: Scope) -> None:
-    """A gate reads its agent's latest output, and any older one that the step is wired to."""
-    paths = map(rawjson.tokens, step.pointers.values())
-    wired_to = {int(path[1]) for path in paths if path[0] == "steps"}
-    for index, earlier in enumerate(scope.earlier):
-        gate = agent.gates.get(earlier.agent_id)
-        if not (gate and earlier.output and index in {*wired_to, scope.latest(earlier.agent_id)}):
-            continue
-        if stop := stop_reason(earlier.agent_id, earlier.output, gate):
-            raise StepFailure("gate_closed", f"{step.agent} was not called, because {stop}")
-
-
-def stop_reason(agent_id: str, output: Json, flag: Flag) -> str | None:
-    """What to tell the caller, unless the flag in this output is true."""
-    path = rawjson.tokens(flag.flag)
-    value, name = rawjson.find(output, path), ".".join(path)
-    if not flag.required if value is None else inputs.is_true(value):
-        return None
-    said = f"reported {name}: {one_line(value.decode(), 40)}" if value else f"did not report {name}"
-    reason = flag.reason and rawjson.text_of(rawjson.find(output, rawjson.tokens(flag.reason)))
-    return f"{agent_id} {said}" + (f" ({reason})" if reason else "")

@@ -38,6 +38,8 @@ class EarlierStep:
     agent: Agent
     output: Json | None  # None until it has run
     sent: Mapping[str, Json | Later] = field(default_factory=dict)  # known while planning
+    name: str = ""  # in a workflow, where a step goes by its id and not by its place
+    fans_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,15 @@ class Scope:
 
     def after(self, step: EarlierStep) -> "Scope":
         """What the next step sees. Fields that this one replaces are gone from all before it."""
-        names = step.agent.replaces.keys()
+        scope = self.withholding(step.agent.replaces.keys())
+        return replace(scope, earlier=[*scope.earlier, step])
+
+    def withholding(self, names: Set[str]) -> "Scope":
         earlier = [
             replace(old, output=_without(old.output, names)) if old.output else old
             for old in self.earlier
         ]
-        return replace(self, payload=_without(self.payload, names), earlier=[*earlier, step])
+        return replace(self, payload=_without(self.payload, names), earlier=earlier)
 
     def latest(self, agent_id: str) -> int | None:
         runs = [index for index, step in enumerate(self.earlier) if step.agent_id == agent_id]
@@ -85,8 +90,11 @@ class Scope:
 
     def _output(self, index: int, path: list[str]) -> Found | None:
         output = self.earlier[index].output
-        origin = rawjson.pointer("steps", str(index), "output", *path)
+        origin = self._origin(index, *path)
         return Found(Later(), origin) if output is None else _found(output, path, origin)
+
+    def _origin(self, index: int, *path: str) -> str:
+        return rawjson.pointer("steps", self.earlier[index].name or str(index), "output", *path)
 
     def _field(self, name: str, path: list[str], before: int) -> Found | None:
         for index in reversed(range(before)):
@@ -100,9 +108,7 @@ class Scope:
                     return Found(Later(original), found.origin) if original else None
                 return found
             if step.output is None and step.agent.outputs is None:
-                guess = (
-                    rawjson.pointer("steps", str(index), "output", name, *path) + " if it is there"
-                )
+                guess = f"{self._origin(index, name, *path)} if it is there"
                 if (other := self._field(name, path, index)) is None:
                     return Found(Later(doubtful=True), guess)
                 likely = other.value if isinstance(other.value, Later) else Later(other.value)

@@ -1,35 +1,47 @@
-"""The text side of a plan: how each step opens, and what each of its calls is sent."""
+"""The text side of a plan: whether each step runs, on which items, and what each call is sent."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pipeline_core.domain.advance import Run, Skip
 from pipeline_core.domain.plan import Step
 from pipeline_core.planning.registry import Registry
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import EarlierStep, Scope
+from pipeline_core.protocol.rawjson import Json
 
-# The steps that one waits for, directly or not, and that have completed. By index.
+# The steps that one waits for, directly or not, by index. One that failed or was skipped is absent.
 Earlier = Mapping[int, EarlierStep]
 
 
 @dataclass(frozen=True)
 class Script(ABC):
-    """The same methods run on paper before payment, and for real afterwards."""
+    """The same methods run on paper before payment, and for real afterwards.
+
+    On paper some outputs are unknown, and what depends on them is None or `Later`. The methods that
+    read outputs raise `StepFailure`.
+    """
 
     steps: list[Step]
     agents: Registry
     start: Scope  # the payload and the ids, before any step has run
 
     @abstractmethod
-    def opening_needs(self, index: int) -> list[int]:
-        """The steps whose outputs `opening` reads."""
+    def place(self, index: int) -> str:
+        """How a message names this step."""
 
     @abstractmethod
-    def opening(self, index: int, earlier: Earlier) -> Run | Skip:
-        """Raises `StepFailure`."""
+    def wording(self, index: int) -> bytes:
+        """Equal for two steps that make the same inputs out of the same outputs."""
+
+    def runs(self, index: int, earlier: Earlier) -> bool | None:
+        return True
+
+    def items(self, index: int, earlier: Earlier) -> list[Json] | None:
+        return None
 
     @abstractmethod
-    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route:
-        """Raises `StepFailure`."""
+    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route: ...
+
+    def seen_as(self, index: int, agent_id: str, output: Json | None) -> EarlierStep:
+        return EarlierStep(agent_id, self.agents[agent_id], output)

@@ -117,20 +117,37 @@ class Accepted(Document):
         return self.status not in ("queued", "running")
 
 
-class StepStatus(Shape):
+class CallStatus(Shape):
     agent: str
+    item: int | None = Field(None, description="Its place in the for_each array.")
     status: Literal["running", "completed", "failed"]
+    duration_ms: int | None = None
+    payment: StepPayment | None = None
+    error: str | None = None
+    sent: bool = Field(True, description="False if it ended without reaching its agent, for free.")
+    reused: bool = Field(False, description="Its output is that of the task that was resumed.")
+    input: Any = Field(None, description="What it was sent. Only with debug.")
+
+
+class StepStatus(Shape):
+    id: str | None = None
+    agent: str
+    status: Literal["running", "completed", "failed", "skipped"]
     output: Any = None
     duration_ms: int | None = None
     error: str | None = Field(None, description="Only on a failed step.")
-    payment: StepPayment | None = None
+    payment: StepPayment | None = Field(None, description="Under for_each, each call has its own.")
+    reused: bool = Field(False, description="All its calls are those of the task that was resumed.")
+    calls: list[CallStatus] = Field([], description="In a workflow, or with debug or resume.")
 
 
 class TaskStatus(Accepted):
     pipeline: list[str]
     failed_at: str | None = Field(None, description="The agent, if the task is partial or failed.")
     error: str | None = Field(None, description="Why, if the task is partial or failed.")
-    steps: list[StepStatus] = Field(description="The steps that have begun.")
+    failed_step: str | None = Field(None, description="The id of the step that failed_at names.")
+    error_code: str | None = Field(None, description='Why, for programs: such as "canceled".')
+    steps: list[StepStatus] = Field(description="The steps that have begun, in written order.")
     final_output: Any = Field(None, description="The result, once the task has ended.")
     accumulated: dict[str, Any]
     started_at: datetime
@@ -140,10 +157,16 @@ class TaskStatus(Accepted):
 
 
 class QuotedStep(Shape):
+    id: str | None = None
     agent: str
     cost: Amount
+    max_calls: int = Field(1, description="Every fallback and every possible item counts.")
+    needs: list[str] = Field([], description="The steps that it waits for.")
     inputs: dict[str, str] = Field(description="Where each field will come from.")
     passes_through: bool = Field(description="Nothing matches, so it gets all that there is.")
+    input: Any = Field(None, description="With mocks: as it would be sent. One for each item.")
+    skipped: bool = Field(False, description="With mocks: its `if` would skip it.")
+    error: str | None = Field(None, description="With mocks: why it would fail, or can't be shown.")
 
 
 class Quote(Document):
@@ -152,6 +175,7 @@ class Quote(Document):
     network: str
     asset: str
     steps: list[QuotedStep]
+    output: Any = Field(None, description="With mocks: the final_output that they would give.")
     warnings: list[str]
 
 
@@ -179,3 +203,7 @@ class Catalog(Document):
     pricing_mode: str = Field(description="flat or cost_plus.")
     max_steps: int
     max_task_cost: Amount
+    workflow_fee: Amount | None = None
+    call_fee: Amount | None = None
+    max_workflow_cost: Amount | None = None
+    max_keep_seconds: int | None = None

@@ -19,10 +19,17 @@ POINTER_DEPTH = 32
 WIRED_FIELDS = 100  # per step
 STEPS = 20  # the most that the MaxSteps parameter can allow
 ERROR_LENGTH = 300
+CALLBACK_ATTEMPTS = 10
+
+WORKFLOW_BYTES = 1 * MB
+WORKFLOW_STEPS = 32
+CALLS = 100  # that a workflow could make, counting every fallback and every possible item
+TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
+DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls
 
 # Lambda's 6 MB counts the response after JSON escaping, headers included.
 INLINE_RESPONSE_BYTES = 6_000_000
-# A task item holds a payload, its wiring and an output per step, and must stay under 400 KB.
+# Larger JSON goes to S3, since DynamoDB charges for an item's size on every read.
 INLINE_BLOB_BYTES = 8 * 1024
 
 

@@ -1,50 +1,36 @@
 """The body of an invoke or a quote, checked for shape. Nothing here knows which agents exist."""
 
 import hashlib
-import json
 import re
-from collections.abc import Mapping
-from itertools import islice
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    InstanceOf,
-    StringConstraints,
-    ValidationError,
-    WithJsonSchema,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from pipeline_core.protocol import limits, rawjson
-from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, one_line, quoted
+from pipeline_core.protocol.errors import bad_request, quoted
+from pipeline_core.protocol.forms import (
+    AgentName,
+    AnyJson,
+    Form,
+    JsonObject,
+    Whole,
+    fields_of,
+    fill_in,
+    invalid,
+    steps_in,
+)
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.webhooks import signing_key
+from pipeline_core.protocol.workflow import Workflow, parse_workflow
 
 _POINTER = re.compile(r"/(payload|steps/(0|[1-9][0-9]?)/output)(/([^~]|~[01])*)?")
-_MOST_STEPS_READ = 1000
-_S = TypeVar("_S", bound="_Shape")
+# Left out of a fingerprint unless they are set, so that a released one never changes.
+_LATER_FIELDS = {"resume", "keep_seconds", "debug", "callback_attempts"}
 
-# An agent's id as a caller types it.
-AgentName = Annotated[
-    str,
-    StringConstraints(
-        strip_whitespace=True, to_lower=True, min_length=1, max_length=limits.AGENT_ID_LENGTH
-    ),
-]
 Pointer = Annotated[str, StringConstraints(max_length=limits.POINTER_LENGTH)]
-AnyJson = Annotated[InstanceOf[Json], WithJsonSchema({})]
-JsonObject = Annotated[InstanceOf[Json], WithJsonSchema({"type": "object"})]
 
 
-class _Shape(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-
-class StepRequest(_Shape):
+class StepRequest(Form):
     """A step with fields of the caller's choosing, which win over automatic routing."""
 
     agent: AgentName
@@ -79,8 +65,14 @@ class StepRequest(_Shape):
         return self
 
 
-class InvokeRequest(_Shape):
-    pipeline: list[StepRequest] = Field(min_length=1, description="The agents, in order.")
+class InvokeRequest(Form):
+    """It has a `pipeline` or a `workflow`, or else `resume` and perhaps one of those."""
+
+    pipeline: list[StepRequest] = Field([], min_length=1, description="The agents, in order.")
+    workflow: Workflow | None = None
+    resume: str | None = Field(
+        None, description="The id of an ended task of yours, whose finished calls are reused."
+    )
     payload: JsonObject = Field(
         default_factory=lambda: Json(b"{}"), description="The input that the steps draw on."
     )
@@ -99,6 +91,16 @@ class InvokeRequest(_Shape):
         repr=False,
         description="Signs this task's webhook in place of the operator's secret.",
     )
+    callback_attempts: Whole = Field(
+        3, ge=1, le=limits.CALLBACK_ATTEMPTS, description="Ten are spread over about a day."
+    )
+    keep_seconds: Whole | None = Field(
+        None, ge=1, description="How long the status stays readable once the task has ended."
+    )
+    debug: bool = Field(False, description="Adds each call's input to the status.")
+    mocks: JsonObject | None = Field(
+        None, description="For a quote: a made-up output for each step id, to rehearse with."
+    )
 
     @field_validator("payload")
     @classmethod
@@ -106,6 +108,13 @@ class InvokeRequest(_Shape):
         if payload.kind != "object":
             raise ValueError('must be a JSON object, such as {"log": "..."}')
         return payload
+
+    @field_validator("mocks")
+    @classmethod
+    def _be_by_step(cls, mocks: Json) -> Json:
+        if mocks.kind != "object":
+            raise ValueError('must be an object of step ids and outputs, such as {"a": {"n": 1}}')
+        return mocks
 
     @field_validator("session_id")
     @classmethod
@@ -120,7 +129,9 @@ class InvokeRequest(_Shape):
 
     @property
     def wiring(self) -> Json:
-        """The steps in the form that `parse_steps` reads."""
+        """The steps: an object for `parse_workflow`, or an array for `parse_steps`."""
+        if self.workflow:
+            return self.workflow.document
         return rawjson.dump(
             [{"agent": s.agent, "input": s.literals, "from": s.pointers} for s in self.pipeline]
         )
@@ -128,7 +139,8 @@ class InvokeRequest(_Shape):
     def fingerprint(self) -> str:
         """Equal for two spellings of one request, so that a retry may be serialised anew."""
         parts = [self.wiring, self.payload, self.session_id, self.callback_url]
-        document = rawjson.dump([*parts, self.callback_secret])
+        later = self.model_dump(include=_LATER_FIELDS, exclude_defaults=True)
+        document = rawjson.dump([*parts, self.callback_secret, *filter(None, [later])])
         return hashlib.sha256(rawjson.canonical(document)).hexdigest()
 
 
@@ -138,65 +150,49 @@ def parse_request(body: bytes) -> InvokeRequest:
     except rawjson.InvalidJson as error:
         raise bad_request("invalid_json", f"The request body {error}.") from None
     if document.kind != "object":
-        raise _invalid('The request body must be a JSON object with "pipeline" and "payload".')
-    fields = _known_fields(document, InvokeRequest, "The request")
-    pipeline = fields.pop("pipeline", None)
-    if pipeline is None or pipeline.kind != "array" or pipeline == b"[]":
-        raise _invalid('pipeline must be a non-empty array of agent ids, such as ["trace"].')
-    values = {name: raw if name == "payload" else _value(raw) for name, raw in fields.items()}
-    request = _validated(InvokeRequest, {**values, "pipeline": parse_steps(pipeline)}, "")
-    if request.callback_secret and request.callback_url is None:
-        raise _invalid("callback_secret has no use without callback_url. Add one or drop it.")
+        raise invalid('The request body must be a JSON object with "pipeline" and "payload".')
+    if "steps" in document.fields:
+        raise bad_request("unknown_field", 'Put "steps" inside "workflow": {"steps": […]}.')
+    fields: dict[str, Any] = fields_of(document, InvokeRequest, "The request")
+    fields |= _parse_wiring(fields)
+    request = fill_in(InvokeRequest, fields, "", raw=["payload", "mocks"])
+    for name in ("callback_secret", "callback_attempts"):
+        if name in fields and request.callback_url is None:
+            raise invalid(f"{name} has no use without callback_url. Add one or drop it.")
+    if request.resume is not None and request.mocks:
+        raise invalid("mocks can't go with resume, as a rehearsal would show that task's payload.")
     return request
 
 
+def _parse_wiring(fields: dict[str, Json]) -> dict[str, Any]:
+    pipeline, workflow = fields.get("pipeline"), fields.get("workflow")
+    if pipeline and workflow:
+        raise invalid('The request has both "pipeline" and "workflow". Keep one.')
+    if workflow and len(workflow) > limits.WORKFLOW_BYTES:
+        limit = limits.describe(limits.WORKFLOW_BYTES)
+        size = f"{len(workflow):,} bytes, and the limit is {limit}"
+        raise invalid(f"workflow is {size}. Move its data to payload.")
+    if workflow:
+        return {"workflow": parse_workflow(workflow)}
+    if pipeline is None and "resume" in fields:
+        return {}
+    if pipeline is None or pipeline.kind != "array" or pipeline == b"[]":
+        other = "" if pipeline else ' Or send a "workflow".'
+        raise invalid(f'pipeline must be a non-empty array of agent ids, such as ["trace"].{other}')
+    return {"pipeline": parse_steps(pipeline)}
+
+
 def parse_steps(pipeline: Json) -> list[StepRequest]:
-    elements = list(islice(rawjson.children(pipeline), _MOST_STEPS_READ + 1))
-    if len(elements) > _MOST_STEPS_READ:
-        raise bad_request(
-            "too_many_steps",
-            f"pipeline has over {_MOST_STEPS_READ} steps, and no deployment runs more than "
-            f"{limits.STEPS}. Shorten it.",
-        )
+    elements = steps_in(pipeline, "pipeline", limits.STEPS)
     return [_parse_step(element, f"pipeline[{index}]") for index, element in enumerate(elements)]
 
 
 def _parse_step(element: Json, place: str) -> StepRequest:
     if element.kind == "string":
-        return _validated(StepRequest, {"agent": _value(element)}, place)
+        return fill_in(StepRequest, {"agent": element}, place)
     if element.kind != "object":
-        raise _invalid(f'{place} must be an agent id, or an object with an "agent".')
-    fields = _known_fields(element, StepRequest, place)
-    values = {
-        name: raw.fields if name == "input" and raw.kind == "object" else _value(raw)
-        for name, raw in fields.items()
-    }
-    return _validated(StepRequest, values, place)
-
-
-def _known_fields(document: Json, shape: type[_Shape], place: str) -> dict[str, Json]:
-    known = [field.alias or name for name, field in shape.model_fields.items()]
-    for name in document.fields:
-        if name not in known:
-            hint = did_you_mean(name, known) or f" Its fields are {', '.join(known)}."
-            raise bad_request("unknown_field", f"{place} has no field {quoted(name)}.{hint}")
-    return {name: raw for name, raw in document.fields.items() if raw.kind != "null"}
-
-
-def _value(raw: Json) -> Any:
-    return json.loads(raw, parse_int=str, parse_float=str)  # a number serves as a string id
-
-
-def _validated(shape: type[_S], values: Mapping[str, Any], place: str) -> _S:
-    try:
-        return shape.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = one_line(".".join(filter(None, [place, *map(str, first["loc"])])), 120)
-        if first["type"] == "value_error":
-            raise _invalid(f"{field} {first['ctx']['error']}.") from None
-        raise _invalid(f"{field} is not valid: {first['msg']}.") from None
-
-
-def _invalid(message: str) -> Rejection:
-    return bad_request("invalid_request", message)
+        raise invalid(f'{place} must be an agent id, or an object with an "agent".')
+    fields: dict[str, Any] = fields_of(element, StepRequest, place)
+    if "input" in fields and fields["input"].kind == "object":
+        fields["input"] = fields["input"].fields
+    return fill_in(StepRequest, fields, place)

@@ -3,22 +3,17 @@
 import base64
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 from x402.schemas import PaymentPayload, PaymentRequirements, ResourceInfo
 
+from pipeline_core.protocol.forms import Whole
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, HASH_PATTERN, Network
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-def _not_a_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("must be a whole number")
-    return value
-
-
-Uint = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0, lt=2**256), PlainSerializer(str)]
+Uint = Annotated[Whole, Field(ge=0, lt=2**256), PlainSerializer(str)]
 
 
 class Authorization(BaseModel):

@@ -3,8 +3,6 @@
 Any part may be repeated or cut short. The sweep asks again until the account is closed.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 
 from pipeline_core.domain.account import Account
@@ -12,6 +10,7 @@ from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, logger, measure
+from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.facilitator import AMOUNT_TOO_LOW, Facilitator
 from pipeline_core.payments.sending import send_transfer
@@ -56,12 +55,15 @@ class CloseAccount:
             in_time = self.clock.now() < deadline
             return self._verdict(transfer, transfer is account.charge) if in_time else Unknown()
 
-        with ThreadPoolExecutor(_READERS) as pool:
-            asked = {t.id: pool.submit(copy_context().run, ask, t) for t in account.unconfirmed}
+        transfers = account.unconfirmed
+        verdicts = side_by_side(ask, transfers, _READERS)
+        by_id = {
+            transfer.id: verdict for transfer, verdict in zip(transfers, verdicts, strict=True)
+        }
 
         def confirm(draft: Task) -> None:
             for transfer in draft.account.unconfirmed:
-                transfer.resolve(asked[transfer.id].result())
+                transfer.resolve(by_id[transfer.id])
 
         return self.tasks.update(task, confirm)
 

@@ -1,21 +1,23 @@
 """Reading a running task's script against the outputs that it has stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from pipeline_core.domain.account import Account
-from pipeline_core.domain.advance import Opening, Run
-from pipeline_core.domain.call import Call
+from pipeline_core.domain.advance import Fail, Opening, Run, Skip
+from pipeline_core.domain.call import Call, Result, opening_key
 from pipeline_core.domain.task import Task
 from pipeline_core.planning import messages
 from pipeline_core.planning.lists import ListScript
 from pipeline_core.planning.messages import Message
 from pipeline_core.planning.registry import Agent, Registry, read_entries, withdrawn_entry
 from pipeline_core.planning.routing import Route
-from pipeline_core.planning.scope import EarlierStep, Scope
-from pipeline_core.planning.script import Earlier, Script
-from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.planning.scope import Scope
+from pipeline_core.planning.script import Earlier
+from pipeline_core.planning.workflow_script import WorkflowScript
+from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.request import parse_steps
+from pipeline_core.protocol.workflow import parse_workflow
 from pipeline_core.store.contents import Contents, Library
 
 
@@ -24,23 +26,28 @@ class Director:
     contents: Contents
     offered: Registry
     own_agent_id: str
+    _openings: dict[int, Opening] = field(default_factory=dict)  # a lost race asks again
 
     def __call__(self, account: Account, index: int) -> Opening:
         """The task's `Opener`."""
-        return Run()
+        if (reads := self.contents.task.plan.steps[index].opens_on) is None:
+            return Run()
+        if index not in self._openings:
+            self._openings[index] = self._open(index, self._earlier(account, reads))
+        return self._openings[index]
 
     def route(self, account: Account, call: Call) -> tuple[Agent, Route]:
-        agent = self._script.agents[call.agent]
+        agent = self.script.agents[call.agent]
         if not agent.enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
         earlier = self._earlier(account, self.contents.task.plan.ancestors(call.step))
-        return agent, self._script.route(call.step, call.item, call.agent, earlier)
+        return agent, self.script.route(call.step, call.item, call.agent, earlier)
 
     def encode(self, agent: Agent, route: Route) -> Message:
-        return messages.encode(agent, route.known, self._script.start)
+        return messages.encode(agent, route.known, self.script.start)
 
     @cached_property
-    def _script(self) -> Script:
+    def script(self) -> ListScript | WorkflowScript:
         plan, json = self.contents.task.plan, self.contents.json
         if plan.entries:
             agents = read_entries(json(plan.entries))
@@ -48,14 +55,24 @@ class Director:
             names = (step.choices[0].agent for step in plan.steps)
             agents = {name: self.offered.get(name) or withdrawn_entry(name) for name in names}
         start = Scope(json(plan.payload), plan.session_id, self.own_agent_id)
-        return ListScript(plan.steps, agents, start, parse_steps(json(plan.wiring)))
+        if (wiring := json(plan.wiring)).kind == "array":
+            return ListScript(plan.steps, agents, start, parse_steps(wiring))
+        return WorkflowScript(plan.steps, agents, start, parse_workflow(wiring))
+
+    def _open(self, index: int, earlier: Earlier) -> Opening:
+        try:
+            if not self.script.runs(index, earlier):
+                return Skip()
+            items = self.script.items(index, earlier)
+        except StepFailure as failure:
+            reason = Result(failure=failure.code, error=one_line(str(failure)))
+            self.contents.results.write(self.contents.task, opening_key(index), reason)
+            return Fail(failure.code)
+        return Run(None if items is None else len(items))
 
     def _earlier(self, account: Account, steps: list[int]) -> Earlier:
-        earlier = {}
-        for index, output in self.contents.outputs(account, steps).items():
-            agent_id = account.agent_of(index)
-            earlier[index] = EarlierStep(agent_id, self._script.agents[agent_id], output)
-        return earlier
+        outputs = self.contents.outputs(account, steps)
+        return {i: self.script.seen_as(i, account.agent_of(i), outputs[i]) for i in outputs}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pipeline_core.domain.account import Account, Progress
+from pipeline_core.domain.call import Result
 from pipeline_core.domain.plan import Callback, Plan
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
@@ -11,9 +12,11 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.pricing import REFUND_FEE
 from pipeline_core.planning.registry import write_entries
+from pipeline_core.protocol import limits
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.services.quote import Quote
-from pipeline_core.store.blobs import Blobs, blob_for
+from pipeline_core.store.blobs import blob_for
+from pipeline_core.store.contents import Library
 
 # Every call reads these two, so they are worth more room in the item than a payload is.
 _INLINE_SCRIPT_BYTES = 32 * 1024
@@ -21,44 +24,64 @@ _INLINE_SCRIPT_BYTES = 32 * 1024
 
 @dataclass(frozen=True)
 class Draft:
+    """A task, and what is still to be stored beside it."""
+
     task: Task
-    json: list[tuple[Blob, Json]]  # still to be stored
+    json: list[tuple[Blob, Json]]
+    results: dict[str, Result]  # of the task that it resumes
 
 
 @dataclass(frozen=True)
 class DrawUp:
     settings: Settings
-    blobs: Blobs
+    library: Library
     clock: Clock
 
     def __call__(self, task_id: str, quote: Quote, charge: Transfer) -> Draft:
-        request, script, price = quote.request, quote.script, quote.price
-        wiring, entries = request.wiring, write_entries(script.agents)
+        request, script = quote.request, quote.script
+        json: list[tuple[Blob, Json]] = []
+
+        def keep(value: Json, inline_bytes: int = limits.INLINE_BLOB_BYTES) -> Blob:
+            json.append((blob_for(task_id, value, inline_bytes), value))
+            return json[-1][0]
+
+        account = self._account(task_id, quote, charge)
+        results = quote.resumption.results() if quote.resumption else {}
+        output = request.workflow.output if request.workflow else None
         plan = Plan(
             session_id=script.start.session_id,
             steps=script.steps,
-            payload=blob_for(task_id, request.payload),
-            wiring=blob_for(task_id, wiring, _INLINE_SCRIPT_BYTES),
-            entries=blob_for(task_id, entries, _INLINE_SCRIPT_BYTES),
+            payload=keep(request.payload),
+            wiring=keep(request.wiring, _INLINE_SCRIPT_BYTES),
+            entries=keep(write_entries(script.agents), _INLINE_SCRIPT_BYTES),
+            output=keep(output) if output else None,
+            reusable=[key for key in results if key not in account.calls],
+            debug=request.debug,
             warnings=quote.lasting_warnings,
-            lifetime=self.settings.task_ttl_seconds,
+            lifetime=request.keep_seconds or self.settings.task_ttl_seconds,
             state_machine=self.settings.state_machine_arn,
         )
-        if request.callback_url:
-            plan.callback = Callback(url=request.callback_url, secret=request.callback_secret)
-        account = Account(
+        if url := request.callback_url:
+            attempts = request.callback_attempts
+            plan.callback = Callback(url=url, secret=request.callback_secret, attempts=attempts)
+        return Draft(Task(account, plan), json, results)
+
+    def store(self, draft: Draft) -> None:
+        for blob, value in draft.json:
+            self.library.blobs.put(blob, value)
+        self.library.adopt(draft.task, draft.results)
+
+    def _account(self, task_id: str, quote: Quote, charge: Transfer) -> Account:
+        carried = quote.resumption.carried.values() if quote.resumption else ()
+        return Account(
             task_id=task_id,
             network=self.settings.network.id,
             created_at=self.clock.now(),
             charge=charge,
-            budget=quote.cost,
-            subsidy_reserved=max(0, quote.cost - price),
+            budget=quote.price.cost,
+            subsidy_reserved=max(0, quote.price.cost - quote.price.amount),
             refund_fee=REFUND_FEE if self.settings.refund_policy == "automatic" else None,
-            steps=[Progress(agent=step.choices[0].agent) for step in script.steps],
+            fees=quote.price.fees,
+            steps=[Progress(agent=step.choices[0].agent) for step in quote.script.steps],
+            calls={call.key: call for call in carried},
         )
-        values = [request.payload, wiring, entries]
-        return Draft(Task(account, plan), list(zip(plan.blobs, values, strict=True)))
-
-    def store(self, draft: Draft) -> None:
-        for blob, value in draft.json:
-            self.blobs.put(blob, value)

@@ -1,11 +1,9 @@
 """Once calls are ready: take one on this strand, and start a strand for each other one."""
 
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-
 from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.telemetry import logger
+from pipeline_core.infra.threads import side_by_side
 from pipeline_core.runtime.executions import Executions, State, next_state
 
 
@@ -28,8 +26,4 @@ def start_strands(task: Task, executions: Executions, strands: list[str]) -> Non
         except Exception:  # noqa: BLE001 - the strands that did start must not fail with it
             logger.exception("Could not start an execution; the sweep will")
 
-    with ThreadPoolExecutor(len(strands) or 1) as pool:
-        for strand in strands[1:]:
-            pool.submit(copy_context().run, start, strand)
-        for strand in strands[:1]:
-            start(strand)
+    side_by_side(start, strands)

@@ -4,7 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from pipeline_core.domain.call import STOPPED, Call, Result
+from pipeline_core.domain.call import STOPPED, Call, Result, reuse_key
+from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
@@ -13,6 +14,10 @@ from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.sending import authorization_of
 from pipeline_core.planning import messages
+from pipeline_core.planning.messages import Message
+from pipeline_core.planning.registry import Agent
+from pipeline_core.planning.reuse import digest
+from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.rawjson import Json
@@ -38,8 +43,12 @@ class Attempt:
     task: Task
     key: str
     result: Result = field(default_factory=Result)
-    json: list[Json] = field(default_factory=list)  # what the result's blobs stand for
+    json: list[tuple[Blob, Json]] = field(default_factory=list)  # still to be stored
     purchase: Purchase | None = None
+
+    def keep(self, value: Json) -> Blob:
+        self.json.append((blob_for(self.task.id, value), value))
+        return self.json[-1][0]
 
     @property
     def call(self) -> Call:
@@ -64,9 +73,13 @@ class MakeCall:
         attempt, began = Attempt(task, key), self.clock.now()
         result, failure = attempt.result, None
         try:
-            output = self._buy(attempt, director)
-            result.output = blob_for(task.id, output)
-            attempt.json.append(output)
+            _check_wanted(attempt)
+            agent, route = director.route(task.account, attempt.call)
+            result.warnings = route.warnings
+            download_inputs(route, agent, self.egress, self.clock)
+            message = director.encode(agent, route)
+            _note_input(attempt, route.known)
+            result.output = _reuse(attempt, director) or self._buy(attempt, agent, message)
         except StepFailure as caught:
             failure = caught
         result.duration_ms = round((self.clock.now() - began) * 1000)
@@ -77,25 +90,20 @@ class MakeCall:
             result.failure, result.error = failure.code, one_line(str(failure))
         return attempt
 
-    def _buy(self, attempt: Attempt, director: Director) -> Json:
+    def _buy(self, attempt: Attempt, agent: Agent, message: Message) -> Blob:
         call = attempt.call
-        _check_wanted(attempt)
-        agent, route = director.route(attempt.task.account, call)
-        attempt.result.warnings = route.warnings
-        download_inputs(route, agent, self.egress, self.clock)
+        choice = attempt.task.plan.steps[call.step].choices[call.choice]
         attempt.purchase = Purchase(
             agent,
-            director.encode(agent, route),
-            ceiling=min(
-                attempt.task.plan.steps[call.step].choices[call.choice].ceiling, agent.max_price
-            ),
+            message,
+            ceiling=min(choice.ceiling, agent.max_price),
             deadline=(deadline := self.clock.now() + agent.timeout_seconds),
             authorize=partial(self._authorize, attempt, deadline),
             worth_retrying=partial(self._worth_retrying, attempt),
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
-        return messages.decode(call.agent, agent, answer.body)
+        return attempt.keep(messages.decode(call.agent, agent, answer.body))
 
     def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
         now, stored = int(self.clock.now()), attempt.call.payment
@@ -160,3 +168,22 @@ class MakeCall:
 def _check_wanted(attempt: Attempt) -> None:
     if not attempt.task.may_pay(attempt.key):
         raise StepFailure(STOPPED, "The task stopped")
+
+
+def _note_input(attempt: Attempt, fields: dict[str, Json]) -> None:
+    plan, call, result = attempt.task.plan, attempt.call, attempt.result
+    result.digest = digest(plan.steps[call.step].id, call.agent, fields)
+    if not plan.debug:
+        return
+    share = limits.DEBUG_BYTES // sum(step.slots * len(step.choices) for step in plan.steps)
+    if len(sent := rawjson.dump(fields)) <= share:
+        result.input = attempt.keep(sent)
+    else:
+        result.warnings.append(f"debug shows no input that is over {limits.describe(share)}.")
+
+
+def _reuse(attempt: Attempt, director: Director) -> Blob | None:
+    """The output that a resumed task bought for this very input."""
+    key = reuse_key(attempt.result.digest or "")
+    attempt.result.reused = key in attempt.task.plan.reusable
+    return director.contents.results_of([key])[key].output if attempt.result.reused else None

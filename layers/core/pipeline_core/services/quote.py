@@ -1,57 +1,44 @@
 """Everything that can be refused without touching money. Invoke and the dry run share it."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from pipeline_core.domain.plan import Choice, in_a_line
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning import pricing
-from pipeline_core.planning.lists import ListScript, PlannedStep, look_up, plan
+from pipeline_core.planning.lists import ListScript, check_list, compile_list
+from pipeline_core.planning.pricing import Price
 from pipeline_core.planning.registry import Registry
+from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Later, Scope
-from pipeline_core.planning.script import Script
-from pipeline_core.protocol import answers, rawjson
+from pipeline_core.planning.workflow_script import WorkflowScript
+from pipeline_core.planning.workflows import check_workflow, compile_workflow
+from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.services.resume import Resume, Resumption
 
 
 @dataclass(frozen=True)
 class Quote:
     request: InvokeRequest
-    script: Script
-    steps: list[PlannedStep]
-    cost: int
-    price: int
+    script: ListScript | WorkflowScript
+    price: Price
+    routes: list[Route] = field(default_factory=list)  # one a step, once they have been checked
+    resumption: Resumption | None = None
 
     @property
     def warnings(self) -> list[str]:
-        doubts = [text for step in self.steps for text in step.route.doubts]
+        doubts = [text for route in self.routes for text in route.doubts]
         return list(dict.fromkeys(self.lasting_warnings + doubts))
 
     @property
     def lasting_warnings(self) -> list[str]:
         """Those that stay true however the task turns out, and so are kept with it."""
-        return list(dict.fromkeys(text for step in self.steps for text in step.route.warnings))
-
-    def describe(self, settings: Settings) -> answers.Quote:
-        steps = [
-            answers.QuotedStep.model_construct(
-                agent=step.agent_id,
-                cost=step.agent.max_price,
-                inputs=step.route.origins,
-                passes_through=step.route.passes_through,
-            )
-            for step in self.steps
-        ]
-        return answers.Quote.model_construct(
-            price=self.price,
-            cost=self.cost,
-            network=settings.network.id,
-            asset=settings.network.usdc,
-            steps=steps,
-            warnings=self.warnings,
-        )
+        warnings = [text for route in self.routes for text in route.warnings]
+        if self.request.session_id is None and "session_id" in self.request.payload.fields:
+            warnings.append("payload.session_id is ignored. Set it beside payload.")
+        return list(dict.fromkeys(warnings))
 
 
 @dataclass(frozen=True)
@@ -59,32 +46,57 @@ class Quoter:
     settings: Settings
     registry: Registry
     guard: Guard
+    resume: Resume
 
     def quote(self, request: InvokeRequest) -> Quote:
-        pricing.check_length(len(request.pipeline), self.settings)
-        if request.callback_url is not None:
-            self._check_url(request.callback_url, "invalid_callback_url", "callback_url")
+        self._check_options(request)
+        if request.resume is not None:
+            return self._quote_the_rest(self.resume(request))
+        script = self._compile(request)
+        rate = pricing.metered if request.workflow else pricing.of_list
+        return self._checked(Quote(request, script, rate(script.steps, self.settings)))
+
+    def admit(self, quote: Quote, payer: str) -> Quote:
+        """The checks that read a resumed task's payload, which only its payer may learn from."""
+        if quote.resumption is None:
+            return quote
+        quote.resumption.check_payer(payer)
+        return self._checked(quote)
+
+    def _quote_the_rest(self, resumption: Resumption) -> Quote:
+        script = self._compile(resumption.request, resumption)
+        resumption = resumption.carried_into(script)
+        price = pricing.metered(script.steps, self.settings)
+        return Quote(resumption.request, script, price, resumption=resumption)
+
+    def _compile(
+        self, request: InvokeRequest, resumption: Resumption | None = None
+    ) -> ListScript | WorkflowScript:
         # Never the task id: that guards the status, and this goes to every agent.
         session_id = request.session_id or str(uuid.uuid4())
-        agents = look_up(request, self.registry)
-        cost = sum(agent.max_price for agent in agents)
-        price = pricing.price_for(cost, self.settings)
-        steps = plan(request, agents, session_id, self.settings.agent_id)
-        for index, step in enumerate(steps):
-            for name, source in step.route.downloads.items():
+        start = Scope(request.payload, session_id, self.settings.agent_id)
+        if request.workflow:
+            counts = resumption.counts if resumption else None
+            return compile_workflow(request.workflow, self.registry, start, counts)
+        pricing.check_length(len(request.pipeline), self.settings)
+        return compile_list(request.pipeline, self.registry, start)
+
+    def _checked(self, quote: Quote) -> Quote:
+        script = quote.script
+        routes = check_list(script) if isinstance(script, ListScript) else check_workflow(script)
+        for index, route in enumerate(routes):
+            for name, source in route.downloads.items():
                 if url := source.original if isinstance(source, Later) else source:
-                    subject = (
-                        f'pipeline[{index}] ({step.agent_id}) would fetch "{name}", but its URL'
-                    )
+                    subject = f'{script.place(index)} would fetch "{name}", but its URL'
                     self._check_url(rawjson.text_of(url) or "", "invalid_fetch_url", subject)
-        choices = [Choice(agent=step.agent_id, ceiling=step.agent.max_price) for step in steps]
-        script = ListScript(
-            in_a_line(choices),
-            {step.agent_id: step.agent for step in steps},
-            Scope(request.payload, session_id, self.settings.agent_id),
-            request.pipeline,
-        )
-        return Quote(request, script, steps, cost, price)
+        return replace(quote, routes=routes)
+
+    def _check_options(self, request: InvokeRequest) -> None:
+        if request.callback_url is not None:
+            self._check_url(request.callback_url, "invalid_callback_url", "callback_url")
+        if request.keep_seconds and request.keep_seconds > (most := self.settings.max_keep_seconds):
+            message = f"keep_seconds is {request.keep_seconds}, and the limit is {most}. Lower it."
+            raise bad_request("invalid_request", message)
 
     def _check_url(self, url: str, code: str, subject: str) -> None:
         try:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 from pipeline_core.domain.task import Task
@@ -12,7 +13,7 @@ from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runtime.capacity import Capacity
-from pipeline_core.services.report import render_outline, render_status
+from pipeline_core.services.report import ALL_FIELDS, render_outline, render_status
 from pipeline_core.store.contents import Contents, Library
 from pipeline_core.store.tasks import Tasks
 
@@ -53,30 +54,32 @@ class StatusReader:
             moved_at = moved_at if task.account == before.account else self.clock.now()
         return task
 
-    def inline(self, task: Task) -> Json | None:
+    def inline(self, task: Task, fields: Set[str] = ALL_FIELDS) -> Json | None:
         """The status, if it fits in a response."""
-        if task.account.output_bytes > limits.INLINE_RESPONSE_BYTES:
+        if "steps" in fields and task.account.output_bytes > limits.INLINE_RESPONSE_BYTES:
             return None
-        status = render_status(self.library.open(task))
-        return status if _fits(status) else None
+        status = render_status(self.library.open(task), fields)
+        return status if fits_in_an_answer(status) else None
 
-    def read(self, task: Task) -> Json | Link:
-        if task.account.output_bytes <= limits.INLINE_BLOB_BYTES and (small := self.inline(task)):
+    def read(self, task: Task, fields: Set[str] = ALL_FIELDS) -> Json | Link:
+        slight = task.account.output_bytes <= limits.INLINE_BLOB_BYTES and not task.plan.debug
+        if slight and (small := self.inline(task, fields)):
             return small
         contents = self.library.open(task)
         # Outputs never change, so everything around them tells one version from the next.
-        key = f"{task.id}/status/{hashlib.sha256(render_outline(contents)).hexdigest()}.json"
+        version = hashlib.sha256(render_outline(contents) + ",".join(sorted(fields)).encode())
+        key = f"{task.id}/status/{version.hexdigest()}.json"
         if key not in self._recent:
             if len(self._recent) >= _REMEMBERED:
                 del self._recent[next(iter(self._recent))]
-            self._recent[key] = self._build(contents, key)
+            self._recent[key] = self._build(contents, key, fields)
         return self._recent[key] or Link(self.library.blobs.link(key))
 
-    def _build(self, contents: Contents, key: str) -> Json | None:
+    def _build(self, contents: Contents, key: str, fields: Set[str]) -> Json | None:
         if self.library.blobs.exists(key):
             return None
-        status = render_status(contents)
-        if _fits(status):
+        status = render_status(contents, fields)
+        if fits_in_an_answer(status):
             return status
         self.library.blobs.upload(key, status)
         return None
@@ -91,7 +94,7 @@ def find_task(tasks: Tasks, task_id: str, now: float) -> Task:
     return log_as(task)
 
 
-def _fits(status: Json) -> bool:
+def fits_in_an_answer(status: Json) -> bool:
     """Lambda counts the body as an escaped JSON string, which is up to three times as long."""
     limit = limits.INLINE_RESPONSE_BYTES
     return len(status) <= limit and len(json.dumps(status.decode())) <= limit

@@ -8,7 +8,7 @@ from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.facilitator import Facilitator
 from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall, receipt_headers
 from pipeline_core.protocol.errors import Rejection
-from pipeline_core.services.report import receipt
+from pipeline_core.services.receipts import receipt
 from pipeline_core.services.reserve_funds import chain_unavailable
 from pipeline_core.store.claims import Standing
 

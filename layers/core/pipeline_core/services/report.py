@@ -1,17 +1,21 @@
 """The status object: what polling returns and what a webhook carries."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
 from typing import Any
 
 from pipeline_core.domain import call as calls
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.call import Call, Result
 from pipeline_core.domain.task import Task
-from pipeline_core.domain.transfer import Transfer
 from pipeline_core.protocol import answers, limits, rawjson
+from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
+from pipeline_core.services.receipts import call_payment, receipt
 from pipeline_core.store.contents import Contents
 
+ALL_FIELDS: Set[str] = answers.TaskStatus.model_fields.keys()
+_NEED_OUTPUTS = {"steps", "final_output", "accumulated", "warnings"}
 _ENGINE_ERRORS = {
     calls.UNPAID: "The payment never settled, so nothing was charged and no agent was called.",
     calls.CANCELED: "The task was canceled",
@@ -23,15 +27,14 @@ _ENGINE_ERRORS = {
 }
 
 
-def render_status(contents: Contents) -> Json:
-    account = contents.task.account
-    results = contents.results_of(_result_keys(account))
-    return _render(contents.task, results, contents.outputs(account, range(len(account.steps))))
+def render_status(contents: Contents, fields: Set[str] = ALL_FIELDS) -> Json:
+    status = _Report.of(contents, with_json=not _NEED_OUTPUTS.isdisjoint(fields)).status()
+    return rawjson.dump({name: value for name, value in status.wire().items() if name in fields})
 
 
 def render_outline(contents: Contents) -> Json:
-    """The status without its outputs, which costs no download."""
-    return _render(contents.task, contents.results_of(_result_keys(contents.task.account)), {})
+    """The status without its inputs and outputs, which costs no download."""
+    return rawjson.dump(_Report.of(contents, with_json=False).status().wire())
 
 
 def summary(task: Task) -> answers.Accepted:
@@ -40,85 +43,120 @@ def summary(task: Task) -> answers.Accepted:
     )
 
 
-def receipt(account: Account) -> answers.Receipt:
-    refund = None
-    if account.written_off and not account.refunded:
-        refund = answers.Movement.model_construct(
-            status="unpaid", amount=account.refund_due, transaction=None
-        )
-    elif account.refund:
-        refund = answers.Movement.model_construct(**_movement(account.refund))
-    elif account.outcome and account.refund_due and account.charge.status == "paid":
-        # The amount is settled once each call's authorization is used or has expired.
-        refund = answers.Movement.model_construct(status="pending", amount=None, transaction=None)
-    return answers.Receipt.model_construct(
-        **_movement(account.charge),
-        payer=account.charge.payer,
-        network=account.network,
-        refund=refund,
-    )
-
-
 def error_of(failure: str | None, result: Result | None) -> str:
     return _ENGINE_ERRORS.get(failure or "") or (result and result.error) or ""
 
 
-def _result_keys(account: Account) -> set[str]:
-    causes = (step.cause for step in account.steps if step.failure not in calls.ENGINE_FAILURES)
-    return {*(key for key, call in account.calls.items() if call.has_result), *filter(None, causes)}
+@dataclass(frozen=True)
+class _Report:
+    contents: Contents
+    account: Account
+    results: Mapping[str, Result]
+    outputs: Mapping[int, Json]
+    with_json: bool
+
+    @classmethod
+    def of(cls, contents: Contents, *, with_json: bool) -> "_Report":
+        account = contents.task.account
+        keys = {key for key, call in account.calls.items() if call.has_result}
+        keys |= {s.cause for s in account.steps if s.cause and s.failure not in _ENGINE_ERRORS}
+        results = contents.results_of(keys)
+        outputs = contents.outputs(account, range(len(account.steps))) if with_json else {}
+        return cls(contents, account, results, outputs, with_json)
+
+    def status(self) -> answers.TaskStatus:
+        task, account = self.contents.task, self.account
+        steps = {
+            index: self._step(index)
+            for index, progress in enumerate(account.steps)
+            if progress.status != "waiting" and task.status != "queued"
+        }
+        failure: dict[str, Any] = {}
+        if account.outcome in ("partial", "failed") and account.stop:
+            culprit = steps[account.stop.step or 0]
+            failure = {"failed_at": culprit.agent, "error": culprit.error}
+            failure |= {"failed_step": culprit.id, "error_code": account.stop.code}
+        warnings = list(task.plan.warnings)
+        warnings += (
+            w for k in account.calls if k in self.results for w in self.results[k].warnings
+        )
+        try:
+            final_output = self._final_output()
+        except StepFailure as problem:
+            final_output = None
+            warnings.append(one_line(f"final_output is null, because {problem}."))
+        return answers.TaskStatus.model_construct(
+            **summary(task).wire(),
+            pipeline=[step.agent for step in account.steps],
+            **failure,
+            steps=list(steps.values()),
+            final_output=final_output,
+            accumulated=_accumulate(self.outputs, task.plan.session_id),
+            started_at=answers.moment(account.created_at),
+            completed_at=answers.moment(account.ended_at) if account.ended_at else None,
+            warnings=list(dict.fromkeys(warnings)),
+            payment=receipt(account),
+        )
+
+    def _final_output(self) -> Json | None:
+        plan, outputs = self.contents.task.plan, self.outputs
+        if self.account.outcome in (None, "failed") or not self.with_json:
+            return None
+        if plan.output is None:
+            return outputs[max(outputs)] if outputs else None
+        from pipeline_core.planning.result import final_output  # a list's status needs no templates
+
+        by_id = {step.id: outputs.get(index) for index, step in enumerate(plan.steps)}
+        json = self.contents.json
+        return final_output(json(plan.output), by_id, lambda: json(plan.payload))
+
+    def _step(self, index: int) -> answers.StepStatus:
+        plan, progress = self.contents.task.plan, self.account.steps[index]
+        made, step = self.account.calls_of(index), plan.steps[index]
+        last = made[-1] if made and step.max_items is None else None
+        took_ms = (last.duration_ms or 0) if last and len(made) == 1 else progress.duration_ms
+        more: dict[str, Any] = {}
+        if error := error_of(progress.failure, self.results.get(progress.cause or "")):
+            failed = self.account.calls.get(progress.cause or "")
+            item = "" if failed is None or failed.item is None else f"Item {failed.item}: "
+            more["error"] = item + error
+        if made and all(call.reused for call in made):
+            more["reused"] = True
+        if self.account.fees or plan.debug:
+            alone = len(step.choices) == 1 and step.max_items is None
+            more["calls"] = [self._call(call) for call in made if _was_made(call, alone=alone)]
+        return answers.StepStatus.model_construct(
+            id=step.id,
+            agent=self.account.agent_of(index),
+            status=progress.status,  # type: ignore[arg-type]  # a waiting step is not shown
+            output=self.outputs.get(index),
+            duration_ms=took_ms if progress.ended else None,
+            payment=call_payment(last) if last else None,
+            **more,
+        )
+
+    def _call(self, call: Call) -> answers.CallStatus:
+        result, more = self.results.get(call.key), dict[str, Any]()
+        if call.reused:
+            more["reused"] = True
+        if call.status != "running" and not call.sent:
+            more["sent"] = False
+        if result and result.input and self.with_json:
+            more["input"] = self.contents.json(result.input)
+        return answers.CallStatus.model_construct(
+            agent=call.agent,
+            item=call.item,
+            status=call.status,
+            duration_ms=call.duration_ms,
+            payment=call_payment(call),
+            error=error_of(call.failure, result) or None,
+            **more,
+        )
 
 
-def _render(task: Task, results: Mapping[str, Result], outputs: Mapping[int, Json]) -> Json:
-    account, plan = task.account, task.plan
-    steps = {
-        index: _step(task, index, results, outputs.get(index))
-        for index, progress in enumerate(account.steps)
-        if progress.status != "waiting" and task.status != "queued"
-    }
-    failure: dict[str, Any] = {}
-    if account.outcome in ("partial", "failed") and account.stop and account.stop.step is not None:
-        culprit = steps[account.stop.step]
-        failure = {"failed_at": culprit.agent, "error": culprit.error}
-    warnings = (text for key in account.calls if key in results for text in results[key].warnings)
-    status = answers.TaskStatus.model_construct(
-        **summary(task).wire(),
-        pipeline=[step.agent for step in account.steps],
-        **failure,
-        steps=list(steps.values()),
-        final_output=outputs[max(outputs)] if account.outcome and outputs else None,
-        accumulated=_accumulate(outputs, plan.session_id),
-        started_at=answers.moment(account.created_at),
-        completed_at=answers.moment(account.ended_at) if account.ended_at else None,
-        warnings=list(dict.fromkeys([*plan.warnings, *warnings])),
-        payment=receipt(account),
-    )
-    return rawjson.dump(status.wire())
-
-
-def _step(
-    task: Task, index: int, results: Mapping[str, Result], output: Json | None
-) -> answers.StepStatus:
-    progress = task.account.steps[index]
-    made = task.account.calls_of(index)
-    error = error_of(progress.failure, results.get(progress.cause or ""))
-    return answers.StepStatus.model_construct(
-        agent=made[-1].agent if made else progress.agent,
-        status=progress.status,  # type: ignore[arg-type]  # a waiting step is not shown
-        output=output,
-        duration_ms=(made[-1].duration_ms or 0 if made else 0) if progress.ended else None,
-        **({"error": error} if error else {}),  # type: ignore[arg-type]
-        payment=_call_payment(made[-1]) if made else None,
-    )
-
-
-def _call_payment(call: Call) -> answers.StepPayment | None:
-    if call.payment is None:
-        return None
-    return answers.StepPayment.model_construct(**_movement(call.payment), pay_to=call.payment.payee)
-
-
-def _movement(transfer: Transfer) -> dict[str, Any]:
-    return transfer.model_dump(include={"status", "amount", "transaction"})
+def _was_made(call: Call, *, alone: bool) -> bool:
+    """One that failed unsent is listed only where its step's own error would not tell of it."""
+    return call.sent or call.status != "failed" or not (alone or call.cut_short)
 
 
 def _accumulate(outputs: Mapping[int, Json], session_id: str) -> dict[str, Json]:

@@ -11,11 +11,10 @@ from pipeline_core.domain.call import Call, Result
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, logger, measure
-from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runtime.executions import Executions, State
 from pipeline_core.services.direct import Directors
 from pipeline_core.services.hand_over import hand_over
-from pipeline_core.services.make_call import MakeCall
+from pipeline_core.services.make_call import Attempt, MakeCall
 from pipeline_core.store.contents import Library
 from pipeline_core.store.tasks import Tasks
 
@@ -37,7 +36,7 @@ class RunCall:
             stored = self.library.results.read(task, [key]).get(key) if call.payment else None
             if stored is None:
                 attempt = self.make_call(self.tasks.update(task, Task.begin), key, director)
-                task, stored = attempt.task, self._store(task, key, attempt.result, attempt.json)
+                task, stored = attempt.task, self._store(attempt)
             result = stored
             task = self.tasks.update(
                 task, lambda t: t.record(key, result, self.clock.now(), director)
@@ -45,14 +44,14 @@ class RunCall:
             _report(task.account.calls[key])
         return hand_over(task, self.executions, after=key)
 
-    def _store(self, task: Task, key: str, result: Result, json: list[Json]) -> Result:
+    def _store(self, attempt: Attempt) -> Result:
         """The answer exists only in this process, so no passing fault may make us drop it."""
         fault: Exception | None = None
         for _ in self.library.results.items.attempts():
             try:
-                for blob, value in zip(result.blobs, json, strict=True):
+                for blob, value in attempt.json:
                     self.library.blobs.put(blob, value)
-                return self.library.results.write(task, key, result)
+                return self.library.results.write(attempt.task, attempt.key, attempt.result)
             except (BotoCoreError, ClientError) as error:
                 fault = error
         raise RuntimeError("could not store a result") from fault

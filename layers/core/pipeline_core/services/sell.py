@@ -10,9 +10,9 @@ from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused
 from pipeline_core.infra.clock import Clock
-from pipeline_core.infra.deadline import within
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import log_as, logger
+from pipeline_core.infra.threads import within
 from pipeline_core.payments.facilitator import Facilitator, FacilitatorDown
 from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall
 from pipeline_core.protocol.errors import unavailable
@@ -78,7 +78,8 @@ class Sell:
 
     def _sell(self, order: Order, standing: Standing) -> Task:
         quote = self.quoter.quote(order.request)
-        payload = self._verify(order, quote.price)
+        payload = self._verify(order, quote.price.amount)
+        quote = self.quoter.admit(quote, order.ticket.payer)
         draft = self.draw_up(str(uuid.uuid4()), quote, order.payment.transfer(self.clock.now()))
         task = log_as(self.claims.claim(order.ticket, draft.task, standing))
         self._reserve(draft, order, follow=standing.following is not None)

@@ -19,7 +19,18 @@ from pipeline_core.store.contents import Library
 from pipeline_core.store.tasks import Tasks
 
 ATTEMPT_SECONDS = 10
-_ATTEMPTS = Backoff(first=1, longest=2, tries=3)
+_AT_ONCE = 3
+_PAUSES = Backoff(first=1, longest=2)
+_LAST_START_SECONDS = 28  # so that they are over before the sweep looks for a dead sender
+# Before each attempt after those, which the sweep asks for.
+_LATER_SECONDS = (60, 300, 1800, 2 * 3600, 4 * 3600, 8 * 3600, 10 * 3600)
+
+
+@dataclass(frozen=True)
+class Miss:
+    problem: str
+    retry_after: float = 0
+    gone: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,43 +47,60 @@ class SendWebhook:
         task = log_as(self.tasks.require(task_id))
         if task.webhook != "owed" or not task.plan.callback:
             return
-        if problem := self._send(task, task.plan.callback):
-            give_up(task, problem, self.agenda, self.dead_letters, self.clock.now())
-        else:
+        callback, made = task.plan.callback, task.delivery.attempts
+        if self.clock.now() < task.delivery.next_at:
+            return
+        tries, miss = self._send(task, callback, min(callback.attempts, _AT_ONCE) - made)
+        if miss is None:
             self._mark_delivered(task)
+        elif miss.gone or made + tries >= callback.attempts:
+            give_up(task, miss.problem, self.agenda, self.dead_letters, self.clock.now())
+        else:
+            self._put_off(task, made + tries, miss.retry_after)
 
     def redeliver(self, task_id: str) -> str | None:
         """The operator's resend. Returns what went wrong, if anything did."""
         task = self.tasks.load(task_id)
         if not (task and task.kept and task.kept.callback and task.webhook):
             return "there is no finished task with a callback under this id, or its data is erased"
-        if not (problem := self._send(log_as(task), task.kept.callback)):
-            self._mark_delivered(task)
-        return problem
+        if miss := self._send(log_as(task), task.kept.callback, _AT_ONCE)[1]:
+            return miss.problem
+        self._mark_delivered(task)
+        return None
 
-    def _send(self, task: Task, callback: Callback) -> str | None:
+    def _send(self, task: Task, callback: Callback, most: int) -> tuple[int, Miss | None]:
+        """At least one attempt. Returns how many it made, and how the last one failed."""
         body = render_status(self.library.open(task))
         secret = callback.secret or self.operator_secret()
-        problem = None
-        for attempt in _ATTEMPTS.attempts(self.clock):
+        attempts = _PAUSES.attempts(self.clock, self.clock.now() + _LAST_START_SECONDS)
+        for number in attempts:
             headers = delivery_headers(task.id, task.status, body, secret, self.clock.now())
-            problem = self._attempt(callback.url, headers, body)
-            logger.info("Webhook attempt", attempt=attempt, problem=problem)
-            if problem is None:
+            miss = self._attempt(callback.url, headers, body)
+            logger.info("Webhook attempt", attempt=number, problem=miss and miss.problem)
+            if miss is None or miss.gone or number >= most:
                 break
-        return problem
+            attempts.retry_after = miss.retry_after
+        return number, miss
 
-    def _attempt(self, url: str, headers: dict[str, str], body: bytes) -> str | None:
+    def _attempt(self, url: str, headers: dict[str, str], body: bytes) -> Miss | None:
         deadline = self.clock.now() + ATTEMPT_SECONDS
         try:
             reply = self.egress.send(
                 "POST", url, headers=headers, body=body, deadline=deadline, max_bytes=0
             )
         except Forbidden as forbidden:
-            return f"the URL {forbidden}"
+            return Miss(f"the URL {forbidden}")
         except HttpFailure as failure:
-            return str(failure)
-        return None if reply.ok else f"HTTP {reply.status}"
+            return Miss(str(failure))
+        if reply.ok:
+            return None
+        return Miss(f"HTTP {reply.status}", reply.retry_after, gone=reply.status == 410)
+
+    def _put_off(self, task: Task, made: int, retry_after: float) -> None:
+        usual = _LATER_SECONDS[made - _AT_ONCE] if made >= _AT_ONCE else 0
+        next_at = int(self.clock.now() + max(usual, min(retry_after, _LATER_SECONDS[-1])))
+        delivery = replace(task.delivery, attempts=made, reminders=0, next_at=next_at)
+        self.agenda.note(task, delivery, webhook_due=next_at)
 
     def _mark_delivered(self, task: Task) -> None:
         delivered = replace(task.delivery, fate="delivered", changed_at=int(self.clock.now()))

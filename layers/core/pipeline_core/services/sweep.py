@@ -1,7 +1,6 @@
 """The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -11,6 +10,7 @@ from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, log_only, logger, measure
+from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import ChainDown
 from pipeline_core.runtime.dead_letters import DeadLetters
 from pipeline_core.runtime.events import Events
@@ -76,7 +76,7 @@ class Sweep:
                 self.finish(task.id, strand)
 
     def _remind(self, task: Task, now: float) -> None:
-        if task.webhook != "owed":
+        if task.webhook != "owed" or now < task.delivery.next_at:
             return
         if task.delivery.reminders >= _MOST_REMINDERS:
             problem = "the sender kept failing; its log has the cause"
@@ -121,5 +121,4 @@ class Sweep:
                 measure(SweepErrors=1)
                 return []
 
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return [result for results in pool.map(guarded, task_ids) for result in results]
+        return [one for found in side_by_side(guarded, task_ids, _THREADS) for one in found]

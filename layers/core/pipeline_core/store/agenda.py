@@ -30,6 +30,7 @@ class Agenda:
             "webhook_attempts": delivery.attempts,
             "webhook_reminders": delivery.reminders,
             "webhook_at": delivery.changed_at,
+            "webhook_next": delivery.next_at,
             **({"webhook": delivery.fate} if delivery.fate else {}),
         }
         unsettled = "attribute_not_exists(webhook)"
@@ -40,8 +41,11 @@ class Agenda:
 
     def erase(self, task: Task) -> None:
         """The plan goes last, as it is what reminds us of the rest."""
-        openings = [opening_key(i) for i, step in enumerate(task.plan.steps)]
-        rows = [row_key(task.id, key) for key in (*task.account.calls, *openings)]
+        plan = task.plan
+        openings = [
+            opening_key(i) for i, step in enumerate(plan.steps) if step.opens_on is not None
+        ]
+        rows = [row_key(task.id, key) for key in (*task.account.calls, *openings, *plan.reusable)]
         self.items.delete(self.tasks_table, rows)
         self.items.delete(self.tasks_table, [task.id])
 

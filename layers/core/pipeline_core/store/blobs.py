@@ -34,6 +34,14 @@ class Blobs:
             return Json(blob.inline or b"")
         return Json(aws.s3().get_object(Bucket=self.bucket, Key=blob.key)["Body"].read())
 
+    def copy(self, blob: Blob, task_id: str) -> Blob:
+        if blob.key is None:
+            return blob
+        key = f"{task_id}/{blob.key.partition('/')[2]}"
+        source = f"{self.bucket}/{blob.key}"
+        aws.s3().copy_object(Bucket=self.bucket, Key=key, CopySource=source)
+        return Blob(size=blob.size, key=key)
+
     def upload(self, key: str, value: Json) -> None:
         aws.s3().put_object(
             Bucket=self.bucket,

@@ -1,12 +1,13 @@
 """A task's JSON, wherever it is kept. Each part is fetched when it is first needed, and once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.call import Result
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
+from pipeline_core.infra.threads import side_by_side
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.store.blobs import Blobs
@@ -56,3 +57,14 @@ class Library:
 
     def open(self, task: Task) -> Contents:
         return Contents(task, self.results, self.blobs)
+
+    def adopt(self, task: Task, results: Mapping[str, Result]) -> None:
+        """Give a task its own copies of another's results."""
+
+        def copy(key: str) -> None:
+            result = results[key].model_copy()
+            result.output = result.output and self.blobs.copy(result.output, task.id)
+            result.input = result.input and self.blobs.copy(result.input, task.id)
+            self.results.write(task, key, result)
+
+        side_by_side(copy, list(results))

@@ -117,5 +117,6 @@ def _task(account_item: Item, plan_item: Item | None) -> Task:
         plan_item.get("webhook_attempts", 0),
         plan_item.get("webhook_reminders", 0),
         plan_item.get("webhook_at", int(task.account.ended_at or 0)),
+        plan_item.get("webhook_next", 0),
     )
     return task

@@ -49,6 +49,11 @@ class Template:
         return frozenset(path[0] for path in self.references)
 
     @property
+    def length(self) -> int:
+        """Of its expressions, with their braces."""
+        return sum(len(part.expression) + 4 for part in self.parts if isinstance(part, Hole))
+
+    @property
     def whole(self) -> bool:
         """Whether the document is a string that is one template, but for whitespace."""
         return isinstance(self.parts[0], Hole)

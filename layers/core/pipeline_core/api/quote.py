@@ -1,0 +1,91 @@
+"""POST /entrypoints/pipeline/quote: the price, and with `mocks` a rehearsal."""
+
+from typing import Any
+
+from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.planning.rehearsal import Trial, try_out
+from pipeline_core.planning.result import final_output
+from pipeline_core.planning.routing import Route
+from pipeline_core.protocol import answers, limits, rawjson
+from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, one_line, quoted
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import parse_request
+from pipeline_core.services.quote import Quote, Quoter
+from pipeline_core.services.read_status import fits_in_an_answer
+
+
+def post_quote(body: bytes, quoter: Quoter) -> Answer:
+    quote = quoter.quote(parse_request(body))
+    steps, warnings, result = quote.script.steps, quote.warnings, {}
+    shown: list[dict[str, Any]] = [{} for _ in steps]
+    if mocks := quote.request.mocks:
+        trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
+        shown = [_show(trial) for trial in trials]
+        result = {"output": _output(quote, trials, warnings)}
+    network = quoter.settings.network
+    described = answers.Quote.model_construct(
+        price=quote.price.amount,
+        cost=quote.price.cost,
+        network=network.id,
+        asset=network.usdc,
+        steps=[_step(quote, index, rehearsed) for index, rehearsed in enumerate(shown)],
+        warnings=warnings,
+        **result,  # type: ignore[arg-type]
+    )
+    if not fits_in_an_answer(document := rawjson.dump(described.wire())):
+        limit = limits.describe(limits.INLINE_RESPONSE_BYTES)
+        message = f"The rehearsal is over the limit of {limit}. Use a smaller payload and mocks."
+        raise bad_request("rehearsal_too_large", message)
+    return answer(200, document)
+
+
+def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.QuotedStep:
+    steps, route = quote.script.steps, quote.routes[index] if quote.routes else Route()
+    return answers.QuotedStep.model_construct(
+        id=steps[index].id,
+        agent=steps[index].choices[0].agent,
+        cost=steps[index].ceiling,
+        max_calls=steps[index].possible_calls,
+        needs=[steps[earlier].id for earlier in steps[index].waits],
+        inputs=route.origins,
+        passes_through=route.passes_through,
+        **rehearsed,
+    )
+
+
+def _by_step(mocks: Json, names: list[str]) -> dict[str, Json]:
+    for name in mocks.fields:
+        if name not in names:
+            hint = did_you_mean(name, names) or f" The ids are: {', '.join(names)}."
+            message = f"mocks has {quoted(name)}, which is no step's id.{hint}"
+            raise bad_request("unknown_step", message)
+    return dict(mocks.fields)
+
+
+def _show(trial: Trial) -> dict[str, Any]:
+    if trial.runs is False:
+        return {"skipped": True}
+    shown: dict[str, Any] = {}
+    if trial.failure:
+        shown["error"] = one_line(str(trial.failure))
+    elif trial.unknown:
+        shown["error"] = f"Not all of it can be shown without a mock for {', '.join(trial.unknown)}"
+    elif len(trial.inputs) < (1 if trial.items is None else trial.items):
+        return {"error": "The inputs are too large to show. Use a smaller payload and mocks"}
+    if trial.items is not None:
+        shown["input"] = trial.inputs
+    elif trial.routes:
+        shown["input"] = trial.inputs[0]
+    return shown
+
+
+def _output(quote: Quote, trials: list[Trial], warnings: list[str]) -> Json | None:
+    outputs = {step.id: t.output for step, t in zip(quote.script.steps, trials, strict=True)}
+    workflow = quote.request.workflow
+    if not (workflow and workflow.output):
+        return next(filter(None, reversed(outputs.values())), None)
+    try:
+        return final_output(workflow.output, outputs, lambda: quote.request.payload)
+    except StepFailure as problem:
+        warnings.append(one_line(f"final_output would be null, because {problem}."))
+        return None

@@ -1,0 +1,93 @@
+"""Running a script on paper, with made-up outputs for some of its steps or for none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from pipeline_core.domain.plan import ancestors_of
+from pipeline_core.planning import messages
+from pipeline_core.planning.routing import Route
+from pipeline_core.planning.scope import EarlierStep
+from pipeline_core.planning.script import Earlier, Script
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.protocol.rawjson import Json
+
+
+@dataclass
+class Trial:
+    """What one step would do."""
+
+    runs: bool | None = None  # None: that depends on an output which is unknown
+    items: int | None = None
+    routes: list[Route] = field(default_factory=list)  # of its calls that would be sent
+    inputs: list[dict[str, Json] | None] = field(default_factory=list)  # None for one that fails
+    failure: StepFailure | None = None  # its first
+    unknown: list[str] = field(default_factory=list)  # steps whose outputs would decide its input
+    output: Json | None = None
+
+
+def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
+    """A mock that is null stands for a failure. After 8 MB of inputs, no more calls are tried."""
+    script = replace(script)  # which forgets the items that it found with other outputs
+    seen: dict[int, EarlierStep] = {}
+    trials, room = [], limits.AGENT_BODY_BYTES
+    for index, step in enumerate(script.steps):
+        earlier = {i: seen[i] for i in ancestors_of(script.steps, index) if i in seen}
+        trials.append(trial := Trial())
+        try:
+            trial.runs = script.runs(index, earlier)
+            if trial.runs is False:
+                continue
+            items = script.items(index, earlier)
+            trial.items = None if items is None else len(items)
+            for item in [None] if trial.items is None else range(trial.items):
+                room -= _try_call(script, index, item, earlier, trial, room)
+        except StepFailure as failure:
+            trial.failure = failure
+        if not _is_certain(trial, step.max_items is not None):
+            trial.unknown = [script.steps[i].id for i, s in earlier.items() if s.output is None]
+        if (mock := mocks.get(step.id)) != b"null":
+            trial.output = mock and _as_output(mock, step.max_items is not None, trial)
+            sent = trial.routes[0].fields if trial.routes else {}
+            seen[index] = replace(
+                script.seen_as(index, step.choices[0].agent, trial.output), sent=sent
+            )
+    return trials
+
+
+def _try_call(
+    script: Script, index: int, item: int | None, earlier: Earlier, trial: Trial, room: int
+) -> int:
+    """Every agent that might be tried must be able to take it. Returns the bytes that it routed."""
+    choices, routes, size = script.steps[index].choices, [], 0
+    for choice in choices:
+        if size >= room:
+            break
+        try:
+            routes.append(route := script.route(index, item, choice.agent, earlier))
+            size += sum(map(len, route.known.values()))
+            messages.encode(script.agents[choice.agent], route.known, script.start)
+        except StepFailure as failure:
+            which = "" if item is None else f"for item {item}, "
+            which += f"for {choice.agent}, " if choices[1:] else ""
+            trial.failure = trial.failure or StepFailure(failure.code, f"{which}{failure}")
+            trial.inputs.append(None)
+            return size
+    trial.routes += routes[:1]
+    trial.inputs += [route.known for route in routes[:1]]
+    return size
+
+
+def _is_certain(trial: Trial, fans_out: bool) -> bool:
+    if trial.runs is None or (fans_out and trial.items is None):
+        return False
+    return not any(r.passes_through or len(r.known) < len(r.fields) for r in trial.routes)
+
+
+def _as_output(mock: Json, fans_out: bool, trial: Trial) -> Json:
+    """Under for_each, a mock that is not an array is what each call gives."""
+    if not fans_out or mock.kind == "array":
+        return mock
+    if len(mock) * len(trial.inputs) > limits.AGENT_BODY_BYTES:
+        return rawjson.dump([mock])
+    return rawjson.dump([None if sent is None else mock for sent in trial.inputs])

@@ -1,0 +1,142 @@
+"""A workflow as a caller writes it, checked for shape. Its templates are still only text."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import bad_request, quoted
+from pipeline_core.protocol.forms import (
+    AgentName,
+    AnyJson,
+    Form,
+    JsonObject,
+    Whole,
+    fields_of,
+    fill_in,
+    invalid,
+    steps_in,
+)
+from pipeline_core.protocol.rawjson import Json
+
+StepId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.AGENT_ID_LENGTH)]
+
+
+class WorkflowStep(Form):
+    id: StepId | None = Field(
+        None, description="Letters, digits and _. By default the agent's id, with _ for -."
+    )
+    agent: list[AgentName] = Field(
+        min_length=1,
+        max_length=limits.CALLS,
+        description="An agent's id, or a list of ids that are tried in turn until one succeeds.",
+    )
+    input: JsonObject | None = Field(None, description="Its strings may hold {{ templates }}.")
+    needs: list[StepId] | None = Field(
+        None,
+        max_length=limits.WORKFLOW_STEPS,
+        description="Earlier steps to wait for, besides those that its templates name.",
+    )
+    condition: AnyJson | None = Field(
+        None, alias="if", description="A template. true runs the step; false or null skips it."
+    )
+    for_each: AnyJson | None = Field(
+        None, description="A template that gives an array. There is one call for each `item`."
+    )
+    max_items: Whole | None = Field(
+        None, ge=1, description="What for_each is priced for, unless the payload gives the array."
+    )
+    optional: bool = Field(False, description="A failure gives null, and the task goes on.")
+
+    @field_validator("agent", "needs", mode="before")
+    @classmethod
+    def _take_one_as_a_list(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else [value]
+
+    @field_validator("id")
+    @classmethod
+    def _be_a_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w+", name, re.ASCII):
+            example = re.sub(r"\W", "_", name, flags=re.ASCII).strip("_") or "first"
+            raise ValueError(f"must be letters (a to z), digits and _, such as {quoted(example)}")
+        return name
+
+    @field_validator("input")
+    @classmethod
+    def _be_an_object(cls, fields: Json) -> Json:
+        if fields.kind != "object":
+            raise ValueError('must be an object, such as {"url": "{{ payload.url }}"}')
+        if len(fields.fields) > limits.WIRED_FIELDS:
+            count = len(fields.fields)
+            raise ValueError(f"has {count} fields, and the limit is {limits.WIRED_FIELDS}")
+        if "session_id" in fields.fields:
+            raise ValueError("can't set session_id. Set it beside workflow")
+        return fields
+
+    @model_validator(mode="after")
+    def _count_only_items(self) -> Self:
+        if self.max_items is not None and self.for_each is None:
+            raise ValueError("has max_items, which has no use without for_each. Add one or drop it")
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.id or self.agent[0].replace("-", "_")
+
+
+class Workflow(Form):
+    steps: list[WorkflowStep] = Field(min_length=1, max_length=limits.WORKFLOW_STEPS)
+    output: AnyJson | None = Field(
+        None, description="The result, with {{ templates }}. By default the last step's output."
+    )
+
+    @model_validator(mode="after")
+    def _name_each_step_once(self) -> Self:
+        names = [step.name for step in self.steps]
+        for index, name in enumerate(names):
+            if name in ("payload", "item"):
+                problem = "which templates use for something else"
+            elif name in names[:index]:
+                problem = f"as steps[{names.index(name)}] does"
+            else:
+                continue
+            raise ValueError(f'steps[{index}] has the id "{name}", {problem}. Give it another "id"')
+        return self
+
+    @property
+    def document(self) -> Json:
+        """In the form that `parse_workflow` reads."""
+        aliases = {"condition": "if"}
+        steps = [{aliases.get(name, name): value for name, value in step} for step in self.steps]
+        return rawjson.dump({"steps": steps, "output": self.output})
+
+
+def parse_workflow(document: Json) -> Workflow:
+    if document.kind != "object":
+        raise invalid('workflow must be an object, such as {"steps": [{"agent": "trace"}]}.')
+    fields = fields_of(document, Workflow, "workflow")
+    array = fields.get("steps")
+    if array is None or array.kind != "array" or array == b"[]":
+        raise invalid('workflow.steps must be a non-empty array, such as [{"agent": "trace"}].')
+    elements = steps_in(array, "workflow", limits.WORKFLOW_STEPS)
+    if len(elements) > limits.WORKFLOW_STEPS:
+        raise bad_request(
+            "too_many_steps",
+            f"workflow has {len(elements)} steps, and the limit is {limits.WORKFLOW_STEPS}. "
+            "Shorten it, or use for_each for steps that are alike.",
+        )
+    steps = [_parse_step(step, f"workflow.steps[{index}]") for index, step in enumerate(elements)]
+    return fill_in(Workflow, {**fields, "steps": steps}, "workflow", raw=["output"])
+
+
+def _parse_step(element: Json, place: str) -> WorkflowStep:
+    if element.kind == "string":
+        return fill_in(WorkflowStep, {"agent": element}, place)
+    if element.kind != "object":
+        raise invalid(f'{place} must be an object with an "agent".')
+    named = rawjson.text_of(element.fields.get("id"))
+    fields = fields_of(
+        element, WorkflowStep, f"{place} ({quoted(named)[1:-1]})" if named else place
+    )
+    return fill_in(WorkflowStep, fields, place, raw=["input", "if", "for_each"])
