@@ -7,7 +7,7 @@ large is paid for before it is made.
 from pipeline_core.planning.templates.failures import OverBudget
 from pipeline_core.protocol import limits
 
-UNITS = 1_000_000
+UNITS = 800_000
 
 
 class Budget:
@@ -33,7 +33,7 @@ class Budget:
         """Values cost more than bytes. Punctuation in strings counts too, to keep this quick."""
         self.read_text(len(data) * passes)
         containers = data.count(b"[") + data.count(b"{")
-        self.spend((data.count(b",") + data.count(b'":') + 4 * containers) * passes // 6)
+        self.spend((data.count(b",") + 2 * data.count(b'":') + 4 * containers) * passes // 6)
 
 
 def check_size(size: int) -> None:

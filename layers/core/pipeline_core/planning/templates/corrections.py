@@ -5,43 +5,96 @@ from collections.abc import Collection
 
 from pipeline_core.protocol.errors import did_you_mean, one_line
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_WORD = r"\w*"
+_NUMBER = re.compile(r"-?(\d+(\.\d+)?|\.\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_QUOTED = re.compile(r"""(['"])(.*?)\1""")
 _ARITHMETIC = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide"}
-_OPERATORS = {"=": "==", "&": "&&", "and": "&&", "or": "||", "not": "!"}
+_OPERATORS = {
+    "=": "==",
+    "===": "==",
+    "!==": "!=",
+    "<>": "!=",
+    "=>": ">=",
+    "=<": "<=",
+    "&": "&&",
+    "and": "&&",
+    "or": "||",
+    "??": "||",
+    "not": "!",
+    "?.": ".",
+}
 
 
 def for_syntax(text: str, offset: int, roots: Collection[str]) -> str:
     """`offset` is where the parser stopped."""
     before, rest = text[:offset], text[offset:]
-    word_before, word = _leading_word(before[::-1])[::-1], _leading_word(rest)
-    symbol = word or rest[:1]
     if not rest:
         return "The expression ends too soon: finish it, and close its brackets."
-    if symbol == "$":
+    return (
+        _for_name(before, rest, roots)
+        or _for_operator(before, rest)
+        or _for_number(before, rest)
+        or _for_punctuation(before, rest)
+        or f'JMESPath does not expect "{one_line(_first(_WORD, rest) or rest[0], 64)}" there.'
+    )
+
+
+def _for_name(before: str, rest: str, roots: Collection[str]) -> str | None:
+    begun, word = _last(_WORD, before), _first(_WORD, rest)
+    if rest[0] == "$":
         return f"Leave out the $. {_choices(roots)}"
-    if symbol == "-" and word_before and re.match(r"-\w", rest):
-        name = word_before + re.split(r"[^\w-]", rest)[0]
+    if rest[0] == "." and not before:
+        return f"Leave out the first dot. {_choices(roots)}"
+    if begun and re.match(r"-\w", rest):
+        name = begun + _first(r"[\w-]*", rest)
         if name.replace("-", "_") in roots:
             return f"A step's id has _ for -: write {name.replace('-', '_')}."
-        return f'Put a name with - in double quotes, "{one_line(name, 64)}", or use subtract(a, b).'
+        return f'Put a name with - in double quotes, "{shown(name)}", or use subtract(a, b).'
+    if not word.isascii():
+        return f'Put a name that is not all ASCII in double quotes: "{shown(begun + word)}".'
     if word[:1].isdigit() and (word in roots or not _NUMBER.fullmatch(word)):
-        return f'Put a name that begins with a digit in double quotes: "{word[:64]}".'
+        return f'Put a name that begins with a digit in double quotes: "{shown(word)}".'
     if word.isdigit() and before.endswith("."):
-        return f"Write an index in brackets: [{word[:64]}]."
-    follows_value = re.match(r"\s*[\w)\]`'\"]", before[::-1])
-    if symbol in _ARITHMETIC and follows_value:
-        hint = " To join text, put templates side by side." if symbol == "+" else ""
-        return f"There is no {symbol} operator: write {_ARITHMETIC[symbol]}(a, b).{hint}"
-    if number := _NUMBER.match(rest):
-        return f"Put a number in backticks: `{number[0][:64]}`."
-    if symbol == "=" and before.endswith("!="):
-        return "Write != for !==."
-    for candidate in (symbol.lower(), _leading_word(before.rstrip()[::-1])[::-1].lower()):
-        if candidate in _OPERATORS:
-            return f"Write {_OPERATORS[candidate]} for {candidate}."
-    if symbol == "?":
-        return "To choose between values, write condition && a || b."
-    return f'JMESPath does not expect "{one_line(symbol, 64)}" there.'
+        return f"Write an index in brackets: [{shown(word)}]."
+    return None
+
+
+def _for_operator(before: str, rest: str) -> str | None:
+    if rest[0] in _ARITHMETIC and re.match(r"\s*[\w)\]`'\"]", before[::-1]):
+        hint = " To join text, put templates side by side." if rest[0] == "+" else ""
+        return f"There is no {rest[0]} operator: write {_ARITHMETIC[rest[0]]}(a, b).{hint}"
+    signs = _first(r"\?\.|[=!<>&?]*", rest)
+    spellings = (
+        signs and _last("[=!<>]*", before) + signs,
+        _first(_WORD, rest),
+        _last(_WORD, before.rstrip()),
+    )
+    for spelling in map(str.lower, spellings):
+        if spelling in _OPERATORS:
+            return f"Write {_OPERATORS[spelling]} for {spelling}."
+    return "To choose between values, write condition && a || b." if signs == "?" else None
+
+
+def _for_number(before: str, rest: str) -> str | None:
+    compared = before.rstrip().endswith(("<", ">", "="))  # elsewhere a comma parts arguments
+    if number := (compared and _THOUSANDS.match(rest)) or _NUMBER.match(rest):
+        spelling = re.sub(r"(?<!\d)\.", "0.", number[0].replace(",", ""))
+        return f"Put a number in backticks: `{shown(spelling)}`."
+    return None
+
+
+def _for_punctuation(before: str, rest: str) -> str | None:
+    opener, name = before.rstrip()[-1:], _QUOTED.match(rest)
+    if rest[0] in "\u2018\u2019\u201c\u201d":
+        return "Use straight quotes: 'text'."
+    if opener == "[" and name:
+        return f'Name a field after a dot: ."{shown(name[2])}".'
+    if opener == "[" and rest[0].isalpha():
+        return "Brackets hold a number, or a filter that begins with ?, as in [?price > `1`]."
+    if opener == "{" and name:
+        return "A key takes no single quotes, as in {price: a.price}."
+    return None
 
 
 def for_root(name: str, roots: Collection[str], *, quoted: bool) -> str:
@@ -59,7 +112,12 @@ def for_root(name: str, roots: Collection[str], *, quoted: bool) -> str:
 
 
 def for_double_quotes(text: str) -> str:
-    return f"Double quotes name a field. Put text in single quotes: '{one_line(text, 64)}'."
+    return f"Double quotes name a field. Put text in single quotes: '{shown(text)}'."
+
+
+def shown(text: str) -> str:
+    """Short and printable, with its spaces kept: a correction is there to be copied."""
+    return text if text.isprintable() and len(text) <= 64 else one_line(text, 64)
 
 
 def for_no_root(roots: Collection[str]) -> str:
@@ -70,5 +128,9 @@ def _choices(roots: Collection[str]) -> str:
     return f"Begin with one of: {one_line(', '.join(sorted(roots)), 200)}."
 
 
-def _leading_word(text: str) -> str:
-    return re.split(r"\W", text, maxsplit=1)[0]
+def _first(pattern: str, text: str) -> str:
+    return found[0] if (found := re.match(pattern, text)) else ""
+
+
+def _last(pattern: str, text: str) -> str:
+    return _first(pattern, text[::-1])[::-1]

@@ -6,16 +6,29 @@ from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
-from pipeline_core.planning.templates import functions, syntax
+from pipeline_core.planning.templates import functions
 from pipeline_core.planning.templates.budget import Budget, check_size
 from pipeline_core.planning.templates.failures import NullValue, TemplateFailure
+from pipeline_core.planning.templates.frames import in_one_chunk
 from pipeline_core.planning.templates.syntax import Node
 from pipeline_core.planning.templates.template import Hole, Template
 from pipeline_core.planning.templates.values import TOO_DEEP, equal, load, quote, ranks, write
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.rawjson import Json
 
-_STEPS_OF_A_PATH = {"field", "index"}
+# A step costs one unit, but for these, which make a container or call further.
+_UNITS = {
+    "comparator": 3,
+    "filter_projection": 2,
+    "flatten": 3,
+    "index": 2,
+    "multi_select_dict": 2,
+    "multi_select_list": 3,
+    "not_expression": 2,
+    "projection": 2,
+    "slice": 3,
+    "value_projection": 3,
+}
 
 
 class Evaluator:
@@ -26,6 +39,9 @@ class Evaluator:
         self._interpreter = _Interpreter(self._budget)
 
     def fill(self, template: Template, values: Mapping[str, Json], *, refuse_null: bool) -> Json:
+        return in_one_chunk(lambda: self._fill(template, values, refuse_null))
+
+    def _fill(self, template: Template, values: Mapping[str, Json], refuse_null: bool) -> Json:
         roots = {name: _or_null(values.get(name)) for name in template.roots}
         size = sum(len(part) for part in template.parts if isinstance(part, bytes))
         pieces = []
@@ -46,12 +62,13 @@ class Evaluator:
         value = self._interpreter.reach(hole.tree, roots)
         if value is None and refuse_null:
             raise NullValue("gives null.")
-        piece = write(value, self._budget)
         if hole.in_text:
+            piece = write(value, self._budget)
             return (piece if piece[:1] == b'"' else quote(piece.decode(), self._budget))[1:-1]
-        if hole.depth:
-            self._check_nesting(piece, limits.NESTING - hole.depth)
-        return piece
+        levels = limits.NESTING - hole.depth
+        if hole.depth and type(value) is Json:  # raw, so `write` copies it unseen
+            self._check_nesting(value, levels)
+        return write(value, self._budget, levels)
 
     def _check_nesting(self, piece: bytes, levels: int) -> None:
         if piece[:1] in b"[{" and piece.count(b"[") + piece.count(b"{") > levels:
@@ -77,20 +94,16 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
         self._opened: dict[int, tuple[Json, Any]] = {}
 
     def visit(self, node: Node, value: Any) -> Any:
-        result = self.reach(node, value)
+        units, step = _STEPS[node["type"]]  # not through `reach`: this is the inner loop
+        self._budget.spend(units)
+        result = step(self, node, value)
         return self._load(result) if type(result) is Json else result
 
     def reach(self, node: Node, value: Any) -> Any:
         """As `visit`, but the result may still be raw."""
-        self._budget.spend(1)
-        kind = node["type"]
-        if kind in syntax.CHAINS:
-            for child in node["children"]:
-                value = self.reach(child, value)
-            return value
-        if type(value) is Json and kind in _STEPS_OF_A_PATH:
-            return _or_null(getattr(self, f"visit_{kind}")(node, self._open(value)))
-        return getattr(self, f"visit_{kind}")(node, value)
+        units, step = _STEPS[node["type"]]
+        self._budget.spend(units)
+        return step(self, node, value)
 
     def _load(self, raw: Json) -> Any:
         if id(raw) not in self._loaded:
@@ -101,21 +114,35 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
 
     def _open(self, raw: Json) -> Any:
         """A container, with its children still raw. `Json.fields` could not be stopped part-way."""
-        if raw.kind in ("object", "array") and id(raw) not in self._opened:
+        if raw.kind not in ("object", "array"):
+            return None
+        if id(raw) not in self._opened:
             self._budget.read_json(raw)
-            parts = []
+            parts: Any = []
             for part in rawjson.children(raw):
-                self._budget.spend(4)
+                self._budget.spend(5)
                 parts.append(part)
             if raw.kind == "object":
-                self._budget.spend(len(parts))
-                self._opened[id(raw)] = (
-                    raw,
-                    dict(zip(map(load, parts[::2]), parts[1::2], strict=True)),
-                )
-            else:
-                self._opened[id(raw)] = raw, parts
-        return self._opened.get(id(raw), (raw, None))[1]
+                parts = dict(zip(map(load, parts[::2]), parts[1::2], strict=True))
+            self._opened[id(raw)] = raw, parts
+        return self._opened[id(raw)][1]
+
+    def visit_subexpression(self, node: Node, value: Any) -> Any:
+        for child in node["children"]:
+            value = self.reach(child, value)
+        return value
+
+    visit_index_expression = visit_pipe = visit_subexpression
+
+    def visit_field(self, node: Node, value: Any) -> Any:
+        if type(value) is Json:
+            return _or_null(self.visit_field(node, self._open(value)))
+        return value.get(node["value"]) if type(value) is dict else None
+
+    def visit_index(self, node: Node, value: Any) -> Any:
+        if type(value) is Json:
+            return _or_null(self.visit_index(node, self._open(value)))
+        return super().visit_index(node, value)
 
     def visit_slice(self, node: Node, value: Any) -> Any:
         items = super().visit_slice(node, self._load(value) if type(value) is Json else value)
@@ -130,10 +157,11 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
         return super().visit_flatten({"children": [{"type": "literal", "value": items}]}, None)
 
     def visit_comparator(self, node: Node, value: Any) -> bool | None:
-        self._budget.spend(2)
         left, right = (self.visit(child, value) for child in node["children"])
-        if node["value"] in ("eq", "ne"):
-            return equal(left, right, self._budget) == (node["value"] == "eq")
+        if node["value"] == "eq":
+            return equal(left, right, self._budget)
+        if node["value"] == "ne":
+            return not equal(left, right, self._budget)
         if not (isinstance(left, bytes | str) and isinstance(right, bytes | str)):
             return None
         return bool(self.COMPARATOR_FUNC[node["value"]](*ranks([left, right], self._budget)))
@@ -144,3 +172,10 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
     def visit_function_expression(self, node: Node, value: Any) -> Any:
         arguments = [self.visit(child, value) for child in node["children"]]
         return functions.call(node["value"], arguments, self._budget)
+
+
+_STEPS = {
+    kind: (_UNITS.get(kind, 1), getattr(_Interpreter, name))
+    for name in dir(_Interpreter)
+    if (kind := name.removeprefix("visit_")) != name
+}

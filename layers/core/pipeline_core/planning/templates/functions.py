@@ -139,7 +139,7 @@ def _truncate(budget: Budget, subject: str | list[Any], length: Any) -> str | li
 
 
 def _listed(view: Key, budget: Budget, subject: dict[str, Any]) -> list[Any]:
-    budget.copy_items(len(subject))
+    budget.spend(len(subject) // 2)
     return list(view(subject))
 
 

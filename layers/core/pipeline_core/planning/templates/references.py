@@ -10,6 +10,7 @@ from pipeline_core.protocol.errors import did_you_mean, one_line
 
 Path = tuple[str, ...]
 
+_CHAINS = {"subexpression", "index_expression", "pipe"}
 _PROJECTIONS = {"projection", "value_projection", "filter_projection"}
 _END_A_PATH = {"literal", "multi_select_list", "multi_select_dict"}
 
@@ -51,7 +52,7 @@ class _Walk:
                 raise BadTemplate("has a slice with a step of 0", start, "Leave the step out.")
             self.use(at)
             return None
-        if kind in syntax.CHAINS:
+        if kind in _CHAINS:
             for child in node["children"]:
                 at = self.follow(child, at, depth + 1, start)
             return at
@@ -61,7 +62,7 @@ class _Walk:
             self.use(at)
             at = None
         if kind == "function_expression":
-            _check_call(node, start)
+            _check_call(node, start, follows_value=bool(at))
         for position, child in enumerate(node["children"]):
             if kind == "function_expression" and child["type"] == "expref":
                 self.follow(child["children"][0], None, depth + 1, start)
@@ -71,7 +72,7 @@ class _Walk:
         return None
 
 
-def _check_call(node: Node, start: int) -> None:
+def _check_call(node: Node, start: int, *, follows_value: bool) -> None:
     name, arguments = node["value"], node["children"]
     function = FUNCTIONS.get(name)
     if function is None:
@@ -83,7 +84,9 @@ def _check_call(node: Node, start: int) -> None:
     if len(arguments) != len(wanted):
         count = f"{len(arguments)} argument{'' if len(arguments) == 1 else 's'}"
         hint = f"It takes {len(wanted)}{' or more' if function.variadic else ''}."
-        if wanted == ["array"]:
+        if follows_value and len(arguments) == len(wanted) - 1:
+            hint += " The value goes inside, as the first."
+        elif wanted == ["array"]:
             hint += f" Put the values in an array: {name}([a, b])."
         raise BadTemplate(f"gives {name}() {count}", start, hint)
     for position, (argument, kinds) in enumerate(zip(arguments, wanted, strict=True), 1):

@@ -13,19 +13,18 @@ from jmespath.parser import Parser
 
 from pipeline_core.planning.templates import corrections, values
 from pipeline_core.planning.templates.failures import BadTemplate
+from pipeline_core.planning.templates.functions import FUNCTIONS
 from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import one_line
 
 Node = dict[str, Any]
 Token = dict[str, Any]
 
 DEPTH = 64
-CHAINS = frozenset({"subexpression", "index_expression", "pipe"})
 
 _CONSTANTS = {"true": "true", "false": "false", "null": "null", "none": "null"}
 _VALUES = {"unquoted_identifier", "quoted_identifier", "literal", "current"}
 _VALUE_ENDS = {*_VALUES, "rparen", "rbracket", "rbrace", "flatten"}
-_PATH_GOES_ON = {"dot", "lbracket", "filter", "flatten"}
+_AFTER_A_NAME = {"colon", "lparen", "dot", "lbracket", "filter", "flatten"}
 _BEFORE_TEXT = {"eq", "ne", "lt", "lte", "gt", "gte", "or"}
 
 
@@ -49,18 +48,21 @@ def too_deep(offset: int) -> BadTemplate:
 def _check(before: Token, token: Token, after: Token, roots: Collection[str]) -> None:
     """Refuse what the library would accept, with a meaning that nobody intends."""
     kind, name, start = token["type"], token["value"], token["start"]
-    if kind in _VALUES and before["type"] in _VALUE_ENDS:
+    if (kind in _VALUES and before["type"] in _VALUE_ENDS) or kind == before["type"] == "number":
         raise ParseError(start, name, kind)
     if not kind.endswith("identifier") or name in roots:
         return
-    if before["type"] == "dot" or after["type"] in ("colon", *_PATH_GOES_ON):
+    if before["type"] == "dot" or after["type"] in _AFTER_A_NAME:
         return
+    if kind == "unquoted_identifier" and before["type"] == "pipe" and name in FUNCTIONS:
+        correction = f"Write {name}(@). For the field, write @.{name}."
+        raise BadTemplate(f"reads {name} as a field's name", start, correction)
     if kind == "unquoted_identifier" and (constant := _CONSTANTS.get(name.lower())):
         correction = f"Put the value in backticks: `{constant}`."
         raise BadTemplate(f"reads {name} as a field's name", start, correction)
     last_argument = (before["type"], after["type"]) == ("comma", "rparen")
     if kind == "quoted_identifier" and (before["type"] in _BEFORE_TEXT or last_argument):
-        field = f'For the field, write @."{one_line(name, 64)}".'
+        field = f'For the field, write @."{corrections.shown(name)}".'
         correction = f"{corrections.for_double_quotes(name)} {field}"
         raise BadTemplate("has double quotes", start, correction)
 

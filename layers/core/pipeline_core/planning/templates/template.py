@@ -8,6 +8,7 @@ from typing import Self
 
 from pipeline_core.planning.templates import references, syntax
 from pipeline_core.planning.templates.failures import BadTemplate
+from pipeline_core.planning.templates.frames import in_one_chunk
 from pipeline_core.planning.templates.references import Path
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import quoted
@@ -41,7 +42,7 @@ class Template:
     @classmethod
     def compile(cls, document: Json, roots: Collection[str]) -> Self:
         compiler = _Compiler(roots)
-        parts = tuple(part for part in compiler.cut(document) if part)
+        parts = in_one_chunk(lambda: tuple(filter(None, compiler.cut(document))))
         return cls(document, frozenset(compiler.references), parts)
 
     @property
@@ -142,5 +143,13 @@ def _strings_with_braces(document: Json) -> Iterator[tuple[list[str], re.Match[b
         elif token.endswith(b":"):
             key = json.loads(token[:-1].decode())
             path[-1] = f".{key}" if _PLAIN_KEY.fullmatch(key) else f"[{quoted(key)}]"
+            if "{{" in key:
+                error = BadTemplate("is in a key", None, "Only values are filled: move it to one.")
+                error.locate("".join(_steps(path)), key.partition("{{")[2].partition("}}")[0])
+                raise error
         elif _OPENING.search(token):
-            yield [f"[{one}]" if isinstance(one, int) else one for one in path], mark
+            yield _steps(path), mark
+
+
+def _steps(path: list[int | str]) -> list[str]:
+    return [f"[{one}]" if isinstance(one, int) else one for one in path]

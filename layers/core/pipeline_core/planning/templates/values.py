@@ -52,7 +52,7 @@ def equal(left: Any, right: Any, budget: Budget) -> bool:
             budget.spend(1 + len(left))
             pairs += zip(left, right, strict=True)
         elif isinstance(left, dict):
-            budget.spend(2 + len(left) + sum(map(len, left)) // 64)
+            budget.spend(2 + 2 * len(left) + sum(map(len, left)) // 64)
             if left.keys() != right.keys():
                 return False
             pairs += ((value, right[key]) for key, value in left.items())
@@ -90,9 +90,9 @@ def quote(text: str, budget: Budget) -> bytes:
     return quoted
 
 
-def write(value: Any, budget: Budget) -> bytes:
+def write(value: Any, budget: Budget, levels: int = limits.NESTING) -> bytes:
     out = bytearray()
-    _write(value, out, limits.NESTING, budget)
+    _write(value, out, levels, budget)
     return bytes(out)
 
 
