@@ -71,7 +71,6 @@ def run(command, *arguments):
     )
 
 
-@pytest.mark.deep
 def test_the_demo_completes_from_a_wheel(wheel, tmp_path):
     command, _ = install(wheel, tmp_path, "sandbox")
     demo = run(command, "demo")
@@ -81,7 +80,6 @@ def test_the_demo_completes_from_a_wheel(wheel, tmp_path):
         assert shown in demo.stdout
 
 
-@pytest.mark.deep
 def test_a_plain_install_pays_and_names_the_extra_that_the_demo_needs(wheel, tmp_path, environment):
     command, libraries = install(wheel, tmp_path)
     paid = run(command, "run", "trace", "--set", f"log={LOG}")

@@ -50,7 +50,6 @@ def assert_nothing_is_left(folder):
     assert list(folder.iterdir()) == []
 
 
-@pytest.mark.deep
 def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_factory):
     registry = tmp_path_factory.mktemp("registry") / "agents.json"
     registry.write_text('{"echo": {"url": "https://echo.example/run", "max_price": 0}}')
@@ -75,7 +74,6 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
     assert_nothing_is_left(tmp_path)
 
 
-@pytest.mark.deep
 @pytest.mark.parametrize(
     ("number", "moment"),
     [(signal.SIGTERM, "starting"), (signal.SIGINT, "starting"), (signal.SIGHUP, "ready")],
