@@ -10,8 +10,9 @@ from typing import Any
 from httpx import InvalidURL
 
 from pipeline_core.infra.http import Http, HttpFailure, Reply
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import with_query
-from pipeline_core.planning.registry import Agent, Registry
+from pipeline_core.planning.registry import Registry
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import Network, usdc

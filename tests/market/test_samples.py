@@ -9,7 +9,8 @@ from distill_pipeline.sandbox.market.samples import SAMPLES, FeedA, FeedB, FeedC
 from distill_pipeline.sandbox.market.samples.corpus import PAGES
 from distill_pipeline.sandbox.market.samples.feeds import CENTS
 from distill_pipeline.sandbox.sandbox import sandbox_registry
-from pipeline_core.planning.registry import Agent, build_registry
+from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.registry import build_registry
 from tests.market.buyer import Buyer, http
 
 ETH = {"symbol": "ETH"}

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from pipeline_core.planning import messages
-from pipeline_core.planning.registry import Agent, build_registry, offered
+from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.registry import build_registry, offered
 from pipeline_core.planning.routing import route_step
 from pipeline_core.planning.scope import EarlierStep, Scope
 from pipeline_core.protocol import rawjson

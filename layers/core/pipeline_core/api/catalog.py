@@ -1,7 +1,8 @@
 """GET /entrypoints/pipeline/agents"""
 
 from pipeline_core.infra.settings import Settings
-from pipeline_core.planning.registry import Input, Registry
+from pipeline_core.planning.entries import Input
+from pipeline_core.planning.registry import Registry
 from pipeline_core.protocol import answers
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pipeline_core.planning import inputs
-from pipeline_core.planning.registry import Agent, Input
+from pipeline_core.planning.entries import Agent, Input
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import EarlierStep, Later
 from pipeline_core.protocol.errors import did_you_mean, quoted

@@ -3,7 +3,7 @@
 from collections.abc import Set
 
 from pipeline_core.planning import inputs
-from pipeline_core.planning.registry import Agent, Flag
+from pipeline_core.planning.entries import Agent, Flag
 from pipeline_core.planning.scope import Scope
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line

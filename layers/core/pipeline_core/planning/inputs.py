@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
-from pipeline_core.planning.registry import Input, Source
+from pipeline_core.planning.entries import Input, Source
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 

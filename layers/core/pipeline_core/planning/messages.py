@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.gates import stop_reason
-from pipeline_core.planning.registry import Agent
 from pipeline_core.planning.scope import Scope
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line

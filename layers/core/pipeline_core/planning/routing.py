@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from pipeline_core.planning import inputs
+from pipeline_core.planning.entries import Agent, Input, Source
 from pipeline_core.planning.gates import check_gates
-from pipeline_core.planning.registry import Agent, Input, Source
 from pipeline_core.planning.scope import Found, Later, Scope
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line, quoted

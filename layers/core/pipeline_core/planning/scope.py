@@ -13,7 +13,7 @@ precedes the paywall and the routing of a running task are the same code.
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from pipeline_core.planning.registry import Agent
+from pipeline_core.planning.entries import Agent
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pipeline_core.domain.plan import Step, ancestors_of
-from pipeline_core.planning.registry import Agent, Registry, Source
+from pipeline_core.planning.entries import Agent, Source
+from pipeline_core.planning.registry import Registry
 from pipeline_core.planning.step_templates import StepTemplates, roots_of
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, did_you_mean, quoted

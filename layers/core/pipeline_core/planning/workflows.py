@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pipeline_core.domain.plan import Choice, Step
 from pipeline_core.planning import waits
 from pipeline_core.planning.doubts import add_doubts
-from pipeline_core.planning.registry import Agent, Registry, look_up
+from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.registry import Registry, look_up
 from pipeline_core.planning.rehearsal import Trial, try_out
 from pipeline_core.planning.result import compile_output, final_output
 from pipeline_core.planning.routing import Route

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from itertools import islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -35,6 +35,10 @@ AgentName = Annotated[
     StringConstraints(
         strip_whitespace=True, to_lower=True, min_length=1, max_length=limits.AGENT_ID_LENGTH
     ),
+]
+Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word),
 ]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 AnyJson = Annotated[InstanceOf[Json], WithJsonSchema({})]

@@ -8,8 +8,8 @@ from x402.schemas import ResourceInfo
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http, HttpFailure, Reply
 from pipeline_core.infra.retry import Backoff
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
-from pipeline_core.planning.registry import Agent
 from pipeline_core.protocol import limits, wire
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.networks import Network

@@ -8,7 +8,7 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import BadBody, HttpFailure
-from pipeline_core.planning.registry import Agent
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Found
 from pipeline_core.protocol import limits, rawjson

@@ -9,7 +9,7 @@ from x402.schemas import SettleResponse
 
 from pipeline_core.infra.http import BadBody, HttpFailure, Reply, TimedOut, Unreachable
 from pipeline_core.planning import messages
-from pipeline_core.planning.registry import Agent
+from pipeline_core.planning.entries import Agent
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import HASH_PATTERN

@@ -8,9 +8,10 @@ from pipeline_core.domain.advance import Fail, Opening, Run, Skip
 from pipeline_core.domain.call import Call, Result, opening_key
 from pipeline_core.domain.task import Task
 from pipeline_core.planning import messages
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.lists import ListScript
 from pipeline_core.planning.messages import Message
-from pipeline_core.planning.registry import Agent, Registry, read_entries, withdrawn_entry
+from pipeline_core.planning.registry import Registry, read_entries, withdrawn_entry
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Scope
 from pipeline_core.planning.script import Earlier

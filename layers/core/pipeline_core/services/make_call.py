@@ -14,8 +14,8 @@ from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.sending import authorization_of
 from pipeline_core.planning import messages
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
-from pipeline_core.planning.registry import Agent
 from pipeline_core.planning.reuse import digest
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line

@@ -1,0 +1,189 @@
+"""A registry entry: where an agent is, what it takes and gives, and the most it may be paid."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import parse_qs, urlsplit
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.forms import Method
+from pipeline_core.protocol.networks import ADDRESS_PATTERN
+
+AgentId = Annotated[
+    str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]*$", max_length=limits.AGENT_ID_LENGTH)
+]
+OutputPointer = Annotated[str, StringConstraints(pattern=r"^/")]
+RoutePointer = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^/((payload|fields/[^/]*|agents/[^/]+/output)(/.*)?|session_id|agent_id)$"
+    ),
+]
+
+
+PATH_PARAMETER = re.compile(r"\{([^{}/]+)\}")
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, serialize_by_alias=True)
+
+
+class Source(_Entry):
+    """One place that an input may come from: a pointer, a constant, or a URL to download."""
+
+    pointer: RoutePointer | None = None
+    value: JsonValue = None
+    fetch: RoutePointer | None = None
+    after: AgentId | None = None  # applies only once this agent has run
+    convert: Literal["round", "usdc_base_units"] | None = None
+    equals: JsonValue = None  # yields whether the value equals this
+    warning: str | None = None  # shown to the caller when this source is used
+
+    @model_validator(mode="after")
+    def _name_one_place(self) -> Self:
+        if [self.pointer, self.value, self.fetch].count(None) != 2:
+            raise ValueError('needs exactly one of "pointer", "value" and "fetch"')
+        return self
+
+
+class Input(_Entry):
+    type: Literal[
+        "any",
+        "string",
+        "digits",
+        "base_units",
+        "integer",
+        "number",
+        "boolean",
+        "object",
+        "array",
+        "rows",
+    ] = "any"
+    required: bool = False
+    location: Literal["query"] | None = Field(None, alias="in")  # though the method has a body
+    description: str | None = None
+    minimum: int | None = None  # of a number, or of how many rows or items there are
+    maximum: int | None = None
+    min_columns: int | None = None
+    max_columns: int | None = None
+    columns_of: Literal["each_row", "first_row_flattened"] = "each_row"
+    enum: list[str | int] | None = Field(None, min_length=1)
+    cut_at: int | None = Field(None, gt=0)  # the agent keeps this many UTF-16 units of a string
+    sources: list[Source] | None = None  # the first that yields wins; by default, its own name
+
+    @model_validator(mode="after")
+    def _leave_room(self) -> Self:
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise ValueError("has a minimum above its maximum")
+        if self.max_columns is not None and (self.min_columns or 0) > self.max_columns:
+            raise ValueError("has min_columns above max_columns")
+        return self
+
+
+class Flag(_Entry):
+    """A field of an output that means "stop" unless it is true."""
+
+    flag: OutputPointer
+    reason: OutputPointer | None = None
+    required: bool = False  # whether an output without the flag stops too
+
+
+class Poll(_Entry):
+    """Where a slow seller's answers say things. Each is a field's name, or a JSON Pointer."""
+
+    url: str | None = None  # in its 202
+    token: str | None = None  # in its 202, and sent with each poll as a bearer token
+    status: str = "status"
+    pending: list[str] = ["pending", "queued", "processing", "running"]
+    failed: list[str] = ["failed", "error"]
+
+
+class Agent(_Entry):
+    url: str = Field(max_length=limits.URL_LENGTH)
+    description: str = ""
+    enabled: bool = True
+    protocol: Literal["distill", "json", "query"] = "json"
+    method: Method | None = None  # by default POST, or GET under the query protocol
+    reply: Literal["any", "json"] = "any"
+    poll: Poll = Poll()
+    imported: bool = False  # from a stranger's listing
+    named: bool = False  # by a caller, in their own workflow
+    network: Literal["eip155:8453", "eip155:84532"] | None = None  # None: offered on either
+    max_price: int = Field(ge=0)
+    fixed_price: bool = False  # it asks the same for every request, so we can pay without asking
+    pay_to: str | None = Field(None, pattern=ADDRESS_PATTERN, validate_default=True)
+    auth: Literal["shield"] | None = None
+    timeout_seconds: float = Field(60, gt=0, le=300)
+    max_body_bytes: int = Field(limits.AGENT_BODY_BYTES, gt=0, le=limits.AGENT_BODY_BYTES)
+    inputs: dict[str, Input] = Field({}, validate_default=True)
+    example: dict[str, JsonValue] | None = None  # of its inputs
+    fetch: bool = True  # whether its inputs' "fetch" sources apply
+    outputs: list[str] | None = None  # its output's top-level keys, if they are known
+    fails_unless: Flag | None = None  # in its own output
+    gates: dict[AgentId, Flag] = {}  # in earlier agents' outputs
+    replaces: dict[str, OutputPointer] = {}  # fields that later steps get only in its version
+
+    @field_validator("url")
+    @classmethod
+    def _be_http(cls, url: str) -> str:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("must be an http or https URL")
+        if parts.username is not None or not url.isprintable() or " " in url:
+            raise ValueError("must hold no credentials and no spaces")
+        if "{" in parts.netloc:
+            raise ValueError("can have a {name} only in its path")
+        return url
+
+    @field_validator("pay_to")
+    @classmethod
+    def _pin_the_payee(cls, pay_to: str | None, info: ValidationInfo) -> str | None:
+        if pay_to is None and info.data.get("max_price") and not info.data.get("named"):
+            raise ValueError("is required unless max_price is 0")
+        return pay_to
+
+    @field_validator("inputs")
+    @classmethod
+    def _agree_with_the_url(
+        cls, inputs: dict[str, Input], info: ValidationInfo
+    ) -> dict[str, Input]:
+        url = urlsplit(info.data.get("url", ""))
+        bodiless = _bodiless(info.data.get("protocol"), info.data.get("method"))
+        for name in inputs.keys() & parse_qs(url.query, keep_blank_values=True).keys():
+            if bodiless or inputs[name].location:
+                raise ValueError(f"has {name}, which url fixes. Remove it from one of them")
+        for name in PATH_PARAMETER.findall(url.path):
+            required = inputs.get(name, Input()).model_copy(update={"required": True})
+            inputs = {**inputs, name: required}
+        return inputs
+
+    @model_validator(mode="after")
+    def _suit_the_protocol(self) -> Self:
+        if self.protocol == "distill" and self.bodiless:
+            raise ValueError(f"can't send a Distill envelope by {self.method}")
+        if self.auth and not self.trusted:
+            raise ValueError("can have auth only if you added it by hand")
+        return self
+
+    @property
+    def trusted(self) -> bool:
+        """The operator added it by hand. Any other is guarded, and never subsidised."""
+        return not (self.imported or self.named)
+
+    @property
+    def bodiless(self) -> bool:
+        return _bodiless(self.protocol, self.method)
+
+
+def _bodiless(protocol: str | None, method: str | None) -> bool:
+    return protocol == "query" or method in ("GET", "DELETE")
