@@ -48,7 +48,7 @@ def test_the_slimmed_botocore_still_finds_each_real_endpoint(build):
     require(RUNTIME_PYTHON)
     services = ("dynamodb", "events", "kms", "s3", "secretsmanager", "sqs", "stepfunctions")
     program = (
-        "from pipeline_core import aws\n"
+        "from pipeline_core.infra import aws\n"
         "from pipeline_core.store.blobs import Blobs\n"
         f"for service in {services}:\n"
         "    url = aws._client(service).meta.endpoint_url\n"
