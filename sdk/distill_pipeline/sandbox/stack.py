@@ -108,7 +108,8 @@ class Stack:
                 break
             time.sleep(0.05)
         if stack["StackStatus"] not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
-            events = cloudformation.describe_stack_events(StackName=self.name)["StackEvents"]
+            pages = cloudformation.get_paginator("describe_stack_events")
+            events = pages.paginate(StackName=self.name).build_full_result()["StackEvents"]
             reasons = [
                 f"{event['LogicalResourceId']}: {event.get('ResourceStatusReason')}"
                 for event in events
