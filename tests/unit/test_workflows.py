@@ -178,6 +178,25 @@ def test_after_a_failure_nothing_new_is_signed_and_a_call_in_flight_is_recorded(
     assert world.spent == kept(2, 1000)
 
 
+@pytest.mark.parametrize("collects", [False, True])
+def test_a_call_that_dies_once_it_is_authorized_has_a_fee_only_if_it_was_collected(world, collects):
+    def die(url, headers, body):
+        if collects or "PAYMENT-SIGNATURE" not in headers:
+            answer = world.a(url, headers, body)
+        if "PAYMENT-SIGNATURE" in headers:
+            raise SystemExit
+        return answer
+
+    world.internet["a.example"] = die
+    task_id = world.submit(flow(step("a")))
+    with pytest.raises(SystemExit):
+        world.step()
+    del world.executions.states[task_id]
+    world.sweep(after=600)
+
+    assert world.spent == (kept(1, 1000) if collects else kept(0, 0))
+
+
 def test_a_workflow_that_skips_everything_completes_for_its_fee(world):
     status = world.run(flow(step("a", when="{{ payload.go }}"), output={"ran": "{{ a }}"}))
     assert (status["status"], status["final_output"]) == ("completed", {"ran": None})

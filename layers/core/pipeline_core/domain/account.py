@@ -122,7 +122,7 @@ class Account(Stored):
         if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
             return self.charge.amount  # money that landed with no task to show for it
         if self.fees:
-            sent = sum(call.sent for call in self.calls.values())
+            sent = sum(call.surely_sent for call in self.calls.values())
             return max(0, self.charge.amount - self.cost - self.fees.for_calls(sent))
         if self.refund_fee is None or self.outcome == "completed":
             return 0

@@ -62,6 +62,12 @@ class Call(Stored):
         """It ended because the task did, which says nothing about its agent."""
         return self.failure in (STOPPED, INTERNAL_ERROR)
 
+    @property
+    def surely_sent(self) -> bool:
+        """`sent` is stored first, so if its process died, only the agent's collecting proves it."""
+        collected = self.payment is not None and self.payment.status == "paid"
+        return self.sent and (collected or self.failure != INTERNAL_ERROR)
+
     def end(self, failure: str | None) -> None:
         self.status = "failed" if failure else "completed"
         self.failure, self.attempts = failure, None
