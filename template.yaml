@@ -349,11 +349,15 @@ Resources:
           CALL_FEE: !Ref CallFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
+          CATALOG_TABLE: !Ref CatalogTable
       Policies:
         - Statement:
             - Effect: Allow
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt CatalogTable.Arn
             - Effect: Allow
               Action: dynamodb:UpdateItem
               Resource: !GetAtt LedgerTable.Arn
@@ -467,7 +471,7 @@ Resources:
   DiscoveryFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Quotes, the list of agents and the discovery documents.
+      Description: Quotes, the catalog of agents and the discovery documents.
       CodeUri: functions/discovery
       Environment:
         Variables:
@@ -475,14 +479,19 @@ Resources:
           CALL_FEE: !Ref CallFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
-      Policies: # to price a resume
+          CATALOG_TABLE: !Ref CatalogTable
+          CATALOG_BUCKET: !Ref CatalogBucket
+      Policies: # to price a resume, and to read the catalog
         - Statement:
             - Effect: Allow
               Action: dynamodb:BatchGetItem
-              Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+              Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn, !GetAtt CatalogTable.Arn]
             - Effect: Allow
               Action: s3:GetObject
-              Resource: !Sub ${Bucket.Arn}/*
+              Resource: [!Sub "${Bucket.Arn}/*", !Sub "${CatalogBucket.Arn}/*"]
+            - Effect: Allow
+              Action: s3:ListBucket # without it, a missing object is a 403
+              Resource: !GetAtt CatalogBucket.Arn
 
   # ── Running a task ─────────────────────────────────────────────────────────────────────────────
 
@@ -814,6 +823,32 @@ Resources:
             Condition:
               Bool: { "aws:SecureTransport": "false" }
               StringEquals: { "s3:authType": REST-QUERY-STRING }
+
+  # Published agents, one item each. Only the operator writes here.
+  CatalogTable:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: pk, AttributeType: S }
+      KeySchema:
+        - { AttributeName: pk, KeyType: HASH }
+      SSESpecification: { SSEEnabled: false }
+
+  # Their search file. It has a bucket to itself, since everything in the other one expires.
+  CatalogBucket:
+    Type: AWS::S3::Bucket
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
 
   # ── Keys ───────────────────────────────────────────────────────────────────────────────────────
 

@@ -2,11 +2,13 @@
 
 from pipeline_core import __version__
 from pipeline_core.api import identity
-from pipeline_core.api.catalog import list_agents
+from pipeline_core.api.catalog import SEARCH_PARAMETERS, get_agents, list_agents
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
 from pipeline_core.api.openapi import openapi_document
 from pipeline_core.api.quote import post_quote
 from pipeline_core.bootstrap import Parts
+
+BRIEFLY_CACHED = {"Cache-Control": "public, max-age=30"}
 
 parts = Parts()
 settings, registry, quoter = parts.settings, parts.registry, parts.quoter
@@ -28,11 +30,19 @@ def quote() -> Answer:
     return post_quote(read_body(api.current_event), quoter)
 
 
+@api.get(f"{PREFIX}/agents")
+def agents() -> Answer:
+    query = api.current_event.query_string_parameters
+    if query.keys() & SEARCH_PARAMETERS:
+        return get_agents(query, parts.search_agents, settings)
+    return answer(200, documents[f"{PREFIX}/agents"], BRIEFLY_CACHED)
+
+
 @api.not_found
 def everything_else(_: Exception) -> Answer:
     method, path = api.current_event.http_method, api.current_event.path
     if method == "OPTIONS":
         return preflight()
     if method in ("GET", "HEAD") and path in documents:
-        return answer(200, documents[path], {"Cache-Control": "public, max-age=30"})
+        return answer(200, documents[path], BRIEFLY_CACHED)
     return unrouted(path, openapi["paths"])

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from distill_pipeline.connection import LONGEST_PAUSE, Connection, Fault, retry_after
 from distill_pipeline.errors import (
@@ -69,8 +69,21 @@ class Client:
         self._connection.close()
 
     def agents(self) -> Catalog:
-        """The agents on offer, with their prices and inputs. Free."""
+        """The deployed agents, with their prices and inputs. Free."""
         return self._connection.ask("agents", Catalog)[0]
+
+    def search(
+        self,
+        query: str = "",
+        *,
+        max_price: int | None = None,
+        limit: int = 20,
+        cursor: str | None = None,
+    ) -> Catalog:
+        """A page of the whole catalog, best first. Its `next_cursor` gives the next. Free."""
+        wanted = {"q": query, "max_price": max_price, "limit": limit, "cursor": cursor}
+        given = {name: value for name, value in wanted.items() if value is not None}
+        return self._connection.ask(f"agents?{urlencode(given, errors='replace')}", Catalog)[0]
 
     def quote(self, pipeline: Steps, payload: Payload, **options: Unpack[Options]) -> Quote:
         """The price and the routing of a request, or the refusal that it would get. Free."""

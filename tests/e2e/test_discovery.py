@@ -43,7 +43,8 @@ def test_openapi_is_valid_and_prices_invoke(api, rig):
         "protocols": [{"x402": {}}],
     }
     step = document["components"]["schemas"]["StepRequest"]["properties"]
-    assert step["agent"]["enum"] == sorted(rig.market.agents)
+    assert step["agent"]["examples"] == sorted(rig.market.agents)
+    assert "enum" not in step["agent"]  # a published agent is as good
 
 
 @pytest.mark.deep

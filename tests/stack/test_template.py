@@ -13,6 +13,7 @@ from tests.stack.toolchain import PROJECT
 PARAMETERS = TEMPLATE["Parameters"]
 FUNCTIONS = of_type("AWS::Serverless::Function")
 GLOBALS = TEMPLATE["Globals"]["Function"]
+NAME_LENGTHS = {"AWS::S3::Bucket": 63, "AWS::KMS::Key": 36}  # the most that AWS allows, or makes
 
 
 def test_only_the_facilitators_credentials_have_no_default():
@@ -57,9 +58,10 @@ def test_access_logs_hold_no_payload_and_no_task_id():
     assert not re.search("path|body|header", " ".join(line.values()), re.IGNORECASE)
 
 
-def test_storage_is_encrypted_and_private():
+@pytest.mark.parametrize("name", of_type("AWS::S3::Bucket"))
+def test_storage_is_encrypted_and_private(name):
     assert properties("DeadLetters")["SqsManagedSseEnabled"]
-    bucket = properties("Bucket")
+    bucket = properties(name)
     assert list(values_of("SSEAlgorithm", bucket)) == ["AES256"]
     assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
     assert set(values_of("Effect", properties("BucketPolicy"))) == {"Deny"}
@@ -135,6 +137,10 @@ def longest(value):
         if parameter["Type"] == "Number" or "AllowedValues" in parameter:
             return 20
         return parameter.get("MaxLength", 42)  # the patterns without one allow an address at most
+    for resource in (RESOURCES[ref] for ref in values_of("Ref", value) if ref in RESOURCES):
+        return NAME_LENGTHS.get(resource["Type"], 160)
+    if value == {"Ref": "AWS::StackName"}:
+        return 128
     return 160  # a name or an ARN from AWS
 
 

@@ -13,8 +13,9 @@ def world():
     """The services on the template's own tables, in moto, with a fake for every outside party."""
     aws._client.cache_clear()
     with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        for table in ("TasksTable", "LedgerTable"):
-            shape = {key: TEMPLATE["Resources"][table]["Properties"][key] for key in _TABLE_KEYS}
+        for table in ("TasksTable", "LedgerTable", "CatalogTable"):
+            properties = TEMPLATE["Resources"][table]["Properties"]
+            shape = {key: properties[key] for key in _TABLE_KEYS if key in properties}
             aws.dynamodb().create_table(TableName=table, **shape)
         boto3.client("s3").create_bucket(Bucket="bucket")
         yield World()

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from pipeline_core.services.direct import Directors
     from pipeline_core.services.quote import Quoter
     from pipeline_core.services.run_call import RunCall
+    from pipeline_core.services.search_agents import SearchAgents
     from pipeline_core.services.send_webhook import SendWebhook
     from pipeline_core.services.sweep import Sweep
 
@@ -122,11 +123,22 @@ class Parts:
 
     @cached_property
     def quoter(self) -> Quoter:
+        from pipeline_core.services.find_agents import FindAgents
         from pipeline_core.services.quote import Quoter
         from pipeline_core.services.resume import Resume
+        from pipeline_core.store.published import Published
 
+        published = Published(self.items, self.settings.catalog_table)
+        find_agents = FindAgents(self.registry, published, self.settings.network_id)
         resume = Resume(self.tasks, self.directors, self.clock)
-        return Quoter(self.settings, self.registry, self.guard, resume)
+        return Quoter(self.settings, find_agents, self.guard, resume)
+
+    @cached_property
+    def search_agents(self) -> SearchAgents:
+        from pipeline_core.services.search_agents import SearchAgents
+        from pipeline_core.store.search_file import SearchFile
+
+        return SearchAgents(SearchFile(self.settings.catalog_bucket), self.registry)
 
     @cached_property
     def directors(self) -> Directors:

@@ -3,10 +3,17 @@
 import io
 import sys
 
-from distill_pipeline.cli import calling, exits, operating, registering, sandboxing
+from distill_pipeline.cli import calling, cataloguing, exits, operating, registering, sandboxing
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
-__all__ = ["calling", "main", "operating", "registering", "sandboxing"]  # each adds its commands
+__all__ = [
+    "calling",
+    "cataloguing",
+    "main",
+    "operating",
+    "registering",
+    "sandboxing",
+]  # each adds its commands
 
 
 def main() -> None:

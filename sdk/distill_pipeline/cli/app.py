@@ -11,7 +11,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
 )
-agents_app = typer.Typer(help="List, add and check agents.", no_args_is_help=True)
+agents_app = typer.Typer(help="Find, add, import and publish agents.", no_args_is_help=True)
 app.add_typer(agents_app, name="agents")
 
 

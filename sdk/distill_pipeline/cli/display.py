@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from distill_pipeline.cli.app import plain
-from distill_pipeline.models import Catalog, Document, Input, Quote, Status, Step, Transfer
+from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, Status, Step, Transfer
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
 
@@ -80,19 +80,20 @@ class Display:
         if self._json(catalog):
             return
         for agent in catalog.agents:
-            self.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
-            needs = [_input(name, field) for name, field in agent.inputs.items() if field.required]
-            takes = [
-                _input(name, field) for name, field in agent.inputs.items() if not field.required
-            ]
-            rows = {"does": agent.description, "needs": ", ".join(needs), "takes": ", ".join(takes)}
-            self.fields((label, text) for label, text in rows.items() if text)
-            self.say()
+            self.agent(agent)
         floor = "" if catalog.pricing_mode == "flat" else "at least "
         self.say(
             f"You pay {floor}{usdc(catalog.price)} USDC for up to {catalog.max_steps} steps, "
             f"whose agents may cost {usdc(catalog.max_task_cost)} USDC in all."
         )
+
+    def agent(self, agent: Agent) -> None:
+        self.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
+        needs = [_input(name, field) for name, field in agent.inputs.items() if field.required]
+        takes = [_input(name, field) for name, field in agent.inputs.items() if not field.required]
+        rows = {"does": agent.description, "needs": ", ".join(needs), "takes": ", ".join(takes)}
+        self.fields((label, text) for label, text in rows.items() if text)
+        self.say()
 
     def fields(self, rows: Iterable[tuple[str, str]]) -> None:
         """Names and values in two columns. In a pipe, a row is one line however long."""

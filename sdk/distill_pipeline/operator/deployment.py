@@ -44,12 +44,16 @@ class FunctionFailed(Exception):
 class Deployment:
     stack: str
 
-    def _function(self, logical_id: str) -> Any:
+    def resource(self, logical_id: str) -> str:
         resource = boto3.client("cloudformation").describe_stack_resource(
             StackName=self.stack, LogicalResourceId=logical_id
         )
         if not (name := resource["StackResourceDetail"].get("PhysicalResourceId")):
             raise Unreadable(f"its {logical_id} has not been created.")
+        return name
+
+    def _function(self, logical_id: str) -> Any:
+        name = self.resource(logical_id)
         return boto3.client("lambda").get_function_configuration(FunctionName=name)
 
     @cached_property

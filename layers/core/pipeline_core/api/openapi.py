@@ -8,6 +8,7 @@ from x402.schemas import PaymentRequired
 
 from pipeline_core import __version__
 from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST
+from pipeline_core.api.catalog import LONGEST_PAGE, PAGE
 from pipeline_core.api.gateway import PREFIX
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.registry import Registry
@@ -51,7 +52,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
             "version": __version__,
             "description": DESCRIPTION,
             "x-guidance": (
-                f"GET {PREFIX}/agents lists the agents and their inputs. POST {PREFIX}/quote "
+                f"GET {PREFIX}/agents?q=WORDS finds agents and their inputs. POST {PREFIX}/quote "
                 f"checks a request for free. POST {PREFIX}/invoke buys it: send `Prefer: wait=20` "
                 f"to get the result in one call, or poll {PREFIX}/status/{{task_id}}."
             ),
@@ -63,13 +64,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
             f"{PREFIX}/status/{{task_id}}": {"get": _status()},
             f"{PREFIX}/cancel/{{task_id}}": {"post": _cancel()},
             f"{PREFIX}/quote": {"post": _quote()},
-            f"{PREFIX}/agents": {
-                "get": _operation(
-                    "agents",
-                    "List the agents on offer.",
-                    {"200": _json("The list.", answers.Catalog)},
-                )
-            },
+            f"{PREFIX}/agents": {"get": _agents()},
             **{
                 path: {"get": _operation(name, summary, {"200": _json(summary)})}
                 for path, (name, summary) in _DOCUMENTS.items()
@@ -141,6 +136,24 @@ def _quote() -> dict[str, Any]:
     return _operation("quote", summary, responses) | {"requestBody": _request_body()}
 
 
+def _agents() -> dict[str, Any]:
+    responses = {
+        "200": _json("The agents, best first.", answers.Catalog),
+        "400": _json("A number or the cursor can't be read.", answers.Error),
+    }
+    summary = "Search the catalog. With no parameters, list every deployed agent."
+    price = {"schema": {"type": "integer", "minimum": 0}}
+    page = {"schema": {"type": "integer", "minimum": 1, "maximum": LONGEST_PAGE, "default": PAGE}}
+    return _operation("agents", summary, responses) | {
+        "parameters": [
+            _parameter("query", "q", "Words to look for, or an agent's id."),
+            _parameter("query", "max_price", "The most for one call, in base units.") | price,
+            _parameter("query", "limit", "The most agents on a page.") | page,
+            _parameter("query", "cursor", "The last page's `next_cursor`."),
+        ]
+    }
+
+
 def _price(settings: Settings) -> dict[str, str]:
     if settings.pricing_mode == "flat":
         return {"mode": "fixed", "currency": "USD", "amount": usdc(settings.price)}
@@ -151,7 +164,11 @@ def _price(settings: Settings) -> dict[str, str]:
 def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
     _, generated = models_json_schema([(m, "validation") for m in _MODELS], ref_template=_REF)
     definitions: dict[str, Any] = generated["$defs"]
-    agent = {"type": "string", **({"enum": list(registry)} if registry else {})}
+    agent = {
+        "type": "string",
+        "description": f"An id from GET {PREFIX}/agents.",
+        "examples": list(registry),
+    }
     definitions["StepRequest"]["properties"]["agent"] = agent
     pipeline = definitions["InvokeRequest"]["properties"]["pipeline"]
     pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}

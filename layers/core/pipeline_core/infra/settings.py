@@ -42,6 +42,8 @@ class Settings(Tariff):
     webhook_secret_arn: str = ""
     dead_letter_queue_url: str = ""
     state_machine_arn: str = ""
+    catalog_table: str = ""
+    catalog_bucket: str = ""
     egress_private_hosts: str = ""
     egress_aliases: str = ""
 

@@ -1,7 +1,7 @@
 """The agents on offer. They are data: builtin.json, patched by the operator's own file."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,8 +43,10 @@ def deployed_registry() -> Registry:
     return build_registry(read_file(OPERATOR_FILE) if OPERATOR_FILE.exists() else {})
 
 
-def offered(registry: Registry, network_id: str) -> Registry:
+def offered(registry: Registry, network_id: str, beside: Registry | None = None) -> Registry:
     agents = Offered()
+    agents.update(beside or {})
+    agents.withheld.update(_withheld(beside))
     for agent_id, agent in sorted(registry.items()):
         if not agent.enabled:
             agents.withheld[agent_id] = "the operator has switched off"
@@ -55,19 +57,29 @@ def offered(registry: Registry, network_id: str) -> Registry:
     return agents
 
 
+def deployed_ids(registry: Registry) -> set[str]:
+    """Those that are withheld too: no published agent can stand in for one."""
+    return {*registry, *_withheld(registry)}
+
+
+def _withheld(registry: Registry | None) -> Mapping[str, str]:
+    return registry.withheld if isinstance(registry, Offered) else {}
+
+
 def look_up(agent_id: str, place: str, registry: Registry) -> Agent:
     """An agent that a caller has named. Raises `Rejection`."""
     if agent_id in registry:
         return registry[agent_id]
-    if isinstance(registry, Offered) and agent_id in registry.withheld:
-        problem = f"{quoted(agent_id)}, which {registry.withheld[agent_id]}."
+    if reason := _withheld(registry).get(agent_id):
+        problem = f"{quoted(agent_id)}, which {reason}."
     else:
         problem = f"an unknown agent, {quoted(agent_id)}.{did_you_mean(agent_id, registry)}"
     choices = f"Use one of: {', '.join(registry)}."
     raise bad_request(
         "unknown_agent",
         f"{place} names {problem} "
-        + (choices if registry else "The operator has enabled no agents on this network."),
+        + (choices if registry else "The operator has deployed no agents on this network.")
+        + " To find others, search with GET /entrypoints/pipeline/agents?q=WORDS.",
     )
 
 
@@ -100,14 +112,24 @@ def read_file(path: Path) -> dict[str, Any]:
 
 def build_registry(patch: Mapping[str, Any]) -> Registry:
     """Every entry, offered or not, with `patch` laid over the built-in ones."""
+    entries = merge_patch(read_file(BUILTIN_FILE), patch)
+    return _validated(entries, entries)
+
+
+def build_entry(agent_id: str, entry: Any, known: Container[str]) -> Agent:
+    """One that patches nothing. `known` has the ids that it may refer to."""
+    return _validated({agent_id: merge_patch({}, entry)}, known)[agent_id]
+
+
+def _validated(entries: Mapping[str, Any], known: Container[str]) -> Registry:
     try:
-        registry = _ENTRIES.validate_python(merge_patch(read_file(BUILTIN_FILE), patch))
+        registry = _ENTRIES.validate_python(entries)
     except ValidationError as error:
         problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
         raise RegistryError("Bad registry entry. " + "; ".join(problems)) from None
     for agent_id, agent in registry.items():
         for place, other in _agents_named(agent):
-            if other not in registry:
+            if other not in known:
                 raise RegistryError(
                     f"Bad registry entry. {agent_id}.{place}: no agent {other}. To withdraw an "
                     'agent that others refer to, set "enabled": false.'

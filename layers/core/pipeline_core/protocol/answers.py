@@ -193,10 +193,13 @@ class ListedAgent(Shape):
     description: str
     price: Amount
     inputs: dict[str, AgentInput]
+    outputs: list[str] | None = Field(None, description="Its output's top-level keys, if known.")
+    example: dict[str, Any] | None = Field(None, description="Of its inputs, if one is known.")
 
 
 class Catalog(Document):
     agents: list[ListedAgent]
+    next_cursor: str | None = Field(None, description="In a search. Null on its last page.")
     network: str
     asset: str
     price: Amount

@@ -8,7 +8,6 @@ from pipeline_core.infra.settings import Settings
 from pipeline_core.planning import pricing
 from pipeline_core.planning.lists import ListScript, check_list, compile_list
 from pipeline_core.planning.pricing import Price
-from pipeline_core.planning.registry import Registry
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Later, Scope
 from pipeline_core.planning.workflow_script import WorkflowScript
@@ -16,6 +15,7 @@ from pipeline_core.planning.workflows import check_workflow, compile_workflow
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.services.find_agents import FindAgents
 from pipeline_core.services.resume import Resume, Resumption
 
 
@@ -44,7 +44,7 @@ class Quote:
 @dataclass(frozen=True)
 class Quoter:
     settings: Settings
-    registry: Registry
+    find_agents: FindAgents
     guard: Guard
     resume: Resume
 
@@ -77,9 +77,9 @@ class Quoter:
         start = Scope(request.payload, session_id, self.settings.agent_id)
         if request.workflow:
             counts = resumption.counts if resumption else None
-            return compile_workflow(request.workflow, self.registry, start, counts)
+            return compile_workflow(request.workflow, self.find_agents(request), start, counts)
         pricing.check_length(len(request.pipeline), self.settings)
-        return compile_list(request.pipeline, self.registry, start)
+        return compile_list(request.pipeline, self.find_agents(request), start)
 
     def _checked(self, quote: Quote) -> Quote:
         script = quote.script

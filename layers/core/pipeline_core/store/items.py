@@ -1,4 +1,4 @@
-"""The few DynamoDB operations that both tables share. Attributes are strings and integers."""
+"""The few DynamoDB operations that the tables share. Attributes are strings and integers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _THROTTLES = {
     "ThrottlingError",
     "TransactionInProgress",
 }
-_KEYS_A_READ, _KEYS_A_DELETE = 100, 25
+_KEYS_A_READ, _KEYS_A_WRITE = 100, 25
 
 
 class Conflict(Exception):
@@ -85,28 +85,39 @@ class Items:
         return True
 
     def delete(self, table: str, keys: Sequence[str]) -> None:
-        for start in range(0, len(keys), _KEYS_A_DELETE):
-            chunk = keys[start : start + _KEYS_A_DELETE]
-            wanted = {table: [{"DeleteRequest": {"Key": encode({"pk": key})}} for key in chunk]}
-            self._batch(aws.dynamodb().batch_write_item, wanted, "UnprocessedItems")
+        self._write_all(table, [{"DeleteRequest": {"Key": encode({"pk": key})}} for key in keys])
+
+    def put_all(self, table: str, items: Sequence[Item]) -> None:
+        """Each on its own, and whatever is there."""
+        puts = [{"PutRequest": {"Item": put(table, item)["Item"]}} for item in items]
+        self._write_all(table, puts)
+
+    def scan(self, table: str) -> Iterator[Item]:
+        return self._pages(aws.dynamodb().scan, TableName=table, ConsistentRead=True)
 
     def due(self, table: str, queue: str, before: float) -> Iterator[Item]:
         """Entries of a table's sparse index, oldest first. Finished items are not in it."""
-        start: dict[str, Any] = {}
+        return self._pages(
+            aws.dynamodb().query,
+            TableName=table,
+            IndexName="due",
+            KeyConditionExpression="#queue = :queue AND due_at <= :before",
+            ExpressionAttributeNames={"#queue": "queue"},
+            ExpressionAttributeValues=encode({":queue": queue, ":before": int(before)}),
+        )
+
+    def _pages(self, operation: Callable[..., Any], **request: Any) -> Iterator[Item]:
         while True:
-            page = self._call(
-                aws.dynamodb().query,
-                TableName=table,
-                IndexName="due",
-                KeyConditionExpression="#queue = :queue AND due_at <= :before",
-                ExpressionAttributeNames={"#queue": "queue"},
-                ExpressionAttributeValues=encode({":queue": queue, ":before": int(before)}),
-                **start,
-            )
+            page = self._call(operation, **request)
             yield from map(decode, page["Items"])
             if "LastEvaluatedKey" not in page:
                 return
-            start = {"ExclusiveStartKey": page["LastEvaluatedKey"]}
+            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+
+    def _write_all(self, table: str, requests: Sequence[Any]) -> None:
+        for start in range(0, len(requests), _KEYS_A_WRITE):
+            wanted = {table: requests[start : start + _KEYS_A_WRITE]}
+            self._batch(aws.dynamodb().batch_write_item, wanted, "UnprocessedItems")
 
     def _batch(self, operation: Callable[..., Any], wanted: Any, leftover: str) -> list[Any]:
         answers = []

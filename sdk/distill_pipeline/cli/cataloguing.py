@@ -1,0 +1,150 @@
+"""`pipeline agents search` and `show` for callers; `publish` and `remove` for the operator."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from distill_pipeline.cli import exits
+from distill_pipeline.cli.app import CommandFailed, agents_app, plain
+from distill_pipeline.cli.arguments import read_usdc
+from distill_pipeline.cli.calling import AsJson, Url
+from distill_pipeline.cli.opening import Region, Stack, opened
+from pipeline_core.protocol.networks import usdc
+
+if TYPE_CHECKING:
+    from distill_pipeline.models import Input
+    from distill_pipeline.operator.deployment import Deployment
+    from distill_pipeline.operator.publishing import Changes, Publisher
+
+
+@agents_app.command()
+def search(
+    url: Url,
+    words: Annotated[list[str] | None, typer.Argument(help="What the agent should do.")] = None,
+    max_price: Annotated[
+        str | None, typer.Option(metavar="USDC", help="The most for one call.")
+    ] = None,
+    limit: Annotated[int, typer.Option(help="The most agents to show.")] = 10,
+    cursor: Annotated[str | None, typer.Option(help="Go on from an earlier page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find agents in a deployment's catalog, best first. Free."""
+    from distill_pipeline.cli.display import Display
+    from distill_pipeline.client import Client
+
+    with exits.explained(), Client(url) as client:
+        most = None if max_price is None else read_usdc(max_price)
+        page = client.search(" ".join(words or ()), max_price=most, limit=limit, cursor=cursor)
+    if as_json:
+        print(json.dumps(json.loads(page.raw)))
+        return
+    display = Display()
+    for agent in page.agents:
+        display.agent(agent)
+    if not page.agents:
+        display.say("No agent matches. Try other words, or a higher price.")
+    if page.next_cursor:
+        display.say((f"For more, add --cursor {page.next_cursor}", "dim"))
+
+
+@agents_app.command()
+def show(
+    agent_id: Annotated[str, typer.Argument(metavar="ID")], url: Url, as_json: AsJson = False
+) -> None:
+    """Show an agent's price, inputs, outputs and example. Free."""
+    from distill_pipeline.cli.display import Display
+    from distill_pipeline.client import Client
+
+    agent_id = agent_id.strip().lower()
+    with exits.explained(), Client(url) as client:
+        found = client.search(agent_id, limit=3).agents
+    if not (agent := next((one for one in found if one.id == agent_id), None)):
+        near = f" The nearest are: {', '.join(one.id for one in found)}." if found else ""
+        message = f"There is no agent {agent_id}.{near} Try `pipeline agents search`."
+        raise CommandFailed(message, exits.REFUSED)
+    if as_json:
+        print(json.dumps(agent.wire()))
+        return
+    display = Display()
+    display.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
+    display.say(agent.description)
+    display.heading("Inputs" if agent.inputs else "It declares no inputs.")
+    display.fields((name, _described(spec)) for name, spec in agent.inputs.items())
+    if agent.outputs:
+        display.heading("Outputs")
+        display.say("  ", ", ".join(agent.outputs))
+    if agent.example:
+        display.heading("Example")
+        display.say("  ", json.dumps(agent.example, ensure_ascii=False))
+
+
+def _described(spec: "Input") -> str:
+    facts = [
+        spec.type,
+        "required" if spec.required else "",
+        "" if spec.minimum is None else f"at least {spec.minimum}",
+        "" if spec.maximum is None else f"at most {spec.maximum}",
+        f"one of {' | '.join(map(str, spec.enum))}" if spec.enum else "",
+    ]
+    return f"{', '.join(filter(None, facts))}. {spec.description or ''}".strip()
+
+
+@agents_app.command()
+def publish(
+    file: Annotated[Path, typer.Option(help="The registry file.")],
+    stack: Stack = None,
+    region: Region = None,
+) -> None:
+    """Add a file's agents to a running stack's catalog, or update them, with no deployment."""
+    from pipeline_core.planning import registry
+
+    try:
+        entries = registry.read_file(file)
+    except registry.RegistryError as error:
+        raise CommandFailed(str(error)) from None
+    with opened(stack, region) as deployment:
+        changes = _publisher(deployment).publish(entries)
+    print(
+        f"Published {len(changes.added):,} new and {len(changes.replaced):,} changed; "
+        f"{len(changes.unchanged):,} were the same."
+    )
+    _explain(changes)
+
+
+@agents_app.command()
+def remove(
+    ids: Annotated[list[str], typer.Argument(metavar="ID")],
+    stack: Stack = None,
+    region: Region = None,
+) -> None:
+    """Take published agents out of a running stack's catalog. Tasks already sold keep them."""
+    with opened(stack, region) as deployment:
+        changes = _publisher(deployment).remove([one.strip().lower() for one in ids])
+    for agent_id in changes.removed:
+        print(f"Removed {agent_id}.")
+    _explain(changes)
+
+
+def _publisher(deployment: "Deployment") -> "Publisher":
+    from distill_pipeline.operator.publishing import Publisher
+    from pipeline_core.store.published import Published
+    from pipeline_core.store.search_file import SearchFile
+
+    return Publisher(
+        Published(deployment.parts.items, deployment.resource("CatalogTable")),
+        SearchFile(deployment.resource("CatalogBucket")),
+        deployment.registry(),
+        deployment.settings.network_id,
+    )
+
+
+def _explain(changes: "Changes") -> None:
+    def lines(reasons: dict[str, str]) -> list[str]:
+        return [f"{name} {reason}.".replace("\n", " ") for name, reason in reasons.items()]
+
+    for line in lines(changes.skipped):
+        print(plain(line))
+    if changes.refused:
+        raise CommandFailed("\n".join(lines(changes.refused)))

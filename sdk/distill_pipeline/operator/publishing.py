@@ -1,0 +1,93 @@
+"""Changing a running stack's catalog: first its table, and then the search file made from it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.registry import (
+    Registry,
+    RegistryError,
+    build_entry,
+    deployed_ids,
+    offered,
+)
+from pipeline_core.store.items import Conflict
+from pipeline_core.store.published import ENTRY_BYTES, Published, as_text, from_text
+from pipeline_core.store.search_file import SearchFile
+
+_DEPLOYED = "is deployed, so only a deployment can change or remove it"
+_TRIES = 8
+
+
+@dataclass
+class Changes:
+    added: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)  # id → words that follow it
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Publisher:
+    published: Published
+    search_file: SearchFile
+    deployed: Registry
+    network_id: str
+
+    def publish(self, entries: Mapping[str, Any]) -> Changes:
+        changes, before, deployed = Changes(), self.published.texts(), deployed_ids(self.deployed)
+        known, writes = {*deployed, *before, *entries}, {}
+        for agent_id, entry in entries.items():
+            if agent_id in deployed:  # one file may serve both to deploy and to publish
+                changes.skipped[agent_id] = _DEPLOYED
+                continue
+            try:
+                text = self._checked(build_entry(agent_id, entry, known))
+            except RegistryError as error:
+                changes.refused[agent_id] = f"can't be published. {error}"
+                continue
+            if text == before.get(agent_id):
+                changes.unchanged.append(agent_id)
+            else:
+                (changes.replaced if agent_id in before else changes.added).append(agent_id)
+                writes[agent_id] = text
+        self.published.put(writes)
+        self._index()
+        return changes
+
+    def remove(self, ids: Collection[str]) -> Changes:
+        changes, found = Changes(), self.published.find(set(ids))
+        changes.removed = list(found)
+        for agent_id in ids:
+            if agent_id in deployed_ids(self.deployed):
+                changes.refused[agent_id] = _DEPLOYED
+            elif agent_id not in found:
+                changes.refused[agent_id] = "is not published"
+        self.published.remove(found)
+        self._index()
+        return changes
+
+    def _checked(self, agent: Agent) -> str:
+        if agent.named:
+            raise RegistryError('"named" is for a seller that a caller names')
+        if agent.network not in (None, self.network_id):
+            raise RegistryError(f"It is on {agent.network}, and the stack is on {self.network_id}")
+        if (size := len((text := as_text(agent)).encode())) > ENTRY_BYTES:
+            raise RegistryError(f"It is {size:,} bytes, and the limit is {ENTRY_BYTES:,}")
+        return text
+
+    def _index(self) -> None:
+        """Even if we changed nothing, since the last command may have died before this.
+
+        The table is read after the version. So whoever writes the file last has seen the
+        entries of everyone who wrote it before.
+        """
+        for _ in range(_TRIES):
+            version = self.search_file.version()
+            agents = {name: from_text(text) for name, text in self.published.texts().items()}
+            if self.search_file.replace(version, offered(agents, self.network_id)):
+                return
+        raise Conflict
