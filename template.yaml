@@ -107,6 +107,11 @@ Parameters:
     ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
 
   # Paying agents
+  OpenSellers:
+    Type: String
+    Description: Whether a workflow may name any public x402 seller by its URL. Only that caller's money pays it.
+    Default: "false"
+    AllowedValues: ["true", "false"]
   WalletSecretArn:
     Type: String
     Description: A secret that holds an existing wallet's private key in hex. With "none" the stack makes a KMS key.
@@ -349,6 +354,7 @@ Resources:
           CALL_FEE: !Ref CallFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
+          OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
       Policies:
         - Statement:
@@ -479,10 +485,15 @@ Resources:
           CALL_FEE: !Ref CallFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
+          OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
           CATALOG_BUCKET: !Ref CatalogBucket
-      Policies: # to price a resume, and to read the catalog
+      Policies: # to know its own wallet, to price a resume, and to read the catalog
         - Statement:
+            - !If
+              - MakesWallet
+              - { Effect: Allow, Action: kms:GetPublicKey, Resource: !GetAtt WalletKey.Arn }
+              - !Ref AWS::NoValue
             - Effect: Allow
               Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn, !GetAtt CatalogTable.Arn]

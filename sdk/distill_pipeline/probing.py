@@ -71,8 +71,8 @@ def describe_service(
     if "distill_version" in _at(schema, "properties") and protocol in (None, "distill"):
         entry["protocol"], schema = "distill", _at(schema, "properties", "payload")
     entry |= {"network": network.id, "pay_to": terms.offer.pay_to, "max_price": terms.price}
-    if terms.resource and terms.resource.description:
-        entry["description"] = one_line(terms.resource.description)
+    if terms.description:
+        entry["description"] = one_line(terms.description)
     return entry | {"inputs": _inputs(schema)}
 
 

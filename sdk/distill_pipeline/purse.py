@@ -41,7 +41,7 @@ class Purse:
             }
         )
         signed = sign_transfer(self._signer, NETWORKS[offer.network], authorization)
-        return terms, wire.encode_header(signed.payload(offer, terms.resource))
+        return terms, terms.header(signed, "", echo=False)["PAYMENT-SIGNATURE"]
 
     def _spend(self, price: int) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""
@@ -72,9 +72,13 @@ def _cheapest(payment_required: str) -> Terms:
     for network in NETWORKS.values():
         with suppress(ValueError, StepFailure):
             payable += payable_terms(wire.decode_header(payment_required, Challenge), network)
-    if not (payable := [terms for terms in payable if terms.offer.max_timeout_seconds > 0]):
+    if not (payable := [terms for terms in payable if _is_pipelines(terms)]):
         names = " or ".join(network.name for network in NETWORKS.values())
         raise TermsDeclined(
             f"The service offers no exact x402 v2 payment in USDC on {names}. Nothing was signed."
         )
     return min(payable, key=lambda terms: terms.price)
+
+
+def _is_pipelines(terms: Terms) -> bool:
+    return terms.version == 2 and terms.offer.max_timeout_seconds > 0

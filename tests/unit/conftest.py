@@ -3,6 +3,7 @@ import pytest
 from moto import mock_aws
 
 from pipeline_core.infra import aws
+from tests.unit.stall import Stall
 from tests.unit.world import TEMPLATE, World
 
 _TABLE_KEYS = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
@@ -20,3 +21,8 @@ def world():
         boto3.client("s3").create_bucket(Bucket="bucket")
         yield World()
     aws._client.cache_clear()
+
+
+@pytest.fixture
+def stall(world):
+    return Stall(world).open()

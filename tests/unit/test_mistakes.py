@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pipeline_core.planning import messages
+from pipeline_core.planning import complaints, replies
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.registry import build_registry, offered
 from pipeline_core.planning.routing import route_step
@@ -44,7 +44,7 @@ def warnings_after(output, pipeline, payload):
 
 def forge_answers(output):
     body = json.dumps({"status": "ok", "output": output}).encode()
-    return messages.decode("forge", REGISTRY["forge"], body)
+    return replies.decode("forge", REGISTRY["forge"], body)
 
 
 @pytest.mark.parametrize("flag", [False, "false", 0, None, "no", "", {}, {"ok": True}, [], 2])
@@ -63,10 +63,10 @@ def test_a_flag_may_spell_true_in_other_ways(flag):
 
 def test_a_missing_flag_stops_the_task_only_if_it_is_required():
     with pytest.raises(StepFailure, match="did not report ok"):
-        messages.decode("strict", REGISTRY["strict"], b"{}")
-    assert messages.decode("quiet", REGISTRY["quiet"], b"{}") == b"{}"
+        replies.decode("strict", REGISTRY["strict"], b"{}")
+    assert replies.decode("quiet", REGISTRY["quiet"], b"{}") == b"{}"
     with pytest.raises(StepFailure, match="ok: 0"):
-        messages.decode("quiet", REGISTRY["quiet"], b'{"ok":0}')
+        replies.decode("quiet", REGISTRY["quiet"], b'{"ok":0}')
 
 
 @pytest.mark.parametrize(
@@ -204,7 +204,7 @@ def test_an_agent_that_is_not_offered_is_not_called_a_typo(network, says):
     ],
 )
 def test_the_gist_of_a_common_error_shape_is_kept(body, gist):
-    assert messages.explain(json.dumps(body).encode()) == gist
+    assert complaints.explain(json.dumps(body).encode()) == gist
 
 
 def test_an_entry_survives_being_stored():

@@ -191,11 +191,6 @@ def test_terms_outside_the_pins_fail_the_step_unpaid(world, trace, terms, says):
     assert (earnings(world), len(trace.seen), trace.paid) == ({}, 1, [])
 
 
-def test_a_seller_that_speaks_only_v1_is_refused_by_name(world, trace):
-    trace.behave = replying(402, {"x402Version": 1, "accepts": [{"network": "base"}]})
-    assert "speaks only x402 v1" in world.run(TRACE)["error"]
-
-
 def test_passing_faults_are_retried_with_the_same_authorization(world, trace):
     trace.on_paid(replying(503), replying(429, {}, {"Retry-After": "2"}), breaking)
     status = world.run(TRACE)

@@ -77,6 +77,7 @@ class World:
         seller = self.sellers[name] = Seller(self.token, pay_to, price, work)
         self.internet[f"{name}.example"] = seller
         pins = {"url": f"https://{name}.example/", "pay_to": pay_to, "max_price": price}
+        pins["fixed_price"] = True
         self.entries[name] = pins | entry
         self.deploy()
         return seller
@@ -160,7 +161,8 @@ class World:
         name = name or next(iter(states))
         state = states.pop(name)  # to the back of the line
         states[name], task_id = state, state["task_id"]
-        if state["next"] == "step":
+        if state["next"] in ("step", "poll"):
+            self.clock.time += state.get("seconds", 0)
             states[name] = parts.run_call(task_id, key_in(state))
         elif state["next"] in ("confirm", "wait"):
             self.clock.sleep(state.get("seconds", 0))

@@ -126,12 +126,14 @@ class Parts:
         from pipeline_core.services.find_agents import FindAgents
         from pipeline_core.services.quote import Quoter
         from pipeline_core.services.resume import Resume
+        from pipeline_core.services.vet_sellers import VetSellers
         from pipeline_core.store.published import Published
 
         published = Published(self.items, self.settings.catalog_table)
         find_agents = FindAgents(self.registry, published, self.settings.network_id)
         resume = Resume(self.tasks, self.directors, self.clock)
-        return Quoter(self.settings, find_agents, self.guard, resume)
+        vet = VetSellers(self.settings, self.guard, lambda: self.wallet_address)
+        return Quoter(self.settings, find_agents, self.guard, resume, vet)
 
     @cached_property
     def search_agents(self) -> SearchAgents:
@@ -193,14 +195,21 @@ class Parts:
     @cached_property
     def run_call(self) -> RunCall:
         from pipeline_core.sellers.buying import Buyer
+        from pipeline_core.sellers.courier import Courier
         from pipeline_core.services.make_call import MakeCall
+        from pipeline_core.services.poll_job import PollJob
         from pipeline_core.services.run_call import RunCall
 
-        buyer = Buyer(self.http, self.wallet, self.settings.network, self.clock)
-        validity = self.settings.authorization_seconds
-        make_call = MakeCall(self.tasks, buyer, self.egress, self.chain, self.clock, validity)
+        settings, clock, courier = self.settings, self.clock, Courier(self.http, self.egress)
+        buyer = Buyer(courier, self.wallet, settings.pay_to, settings.network, clock)
         return RunCall(
-            self.tasks, self.library, self.directors, make_call, self.executions, self.clock
+            self.tasks,
+            self.library,
+            self.directors,
+            MakeCall(self.tasks, buyer, self.chain, clock, settings.authorization_seconds),
+            PollJob(courier, clock),
+            self.executions,
+            clock,
         )
 
     @cached_property

@@ -106,6 +106,7 @@ def market_parameters(market: Market) -> dict[str, str]:
         "FacilitatorUrl": market.facilitator_url,
         "FacilitatorKeyId": "none",
         "FacilitatorKeySecret": "none",
+        "OpenSellers": "true",
         # A caller's URL reaches this machine, or else the market's small web, and nothing more.
         "EgressPrivateHosts": "127.0.0.1,localhost",
         "EgressAliases": f"*={market.web_url}",

@@ -32,6 +32,7 @@ def list_agents(registry: Registry, settings: Settings, **paging: str | None) ->
         call_fee=settings.call_fee,
         max_workflow_cost=settings.max_workflow_cost,
         max_keep_seconds=settings.max_keep_seconds,
+        open_sellers=settings.open_sellers,
         **paging,
     )
 

@@ -3,7 +3,6 @@
 import base64
 import re
 from collections.abc import Iterable, Mapping
-from email.message import Message
 from typing import Any
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
@@ -12,6 +11,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from pipeline_core.infra.telemetry import log_only, logger
 from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.charsets import as_utf8, read_content_type
 from pipeline_core.protocol.errors import Rejection, bad_request, quoted
 
 PREFIX = "/entrypoints/pipeline"
@@ -39,7 +39,6 @@ _ALWAYS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
 }
-_NOT_CHARSETS = ("idna", "punycode")  # Python decodes these too, in quadratic time
 
 Answer = Response[str]
 
@@ -94,14 +93,9 @@ def read_body(event: BaseProxyEvent) -> bytes:
         raise Rejection(413, "request_too_large", message)
     if not event.is_base64_encoded:  # the gateway has decoded it already
         return body
-    content_type = Message()
-    content_type["content-type"] = event.headers.get("content-type", "")
-    charset = content_type.get_content_charset("utf-8")
-    try:
-        if not any(name in charset for name in _NOT_CHARSETS):
-            return body.decode(charset).encode()
-    except (LookupError, ValueError):
-        pass
+    _, charset = read_content_type(event.headers.get("content-type", ""))
+    if (recoded := as_utf8(body, charset)) is not None:
+        return recoded
     message = f"The request body is not valid text in {quoted(charset)}. Send it as UTF-8."
     raise bad_request("invalid_json", message)
 

@@ -174,9 +174,10 @@ def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
     pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}
     del pipeline["default"]
     step = definitions["WorkflowStep"]["properties"]
+    choices = [agent, {"$ref": _REF.format(model="Seller")}]
     step["agent"] = {
         "description": step["agent"]["description"],
-        "anyOf": [agent, {"type": "array", "items": agent, "minItems": 1}],
+        "anyOf": [*choices, {"type": "array", "items": {"anyOf": choices}, "minItems": 1}],
     }
     return definitions
 

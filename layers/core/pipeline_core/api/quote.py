@@ -43,7 +43,7 @@ def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.Quoted
     steps, route = quote.script.steps, quote.routes[index] if quote.routes else Route()
     return answers.QuotedStep.model_construct(
         id=steps[index].id,
-        agent=steps[index].choices[0].agent,
+        agent=steps[index].choices[0].label,
         cost=steps[index].ceiling,
         max_calls=steps[index].possible_calls,
         needs=[steps[earlier].id for earlier in steps[index].waits],

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from pipeline_core.domain.stored import Blob, Stored
 from pipeline_core.domain.transfer import Transfer
 
@@ -26,6 +28,11 @@ def opening_key(step: int) -> str:
     return f"{step}-opening"
 
 
+def job_key(key: str) -> str:
+    """Where a call's 202 is kept while its agent is polled."""
+    return f"{key}-job"
+
+
 def reuse_key(digest: str) -> str:
     """Where a resumed task's result waits for a call with the same step, agent and input."""
     return f"reuse-{digest}"
@@ -43,6 +50,7 @@ class Call(Stored):
     status: Literal["running", "completed", "failed"] = "running"
     sent: bool = False
     reused: bool | None = None
+    polled: bool | None = None
     payment: Transfer | None = None
     attempts: list[float] | None = None  # when each attempt that may have paid gives up
     duration_ms: int | None = None
@@ -73,10 +81,20 @@ class Call(Stored):
         self.failure, self.attempts = failure, None
 
 
+class Job(Stored):
+    """Work that an agent has accepted, and where to ask for its result."""
+
+    url: str = Field(repr=False)
+    token: str = Field("", repr=False)
+    began: float
+    pause: float  # before the first poll
+
+
 class Result(Stored):
     """The caller's side of a call. It is written once, before the account hears of it."""
 
     output: Blob | None = None
+    job: Job | None = None  # in place of an output, under `job_key`
     input: Blob | None = None  # only with debug
     digest: str | None = None  # of its step, agent and input
     reused: bool = False

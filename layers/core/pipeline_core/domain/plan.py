@@ -10,6 +10,12 @@ class Choice(Stored):
 
     agent: str
     ceiling: int
+    url: str | None = None  # without its query, if the caller named it
+
+    @property
+    def label(self) -> str:
+        """How a status names it. The ledger has only `agent`, which quotes no caller."""
+        return self.url or self.agent
 
 
 class Step(Stored):

@@ -123,9 +123,13 @@ class Task:
     def record(self, key: str, result: Result, now: float, opener: Opener = always_run) -> None:
         if (call := self.running(key)) is None:
             return
-        call.sent, call.duration_ms = call.sent or result.sent, result.duration_ms
+        call.sent = call.sent or result.sent
         if call.payment and result.transaction:
             call.payment.hear(Paid(result.transaction, call.payment.amount))
+        if result.job:  # it stays in flight
+            call.polled, call.attempts = True, None
+            return
+        call.duration_ms = result.duration_ms
         if result.output is None:
             call.end(result.failure)
         elif result.output.size + self.account.output_bytes > limits.TASK_OUTPUT_BYTES:

@@ -12,6 +12,7 @@ import httpx
 from pipeline_core.infra.guard import Guard, host_of
 from pipeline_core.infra.http import Http, Reply, TimedOut, Unreachable
 from pipeline_core.infra.threads import within
+from pipeline_core.protocol import limits
 
 _ADDRESSES_TRIED = 3
 
@@ -40,7 +41,7 @@ class Egress:
         body: bytes = b"",
     ) -> Reply:
         """Raises `Forbidden` or `HttpFailure`."""
-        url = self.guard.check_url(text)
+        url = self.guard.check_url(text, limits.QUERY_URL_LENGTH)
         headers = {**(headers or {}), "Host": url.netloc.decode()}
         send = partial(
             self.http.send,

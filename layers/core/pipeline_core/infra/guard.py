@@ -31,9 +31,9 @@ class Guard:
         pairs = (entry.partition("=") for entry in _entries(aliases))
         return cls(frozenset(_entries(private_hosts)), {host: origin for host, _, origin in pairs})
 
-    def check_url(self, text: str) -> httpx.URL:
+    def check_url(self, text: str, longest: int = limits.URL_LENGTH) -> httpx.URL:
         """Everything that can be judged without DNS."""
-        url = _parse(text)
+        url = _parse(text, longest)
         host = host_of(url)
         if host in self.private_hosts:
             return url
@@ -63,9 +63,9 @@ def host_of(url: httpx.URL) -> str:
     return url.raw_host.decode().lower().removesuffix(".")
 
 
-def _parse(text: str) -> httpx.URL:
-    if len(text) > limits.URL_LENGTH:
-        raise Forbidden(f"is longer than the limit of {limits.URL_LENGTH:,} characters")
+def _parse(text: str, longest: int) -> httpx.URL:
+    if len(text) > longest:
+        raise Forbidden(f"is longer than the limit of {longest:,} characters")
     if not text.isprintable() or "\\" in text:
         raise Forbidden("has a control character or a backslash in it")
     try:

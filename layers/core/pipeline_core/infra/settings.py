@@ -27,6 +27,7 @@ class Settings(Tariff):
     authorization_seconds: int
     task_ttl_seconds: int
     max_keep_seconds: int = 0
+    open_sellers: bool = False
 
     tasks_table: str
     ledger_table: str

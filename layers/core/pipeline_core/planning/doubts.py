@@ -18,7 +18,8 @@ def add_doubts(
     read: Iterable[tuple[EarlierStep, str]],
 ) -> None:
     """`sent` is the fields that the caller set, and `read` the outputs' fields that they use."""
-    if agent.inputs and (name := next((n for n in sent if n not in agent.inputs), None)):
+    declared = agent.inputs and not agent.named  # a named seller has only those in its path
+    if declared and (name := next((n for n in sent if n not in agent.inputs), None)):
         route.warnings.append(
             f"{place} sends {quoted(name)}, which {agent_id} does not list as an input."
             + did_you_mean(name, agent.inputs)

@@ -43,9 +43,10 @@ class Price:
     fees: Fees | None = None  # set if it is metered
 
 
-def of_list(steps: list[Step], tariff: Tariff) -> Price:
+def of_list(steps: list[Step], tariff: Tariff, *, trusted: bool) -> Price:
+    """A stranger is never paid with the operator's money, whatever the pricing mode."""
     cost = _cost("pipeline", steps, tariff.max_task_cost)
-    if tariff.pricing_mode == "cost_plus":
+    if tariff.pricing_mode == "cost_plus" or not trusted:
         return Price(max(tariff.price, cost + tariff.margin), cost)
     return Price(tariff.price, cost)
 

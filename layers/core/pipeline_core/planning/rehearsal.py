@@ -69,7 +69,7 @@ def _try_call(
             messages.encode(script.agents[choice.agent], route.known, script.start)
         except StepFailure as failure:
             which = "" if item is None else f"for item {item}, "
-            which += f"for {choice.agent}, " if choices[1:] else ""
+            which += f"for {choice.label}, " if choices[1:] else ""
             trial.failure = trial.failure or StepFailure(failure.code, f"{which}{failure}")
             trial.inputs.append(None)
             return size

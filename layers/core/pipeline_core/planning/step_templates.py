@@ -38,6 +38,9 @@ class StepTemplates:
         for_each = _whole("for_each", step.for_each, "array", roots, names)
         roots += ["item"] if for_each else []
         fields = step.input.fields if step.input else {}
+        if name := next((name for name in fields if "{{" in name), None):
+            message = f"{_place(name)} has a template in its name, and only a value can have one"
+            raise StepFailure("invalid_template", message)
         input_ = {n: compile_at(_place(n), value, roots, names) for n, value in fields.items()}
         return cls(condition, for_each, input_)
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from pipeline_core.domain.plan import Choice, Step
+from pipeline_core.domain.plan import Step
 from pipeline_core.planning import waits
 from pipeline_core.planning.doubts import add_doubts
 from pipeline_core.planning.entries import Agent
-from pipeline_core.planning.registry import Registry, look_up
+from pipeline_core.planning.named import choose
+from pipeline_core.planning.registry import Registry
 from pipeline_core.planning.rehearsal import Trial, try_out
 from pipeline_core.planning.result import compile_output, final_output
 from pipeline_core.planning.routing import Route
@@ -33,14 +34,14 @@ def compile_workflow(
     compiled: list[StepTemplates] = []
     for index, written in enumerate(workflow.steps):
         place = place_of(workflow, index)
-        agents |= {name: look_up(name, place, registry) for name in written.agent}
+        choices = [choose(wanted, place, registry, agents) for wanted in written.agent]
         with _refusing(place):
             compiled.append(templates := StepTemplates.compile(written, names))
             _check_length(compiled)
             reads = [i for i, name in enumerate(names) if name in roots_of(templates.opening)]
             step = Step(
                 id=written.name,
-                choices=[Choice(agent=a, ceiling=agents[a].max_price) for a in written.agent],
+                choices=choices,
                 waits=waits.written_waits(workflow, index, templates),
                 optional=written.optional,
                 max_items=_max_items(written, templates, start, evaluator, counts),

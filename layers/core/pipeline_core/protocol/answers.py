@@ -210,3 +210,4 @@ class Catalog(Document):
     call_fee: Amount | None = None
     max_workflow_cost: Amount | None = None
     max_keep_seconds: int | None = None
+    open_sellers: bool = Field(False, description="Whether a workflow may name a seller by URL.")

@@ -20,6 +20,7 @@ WIRED_FIELDS = 100  # per step
 STEPS = 20  # the most that the MaxSteps parameter can allow
 ERROR_LENGTH = 300
 CALLBACK_ATTEMPTS = 10
+JOB_SECONDS = 3600  # of polling a seller that answered 202
 
 WORKFLOW_BYTES = 1 * MB
 WORKFLOW_STEPS = 32

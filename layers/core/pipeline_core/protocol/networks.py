@@ -19,6 +19,10 @@ class Network:
     def id(self) -> str:
         return f"eip155:{self.chain_id}"
 
+    @property
+    def v1_name(self) -> str:
+        return self.name.lower().replace(" ", "-")
+
 
 BASE = Network(
     "Base",

@@ -1,19 +1,22 @@
 """Reading a seller's 402, and holding it to what the registry pins."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
-from x402.schemas import PaymentRequirements, ResourceInfo
+from x402.schemas import PaymentRequirements
 
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
-from pipeline_core.protocol.networks import ADDRESS_PATTERN, Network, same_address
+from pipeline_core.protocol.networks import ADDRESS_PATTERN, NETWORKS, Network, same_address
 
 _IDENTIFIER = "payment-identifier"
+_UNSTATED_SECONDS = 300
+_FLOWS = ("authorization", "upfront")  # safest first: an upfront seller collects before it works
+_TOKEN_NAMES = {network.usdc_name for network in NETWORKS.values()}
 
 
 class Challenge(BaseModel):
@@ -21,82 +24,149 @@ class Challenge(BaseModel):
 
     version: int = Field(2, alias="x402Version")
     error: Any = None
-    resource: ResourceInfo | str | None = None
+    resource: Any = None
     accepts: list[Any]
-    extensions: dict[str, Any] | None = None
+    extensions: Any = None
 
 
 @dataclass(frozen=True)
 class Terms:
     offer: PaymentRequirements
-    resource: ResourceInfo | None
-    identifier: Any = None  # the seller's payment-identifier extension, if it has one
+    version: int = 2
+    resource: str | None = None  # the URL that the seller says is being bought
+    description: str = ""
+    extensions: dict[str, Any] = field(default_factory=dict)
+    stated: dict[str, Any] = field(default_factory=dict)  # the offer, as the seller wrote it
 
     @property
     def price(self) -> int:
         return int(self.offer.amount)
 
-    def identify(self, payment_id: str) -> dict[str, Any] | None:
-        """Some sellers require an id, and with one they can repeat an answer that was lost."""
-        match self.identifier:
-            case {"info": dict(info)}:
-                return {_IDENTIFIER: {**self.identifier, "info": {**info, "id": payment_id}}}
-        return None
+    def for_any_request(self) -> "Terms":
+        """Without the URL, whose fields are one caller's data and not the next's."""
+        stated = {name: value for name, value in self.stated.items() if name != "resource"}
+        return replace(self, resource=None, stated=stated)
+
+    def header(
+        self, signed: wire.SignedAuthorization, url: str, *, echo: bool = True
+    ) -> dict[str, str]:
+        """Only the resource's URL is echoed: Coinbase's facilitator refuses a long description."""
+        payment = {"x402Version": self.version, "payload": signed.model_dump(by_alias=True)}
+        if self.version == 1:
+            payment |= {"scheme": "exact", "network": self.stated["network"]}
+            return {"X-PAYMENT": wire.encode_header(payment)}
+        accepted = self.stated | self.offer.model_dump(by_alias=True)
+        payment |= {"accepted": accepted, "resource": {"url": self.resource or url}}
+        extensions = dict(self.extensions) if echo else {}
+        match declared := self.extensions.get(_IDENTIFIER, {}):
+            case {"info": dict(info)}:  # with an id, a seller can repeat a lost answer
+                identified = {**info, "id": signed.authorization.nonce[2:]}
+                extensions[_IDENTIFIER] = {**declared, "info": identified}
+        payment |= {"extensions": extensions} if extensions else {}
+        return {"PAYMENT-SIGNATURE": wire.encode_header(payment)}
 
 
 def read_challenge(headers: Mapping[str, str], body: bytes) -> Challenge | None:
     with suppress(ValueError):
-        if header := headers.get("payment-required"):
-            return wire.decode_header(header, Challenge)
+        return wire.decode_header(headers.get("payment-required", ""), Challenge)
+    with suppress(ValueError):
         return Challenge.model_validate_json(body)
     return None
 
 
 def payable_terms(challenge: Challenge, network: Network) -> list[Terms]:
-    """The offers that Pipeline's wallet could meet, cheapest first. Never empty."""
-    if challenge.version != 2:
-        raise _refusal(f"speaks only x402 v{challenge.version}, and Pipeline pays with v2")
-    offers = []
-    for entry in challenge.accepts:
-        with suppress(ValidationError):
-            offer = PaymentRequirements.model_validate(entry)
-            if re.fullmatch(r"[0-9]{1,30}", offer.amount):
-                offers.append(offer)
-    if not (exact := [offer for offer in offers if _scheme(offer) == "exact"]):
-        raise _refusal(
-            f'offers no scheme that we can pay: {_list(map(_scheme, offers))}, not "exact"'
-        )
-    if not (local := [offer for offer in exact if offer.network == network.id]):
-        raise _refusal(
-            f"asks for another network: {_list(o.network for o in exact)}, not {network.id}"
-        )
-    if not (in_usdc := [offer for offer in local if same_address(offer.asset, network.usdc)]):
-        raise _refusal(f"asks for another asset: {_list(offer.asset for offer in local)}, not USDC")
-    if not (payable := [offer for offer in in_usdc if re.fullmatch(ADDRESS_PATTERN, offer.pay_to)]):
+    """The offers that Pipeline's wallet could meet, the safest and then cheapest first."""
+    if challenge.version not in (1, 2):
+        raise _refusal(f"speaks x402 v{challenge.version}, and Pipeline pays with v1 and v2")
+    offers = [*filter(None, (_read(entry, challenge) for entry in challenge.accepts))]
+    if not (exact := [terms for terms in offers if _scheme(terms.offer) == "exact"]):
+        schemes = _list(_scheme(terms.offer) for terms in offers)
+        raise _refusal(f'offers no scheme that we can pay: {schemes}, not "exact"')
+    if not (local := [terms for terms in exact if terms.offer.network == network.id]):
+        networks = _list(terms.offer.network for terms in exact)
+        raise _refusal(f"asks for another network: {networks}, not {network.id}")
+    if not (in_usdc := [terms for terms in local if same_address(terms.offer.asset, network.usdc)]):
+        raise _refusal(f"asks for another asset: {_list(t.offer.asset for t in local)}, not USDC")
+    if not (payable := [t for t in in_usdc if re.fullmatch(ADDRESS_PATTERN, t.offer.pay_to)]):
         raise _refusal("names a payee that is not an address")
-    resource = challenge.resource
-    if isinstance(resource, str):
-        resource = ResourceInfo(url=resource)
-    identifier = (challenge.extensions or {}).get(_IDENTIFIER)
-    return sorted((Terms(o, resource, identifier) for o in payable), key=lambda terms: terms.price)
+    return sorted(payable, key=lambda terms: (_risk(terms.offer, network), terms.price))
 
 
-def pinned_terms(challenge: Challenge, network: Network, pay_to: str | None, budget: int) -> Terms:
+def pinned_terms(
+    challenge: Challenge,
+    network: Network,
+    pay_to: str | None,
+    budget: int,
+    never: Collection[str] = (),
+) -> Terms:
+    """With a budget and no `pay_to`, any payee will do but those in `never`."""
     payable = payable_terms(challenge, network)
-    if pay_to is None:
+    if pay_to is None and not budget:
         raise _refusal(f"asks for {payable[0].price} base units, and is registered as free")
-    if not (pinned := [terms for terms in payable if same_address(terms.offer.pay_to, pay_to)]):
+    if not (
+        pinned := [t for t in payable if same_address(t.offer.pay_to, pay_to or t.offer.pay_to)]
+    ):
         raise _refusal(f"names another payee: {payable[0].offer.pay_to}, not {pay_to}")
-    if pinned[0].price > budget:
-        raise _refusal(
-            f"asks a price of {pinned[0].price} base units, over its maximum of {budget}"
-        )
-    return pinned[0]
+    pinned = [t for t in pinned if not any(same_address(t.offer.pay_to, ours) for ours in never)]
+    if not pinned:
+        raise _refusal("names Pipeline's own wallet as its payee")
+    if not (affordable := [terms for terms in pinned if terms.price <= budget]):
+        lowest = min(terms.price for terms in pinned)
+        raise _refusal(f"asks a price of {lowest} base units, over its maximum of {budget}")
+    return affordable[0]
+
+
+def _read(entry: Any, challenge: Challenge) -> Terms | None:
+    """Sellers mix the two versions' names, and leave out what their own server doesn't need."""
+    if not isinstance(entry, dict):
+        return None
+    amount = str(entry.get("amount", entry.get("maxAmountRequired")))
+    known = (n for n in NETWORKS.values() if entry.get("network") in (n.id, n.v1_name))
+    network = next(known, None)
+    domain = {"name": network.usdc_name, "version": network.usdc_version} if network else {}
+    filled = {
+        "amount": amount,
+        "network": network.id if network else entry.get("network"),
+        "maxTimeoutSeconds": entry.get("maxTimeoutSeconds") or _UNSTATED_SECONDS,
+        "extra": entry.get("extra") or domain,
+    }
+    try:
+        offer = PaymentRequirements.model_validate(entry | filled)
+    except ValidationError:
+        return None
+    if not re.fullmatch(r"[0-9]{1,30}", amount):
+        return None
+    about = challenge.resource or {"url": entry.get("resource"), **entry}
+    url, description = (
+        (about.get("url"), about.get("description")) if isinstance(about, dict) else (about, "")
+    )
+    return Terms(
+        offer,
+        challenge.version,
+        url if isinstance(url, str) else None,
+        description if isinstance(description, str) else "",
+        challenge.extensions if isinstance(challenge.extensions, dict) else {},
+        entry,
+    )
 
 
 def _scheme(offer: PaymentRequirements) -> str:
-    method = offer.extra.get("assetTransferMethod", "eip3009")
-    return offer.scheme if method == "eip3009" else f"{offer.scheme} by {method}"
+    """Anything but a bare "exact" needs a signature other than USDC's own."""
+    extra, name = offer.extra, str(offer.extra.get("name") or "USDC")
+    if (method := extra.get("assetTransferMethod", "eip3009")) != "eip3009":
+        return f"{offer.scheme} by {method}"
+    if (flow := extra.get("paymentFlow", _FLOWS[0])) not in _FLOWS:
+        return f"{offer.scheme} by {flow}"
+    in_usdc = any(same_address(offer.asset, network.usdc) for network in NETWORKS.values())
+    own_contract = same_address(str(extra.get("verifyingContract") or offer.asset), offer.asset)
+    if in_usdc and not (name in _TOKEN_NAMES and own_contract):
+        return f"{offer.scheme} by {name}"
+    return offer.scheme
+
+
+def _risk(offer: PaymentRequirements, network: Network) -> tuple[bool, int]:
+    misnamed = offer.extra.get("name", network.usdc_name) != network.usdc_name
+    return misnamed, _FLOWS.index(offer.extra.get("paymentFlow", _FLOWS[0]))
 
 
 def _list(names: Iterable[str]) -> str:

@@ -1,10 +1,12 @@
 """x402's headers, and the `exact` scheme's part of them."""
 
 import base64
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_json
 from x402.schemas import PaymentPayload, PaymentRequirements, ResourceInfo
 
 from pipeline_core.protocol.forms import Whole
@@ -57,10 +59,8 @@ def requirements(network: Network, pay_to: str, amount: int, seconds: int) -> Pa
     )
 
 
-def encode_header(model: BaseModel) -> str:
-    return base64.b64encode(
-        model.model_dump_json(by_alias=True, exclude_none=True).encode()
-    ).decode()
+def encode_header(value: BaseModel | Mapping[str, Any]) -> str:
+    return base64.b64encode(to_json(value, by_alias=True, exclude_none=True)).decode()
 
 
 def decode_header(value: str, shape: type[_Model]) -> _Model:

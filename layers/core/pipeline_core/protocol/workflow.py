@@ -1,36 +1,60 @@
 """A workflow as a caller writes it, checked for shape. Its templates are still only text."""
 
 import re
+from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from pipeline_core.protocol import limits, rawjson
-from pipeline_core.protocol.errors import bad_request, quoted
+from pipeline_core.protocol.errors import bad_request, one_line, quoted
 from pipeline_core.protocol.forms import (
     AgentName,
     AnyJson,
     Form,
     JsonObject,
+    Method,
     Whole,
     fields_of,
     fill_in,
     invalid,
     steps_in,
 )
+from pipeline_core.protocol.networks import ADDRESS_PATTERN
 from pipeline_core.protocol.rawjson import Json
 
 StepId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.AGENT_ID_LENGTH)]
+
+
+class Seller(Form):
+    """Any x402 endpoint, where the deployment allows callers to name their own."""
+
+    url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.URL_LENGTH)]
+    max_price: Whole = Field(ge=0, lt=10**15, description="In base units: 1000 is 0.001 USDC.")
+    method: Method = "POST"
+    pay_to: (
+        Annotated[str, StringConstraints(strip_whitespace=True, pattern=ADDRESS_PATTERN)] | None
+    ) = Field(None, description="Its payee. By default, whoever its 402 names.")
+
+    @field_validator("url")
+    @classmethod
+    def _have_a_host(cls, url: str) -> str:
+        with suppress(ValueError):
+            if urlsplit(url).hostname:
+                return url
+        raise ValueError("must be a URL that starts with https://")
 
 
 class WorkflowStep(Form):
     id: StepId | None = Field(
         None, description="Letters, digits and _. By default the agent's id, with _ for -."
     )
-    agent: list[AgentName] = Field(
+    agent: list[AgentName | Seller] = Field(
         min_length=1,
         max_length=limits.CALLS,
-        description="An agent's id, or a list of ids that are tried in turn until one succeeds.",
+        description="An agent's id or a seller, or a list of those that are tried in turn.",
     )
     input: JsonObject | None = Field(None, description="Its strings may hold {{ templates }}.")
     needs: list[StepId] | None = Field(
@@ -49,7 +73,7 @@ class WorkflowStep(Form):
     )
     optional: bool = Field(False, description="A failure gives null, and the task goes on.")
 
-    @field_validator("agent", "needs", mode="before")
+    @field_validator("needs", mode="before")
     @classmethod
     def _take_one_as_a_list(cls, value: Any) -> Any:
         return value if isinstance(value, list) else [value]
@@ -82,7 +106,9 @@ class WorkflowStep(Form):
 
     @property
     def name(self) -> str:
-        return self.id or self.agent[0].replace("-", "_")
+        first = self.agent[0]
+        default = first if isinstance(first, str) else urlsplit(first.url).hostname
+        return self.id or re.sub(r"\W", "_", default or "", flags=re.ASCII)
 
 
 class Workflow(Form):
@@ -108,7 +134,11 @@ class Workflow(Form):
     def document(self) -> Json:
         """In the form that `parse_workflow` reads."""
         aliases = {"condition": "if"}
-        steps = [{aliases.get(name, name): value for name, value in step} for step in self.steps]
+        steps = [
+            {aliases.get(name, name): value for name, value in step}
+            | step.model_dump(include={"agent"})
+            for step in self.steps
+        ]
         return rawjson.dump({"steps": steps, "output": self.output})
 
 
@@ -132,11 +162,29 @@ def parse_workflow(document: Json) -> Workflow:
 
 def _parse_step(element: Json, place: str) -> WorkflowStep:
     if element.kind == "string":
-        return fill_in(WorkflowStep, {"agent": element}, place)
+        element = rawjson.dump({"agent": element})
     if element.kind != "object":
         raise invalid(f'{place} must be an object with an "agent".')
     named = rawjson.text_of(element.fields.get("id"))
-    fields = fields_of(
-        element, WorkflowStep, f"{place} ({quoted(named)[1:-1]})" if named else place
-    )
+    subject = f"{place} ({one_line(named, 64)})" if named else place
+    fields: dict[str, Any] = fields_of(element, WorkflowStep, subject)
+    if agents := fields.get("agent"):
+        listed = (
+            islice(rawjson.children(agents), limits.CALLS + 1)
+            if agents.kind == "array"
+            else [agents]
+        )
+        fields["agent"] = [_parse_agent(agent, place) for agent in listed]
     return fill_in(WorkflowStep, fields, place, raw=["input", "if", "for_each"])
+
+
+class _Id(Form):
+    agent: AgentName
+
+
+def _parse_agent(agent: Json, place: str) -> str | Seller:
+    if agent.kind == "object":
+        return fill_in(Seller, fields_of(agent, Seller, f"{place}.agent"), f"{place}.agent")
+    if "://" in (rawjson.text_of(agent) or ""):
+        raise invalid(f'{place}.agent is a URL. Write it as {{"url": …, "max_price": 1000}}.')
+    return fill_in(_Id, {"agent": agent}, place).agent

@@ -1,6 +1,7 @@
 """Strands as Step Functions executions, and the state that passes between their functions."""
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +32,10 @@ def next_state(task: Task, strand: str) -> State:
 
 def wait_state(task: Task, seconds: float) -> State:
     return {"task_id": task.id, "next": "wait", "seconds": max(1, int(seconds))}
+
+
+def poll_state(task: Task, strand: str, seconds: float) -> State:
+    return next_state(task, strand) | {"next": "poll", "seconds": max(1, math.ceil(seconds))}
 
 
 def key_in(state: Mapping[str, Any]) -> str:

@@ -1,25 +1,28 @@
 """Calling one agent and paying it, with retries that can never pay twice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from x402.schemas import ResourceInfo
-
+from pipeline_core.infra import redirects
 from pipeline_core.infra.clock import Clock
-from pipeline_core.infra.http import Http, HttpFailure, Reply
+from pipeline_core.infra.guard import Forbidden
+from pipeline_core.infra.http import HttpFailure, Reply
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
-from pipeline_core.protocol import limits, wire
+from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.networks import Network
 from pipeline_core.protocol.signing import Signer, sign_transfer
 from pipeline_core.protocol.terms import Terms, pinned_terms, read_challenge
 from pipeline_core.sellers import setbacks
+from pipeline_core.sellers.courier import Courier
 from pipeline_core.sellers.shield import shield_headers
 
 _RETRIES = Backoff(first=0.25, longest=4)
-_SIGNINGS = 2  # in answer to a 402: once, and once more if the terms change meanwhile
+_ROUNDS = 3  # of answering a 402: with a payment, and again if the terms or the echo must change
+_HEADER_BYTES = 7000  # many proxies refuse a header of over 8 KB
+_FETCH_SECONDS = 20  # for a result that is paid for, however late the agent pointed to it
 
 
 @dataclass
@@ -34,101 +37,154 @@ class Purchase:
     worth_retrying: Callable[[int], bool]
 
     terms: Terms | None = None
-    payment: dict[str, str] = field(default_factory=dict, repr=False)  # the header for `terms`
+    signed: wire.SignedAuthorization | None = field(default=None, repr=False)
+    echo: bool = True  # whether the payment repeats all of the seller's extensions
     sent: bool = False
     in_doubt: bool = False  # a paid request went out, and the agent's own answer never came back
+
+    @property
+    def payment(self) -> dict[str, str]:
+        if not (self.terms and self.signed):
+            return {}
+        return self.terms.header(self.signed, self.message.url, echo=self.echo)
 
 
 @dataclass(frozen=True)
 class Answer:
-    body: bytes
+    url: str
+    reply: Reply
     transaction: str | None  # by the agent's own account
 
 
 @dataclass(frozen=True)
 class Buyer:
-    http: Http
+    courier: Courier
     wallet: Signer
+    pay_to: str  # where our own callers pay
     network: Network
     clock: Clock
-    # Each URL's last terms, so that a warm function pays with its first request.
+    # Each fixed-price agent's last terms, so that a warm function pays with its first request.
     _remembered: dict[tuple[str, str | None], Terms] = field(default_factory=dict)
 
     def buy(self, purchase: Purchase) -> Answer:
         """Raises `StepFailure`."""
-        seller = purchase.agent.url, purchase.agent.pay_to
-        remembered = self._remembered.pop(seller, None)
+        agent = purchase.agent
+        seller, fixed = (agent.url, agent.pay_to), agent.fixed_price
+        remembered = self._remembered.pop(seller, None) if fixed else None
         if remembered and remembered.price <= purchase.ceiling:
             self._sign(purchase, remembered)
-        reply = self._persist(purchase, remembered)
-        if purchase.terms is None:
-            return Answer(reply.body, None)
-        self._remembered[seller] = purchase.terms
-        return Answer(reply.body, setbacks.transaction_in(reply))
+        last_start = purchase.deadline - agent.timeout_seconds / 10
+        reply = self._persist(purchase, last_start, lambda: self._haggle(purchase, remembered))
+        if fixed and (terms := purchase.terms):
+            plain = purchase.message.url == agent.url
+            self._remembered[seller] = terms if plain else terms.for_any_request()
+        answer = Answer(purchase.message.url, reply, setbacks.transaction_in(reply))
+        return answer if reply.ok else self._collect(purchase, answer)
 
-    def _persist(self, purchase: Purchase, remembered: Terms | None) -> Reply:
+    def _persist(self, purchase: Purchase, last_start: float, ask: Callable[[], Reply]) -> Reply:
         """Try until there is an answer, a lasting failure, or too little time for an answer."""
         met: list[setbacks.Setback] = []
-        last_start = purchase.deadline - purchase.agent.timeout_seconds / 10
         attempts = _RETRIES.attempts(self.clock, last_start)
         for number in attempts:
             if met and not purchase.worth_retrying(len(met)):
                 break
             try:
-                reply = self._haggle(purchase, remembered)
-                if reply.ok:
+                reply = ask()
+                if reply.ok or _points_to_result(reply):
                     return reply
-                met.append(setbacks.from_reply(reply, paid=bool(purchase.payment)))
-            except HttpFailure as failure:
+                met.append(setbacks.from_reply(reply, paid=bool(purchase.signed)))
+            except (HttpFailure, Forbidden) as failure:
                 met.append(setbacks.from_silence(failure, purchase.agent))
             except StepFailure as refusal:
                 met.append(setbacks.Setback(refusal))
-            purchase.in_doubt |= bool(purchase.payment) and met[-1].may_have_charged
+            purchase.in_doubt |= bool(purchase.signed) and met[-1].may_have_charged
             attempts.retry_after = met[-1].retry_after
             if number >= met[-1].tries:
                 break
         raise setbacks.summed_up(met)
 
+    def _collect(self, purchase: Purchase, pointer: Answer) -> Answer:
+        """Fetch the result that an answer points to. The agent itself is not asked again."""
+        deadline = max(purchase.deadline, self.clock.now() + _FETCH_SECONDS)
+        purchase.in_doubt, purchase.worth_retrying = bool(purchase.signed), lambda _: True
+        urls = []
+
+        def fetch() -> Reply:
+            target = redirects.join(pointer.url, pointer.reply.headers["location"])
+            url, reply = self.courier.fetch(purchase.agent, target, {}, deadline)
+            urls.append(url)
+            return reply
+
+        reply = self._persist(purchase, deadline, fetch)
+        return Answer(urls[-1], reply, pointer.transaction)
+
     def _haggle(self, purchase: Purchase, remembered: Terms | None) -> Reply:
-        """Send the request, and again with a new signature if a 402 asks for other terms."""
+        """Send the request, and again with a new payment if a 402 asks for another."""
+        agent = purchase.agent
+        if purchase.terms and self._is_stale(purchase, purchase.terms) and not agent.named:
+            self._sign(purchase, purchase.terms)
         reply = self._send(purchase)
-        for _ in range(_SIGNINGS):
+        for _ in range(_ROUNDS):
             challenge = read_challenge(reply.headers, reply.body) if reply.status == 402 else None
             if challenge is None:
                 break
-            terms = purchase.terms
-            asked = pinned_terms(challenge, self.network, purchase.agent.pay_to, purchase.ceiling)
+            terms, ours = (
+                purchase.terms,
+                () if agent.trusted else (self.wallet.address, self.pay_to),
+            )
+            asked = pinned_terms(challenge, self.network, agent.pay_to, purchase.ceiling, ours)
             # Remembered terms can be out of date in more than their offer.
-            if terms and (asked == terms if terms is remembered else asked.offer == terms.offer):
+            same = terms and (asked == terms if terms is remembered else asked.offer == terms.offer)
+            if not (same or (terms and agent.named)):
+                self._sign(purchase, asked)
+            elif purchase.echo:
                 break  # it has turned down the very terms that it asks for
-            self._sign(purchase, asked)
+            else:
+                purchase.echo = True
             reply = self._send(purchase)
         return reply
 
+    def _is_stale(self, purchase: Purchase, terms: Terms) -> bool:
+        """A seller may allow a validity that is shorter than our retries last."""
+        now = self.clock.now()
+        left = purchase.signed.authorization.valid_before - now if purchase.signed else 0
+        return left < min(terms.offer.max_timeout_seconds / 2, purchase.deadline - now)
+
     def _sign(self, purchase: Purchase, terms: Terms) -> None:
-        signed = sign_transfer(self.wallet, self.network, purchase.authorize(terms))
-        # Only the URL is echoed: Coinbase's facilitator refuses a long description. And a GET
-        # seller's has its query in it, which is one caller's data and not the next's.
-        named = terms.resource if purchase.message.method == "POST" else None
-        resource = ResourceInfo(url=named.url if named else purchase.agent.url)
-        payload = signed.payload(
-            terms.offer, resource, terms.identify(signed.authorization.nonce[2:])
-        )
-        purchase.terms, purchase.payment = terms, {"PAYMENT-SIGNATURE": wire.encode_header(payload)}
+        purchase.signed = sign_transfer(self.wallet, self.network, purchase.authorize(terms))
+        if terms != purchase.terms:
+            purchase.terms, purchase.echo = terms, True
+            purchase.echo = sum(map(len, purchase.payment.values())) <= _HEADER_BYTES
 
     def _send(self, purchase: Purchase) -> Reply:
-        message, terms, headers = purchase.message, purchase.terms, purchase.payment
-        if terms and purchase.agent.auth == "shield":
-            url = terms.resource.url if terms.resource else purchase.agent.url
-            headers = headers | shield_headers(
-                self.wallet, self.network, url, terms.price, message.body, self.clock.now()
+        """An agent that has moved is followed within its origin, and no further."""
+        for _ in range(redirects.MOST_REDIRECTS + 1):
+            message, terms, headers = purchase.message, purchase.terms, purchase.payment
+            if terms and purchase.agent.auth == "shield":
+                url, now = terms.resource or purchase.agent.url, self.clock.now()
+                headers |= shield_headers(
+                    self.wallet, self.network, url, terms.price, message.body, now
+                )
+            purchase.sent = True
+            reply = self.courier.send(purchase.agent, message, headers, purchase.deadline)
+            if not _has_moved(reply, message):
+                break
+            purchase.message = replace(
+                message, url=redirects.join(message.url, reply.headers["location"])
             )
-        purchase.sent = True
-        return self.http.send(
-            message.method,
-            message.url,
-            body=message.body,
-            headers=headers,
-            deadline=purchase.deadline,
-            max_bytes=limits.AGENT_BODY_BYTES,
-        )
+        return reply
+
+
+def _points_to_result(reply: Reply) -> bool:
+    """Frameworks redirect with a 302 by default, and then only a receipt shows what is meant."""
+    return redirects.is_redirect(reply) and bool(
+        reply.status == 303 or setbacks.transaction_in(reply)
+    )
+
+
+def _has_moved(reply: Reply, message: Message) -> bool:
+    if not redirects.is_redirect(reply) or _points_to_result(reply):
+        return False
+    target = redirects.join(message.url, reply.headers["location"])
+    keeps_method = reply.status in (307, 308) or message.method == "GET"
+    return keeps_method and redirects.same_origin(target, message.url)

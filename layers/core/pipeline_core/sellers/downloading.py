@@ -1,13 +1,13 @@
 """Fetching an input from a URL in an earlier step's output, as Refine's rows are after Shield."""
 
+from functools import partial
 from urllib.parse import unquote
-
-import httpx
 
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import BadBody, HttpFailure
+from pipeline_core.infra.redirects import follow
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Found
@@ -16,7 +16,6 @@ from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.rawjson import Json
 
 DOWNLOAD_SECONDS = 20
-_REDIRECTS = 3
 
 
 def download_inputs(route: Route, agent: Agent, egress: Egress, clock: Clock) -> None:
@@ -39,14 +38,7 @@ def download_inputs(route: Route, agent: Agent, egress: Egress, clock: Clock) ->
 
 
 def _download(url: str, egress: Egress, deadline: float) -> bytes:
-    for _ in range(_REDIRECTS + 1):  # each hop goes through the guard
-        reply = egress.send("GET", url, deadline=deadline, max_bytes=limits.FETCHED_BYTES)
-        if reply.ok:
-            return reply.body
-        if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
-            raise HttpFailure(f"HTTP {reply.status}")
-        try:
-            url = str(httpx.URL(url).join(reply.headers["location"]))
-        except (httpx.InvalidURL, ValueError):
-            raise Forbidden("redirects to one that is not valid") from None
-    raise HttpFailure(f"more than {_REDIRECTS} redirects")
+    get = partial(egress.send, "GET", deadline=deadline, max_bytes=limits.FETCHED_BYTES)
+    if not (reply := follow(get, url)[1]).ok:
+        raise HttpFailure(f"HTTP {reply.status}")
+    return reply.body

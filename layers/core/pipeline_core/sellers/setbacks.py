@@ -5,10 +5,11 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
-from x402.schemas import SettleResponse
+from pydantic import BaseModel, Field
 
+from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import BadBody, HttpFailure, Reply, TimedOut, Unreachable
-from pipeline_core.planning import messages
+from pipeline_core.planning.complaints import explain
 from pipeline_core.planning.entries import Agent
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
@@ -47,7 +48,9 @@ def from_reply(reply: Reply, *, paid: bool) -> Setback:
     return Setback(failure, 1 if _LASTING.search(reason) else _UNEXPLAINED_402_TRIES)
 
 
-def from_silence(problem: HttpFailure, agent: Agent) -> Setback:
+def from_silence(problem: HttpFailure | Forbidden, agent: Agent) -> Setback:
+    if isinstance(problem, Forbidden):
+        return Setback(StepFailure("forbidden_url", f"The agent's URL {problem}"))
     if isinstance(problem, BadBody):
         return Setback(StepFailure("bad_reply", f"The agent's answer {problem}"))
     if isinstance(problem, TimedOut):
@@ -67,13 +70,20 @@ def summed_up(met: list[Setback]) -> StepFailure:
 
 def transaction_in(reply: Reply) -> str | None:
     receipt = _receipt(reply)
-    paid = receipt and receipt.success and re.fullmatch(HASH_PATTERN, receipt.transaction)
+    paid = receipt and receipt.success and re.fullmatch(HASH_PATTERN, receipt.transaction or "")
     return paid[0] if paid else None
 
 
-def _receipt(reply: Reply) -> SettleResponse | None:
+class _Receipt(BaseModel):
+    success: bool = False
+    transaction: str | None = None
+    error_reason: str | None = Field(None, alias="errorReason")
+
+
+def _receipt(reply: Reply) -> _Receipt | None:
+    header = reply.headers.get("payment-response") or reply.headers.get("x-payment-response", "")
     with suppress(ValueError):
-        return wire.decode_header(reply.headers.get("payment-response", ""), SettleResponse)
+        return wire.decode_header(header, _Receipt)
     return None
 
 
@@ -81,7 +91,5 @@ def _reason(reply: Reply) -> str:
     """A failed settlement's reason is in the receipt, and a failed verification's in the terms."""
     receipt, challenge = _receipt(reply), read_challenge(reply.headers, reply.body)
     return str(
-        (receipt and receipt.error_reason)
-        or (challenge and challenge.error)
-        or messages.explain(reply.body)
+        (receipt and receipt.error_reason) or (challenge and challenge.error) or explain(reply.body)
     )

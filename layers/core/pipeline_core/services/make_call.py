@@ -9,13 +9,12 @@ from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
-from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.sending import authorization_of
-from pipeline_core.planning import messages
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
+from pipeline_core.planning.replies import decode
 from pipeline_core.planning.reuse import digest
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
@@ -25,6 +24,7 @@ from pipeline_core.protocol.terms import Terms
 from pipeline_core.protocol.wire import Authorization
 from pipeline_core.sellers.buying import Buyer, Purchase
 from pipeline_core.sellers.downloading import download_inputs
+from pipeline_core.sellers.jobs import NOTHING_TO_POLL, find_job
 from pipeline_core.services.direct import Director
 from pipeline_core.store.blobs import blob_for
 from pipeline_core.store.tasks import Tasks
@@ -50,6 +50,9 @@ class Attempt:
         self.json.append((blob_for(self.task.id, value), value))
         return self.json[-1][0]
 
+    def fail(self, failure: StepFailure) -> None:
+        self.result.failure, self.result.error = failure.code, one_line(str(failure))
+
     @property
     def call(self) -> Call:
         return self.task.account.calls[self.key]
@@ -64,7 +67,6 @@ class Attempt:
 class MakeCall:
     tasks: Tasks
     buyer: Buyer
-    egress: Egress
     chain: Chain
     clock: Clock
     authorization_seconds: int
@@ -76,7 +78,7 @@ class MakeCall:
             _check_wanted(attempt)
             agent, route = director.route(task.account, attempt.call)
             result.warnings = route.warnings
-            download_inputs(route, agent, self.egress, self.clock)
+            download_inputs(route, agent, self.buyer.courier.egress, self.clock)
             message = director.encode(agent, route)
             _note_input(attempt, route.known)
             result.output = _reuse(attempt, director) or self._buy(attempt, agent, message)
@@ -86,11 +88,11 @@ class MakeCall:
         result.sent = bool(attempt.purchase and attempt.purchase.sent)
         if failure:
             self._give_way(attempt)
-            failure = self._account_for(failure, attempt)
-            result.failure, result.error = failure.code, one_line(str(failure))
+            attempt.fail(self._account_for(failure, attempt))
         return attempt
 
-    def _buy(self, attempt: Attempt, agent: Agent, message: Message) -> Blob:
+    def _buy(self, attempt: Attempt, agent: Agent, message: Message) -> Blob | None:
+        """The output, unless the agent has accepted a job."""
         call = attempt.call
         choice = attempt.task.plan.steps[call.step].choices[call.choice]
         attempt.purchase = Purchase(
@@ -103,7 +105,14 @@ class MakeCall:
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
-        return attempt.keep(messages.decode(call.agent, agent, answer.body))
+        # A format-1 task has no entries, and its execution has no state to wait in.
+        if answer.reply.status == 202 and attempt.task.plan.entries:
+            attempt.result.job = find_job(agent, answer, self.clock.now())
+            if attempt.result.job:
+                return None
+            attempt.result.warnings.append(NOTHING_TO_POLL.format(agent=choice.label))
+        content_type = answer.reply.headers.get("content-type", "")
+        return attempt.keep(decode(call.agent, agent, answer.reply.body, content_type))
 
     def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
         now, stored = int(self.clock.now()), attempt.call.payment
@@ -111,13 +120,14 @@ class MakeCall:
             raise StepFailure("terms_refused", "The agent's payee changed while the step ran")
         needed = int(deadline) + _SETTLING_SECONDS
         lasting = stored.valid_before if stored and stored.valid_before >= needed else None
+        wanted = lasting or max(now + self.authorization_seconds, needed)
         transfer = Transfer(
             payer=self.buyer.wallet.address,
             payee=terms.offer.pay_to,
             amount=terms.price,
             nonce=derive_nonce(attempt.task.id, attempt.key),
             signed_at=now,
-            valid_before=lasting or max(now + self.authorization_seconds, needed),
+            valid_before=min(wanted, now + max(terms.offer.max_timeout_seconds, _SETTLING_SECONDS)),
         )
         attempt.task = self.tasks.update(
             attempt.task, lambda draft: draft.authorize(attempt.key, transfer, deadline)
@@ -147,7 +157,7 @@ class MakeCall:
             return failure
         in_doubt = bool(attempt.rivals or (attempt.purchase and attempt.purchase.in_doubt))
         verdict = self._await_verdict(payment, _BLOCK_SECONDS if in_doubt else 0)
-        cause = one_line(str(failure), 240)
+        cause = one_line(str(failure), 240).removesuffix(".")
         if isinstance(verdict, Paid):
             attempt.result.transaction = verdict.transaction
             message = f"{cause}. The agent was paid, but its answer was lost"

@@ -17,6 +17,7 @@ from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.services.find_agents import FindAgents
 from pipeline_core.services.resume import Resume, Resumption
+from pipeline_core.services.vet_sellers import VetSellers
 
 
 @dataclass(frozen=True)
@@ -47,14 +48,19 @@ class Quoter:
     find_agents: FindAgents
     guard: Guard
     resume: Resume
+    vet_sellers: VetSellers
 
     def quote(self, request: InvokeRequest) -> Quote:
         self._check_options(request)
         if request.resume is not None:
             return self._quote_the_rest(self.resume(request))
         script = self._compile(request)
-        rate = pricing.metered if request.workflow else pricing.of_list
-        return self._checked(Quote(request, script, rate(script.steps, self.settings)))
+        if request.workflow:
+            price = pricing.metered(script.steps, self.settings)
+        else:
+            trusted = all(agent.trusted for agent in script.agents.values())
+            price = pricing.of_list(script.steps, self.settings, trusted=trusted)
+        return self._checked(Quote(request, script, price))
 
     def admit(self, quote: Quote, payer: str) -> Quote:
         """The checks that read a resumed task's payload, which only its payer may learn from."""
@@ -75,11 +81,15 @@ class Quoter:
         # Never the task id: that guards the status, and this goes to every agent.
         session_id = request.session_id or str(uuid.uuid4())
         start = Scope(request.payload, session_id, self.settings.agent_id)
+        script: ListScript | WorkflowScript
         if request.workflow:
             counts = resumption.counts if resumption else None
-            return compile_workflow(request.workflow, self.find_agents(request), start, counts)
-        pricing.check_length(len(request.pipeline), self.settings)
-        return compile_list(request.pipeline, self.find_agents(request), start)
+            script = compile_workflow(request.workflow, self.find_agents(request), start, counts)
+        else:
+            pricing.check_length(len(request.pipeline), self.settings)
+            script = compile_list(request.pipeline, self.find_agents(request), start)
+        self.vet_sellers(script)
+        return script
 
     def _checked(self, quote: Quote) -> Quote:
         script = quote.script

@@ -87,7 +87,7 @@ class _Report:
             warnings.append(one_line(f"final_output is null, because {problem}."))
         return answers.TaskStatus.model_construct(
             **summary(task).wire(),
-            pipeline=[step.agent for step in account.steps],
+            pipeline=[step.choices[0].label for step in task.plan.steps],
             **failure,
             steps=list(steps.values()),
             final_output=final_output,
@@ -127,7 +127,7 @@ class _Report:
             more["calls"] = [self._call(call) for call in made if _was_made(call, alone=alone)]
         return answers.StepStatus.model_construct(
             id=step.id,
-            agent=self.account.agent_of(index),
+            agent=step.choices[last.choice if last else 0].label,
             status=progress.status,  # type: ignore[arg-type]  # a waiting step is not shown
             output=self.outputs.get(index),
             duration_ms=took_ms if progress.ended else None,
@@ -144,7 +144,7 @@ class _Report:
         if result and result.input and self.with_json:
             more["input"] = self.contents.json(result.input)
         return answers.CallStatus.model_construct(
-            agent=call.agent,
+            agent=self.contents.task.plan.steps[call.step].choices[call.choice].label,
             item=call.item,
             status=call.status,
             duration_ms=call.duration_ms,

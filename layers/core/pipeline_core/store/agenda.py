@@ -6,7 +6,7 @@ Both are attributes beside the plan, and the tasks table's index lists them by w
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pipeline_core.domain.call import opening_key
+from pipeline_core.domain.call import job_key, opening_key
 from pipeline_core.domain.task import Delivery, Task
 from pipeline_core.store.items import Item, Items
 from pipeline_core.store.results import row_key
@@ -45,7 +45,9 @@ class Agenda:
         openings = [
             opening_key(i) for i, step in enumerate(plan.steps) if step.opens_on is not None
         ]
-        rows = [row_key(task.id, key) for key in (*task.account.calls, *openings, *plan.reusable)]
+        calls = task.account.calls
+        jobs = [job_key(key) for key, call in calls.items() if call.polled or call.cut_short]
+        rows = [row_key(task.id, key) for key in (*calls, *jobs, *openings, *plan.reusable)]
         self.items.delete(self.tasks_table, rows)
         self.items.delete(self.tasks_table, [task.id])
 

@@ -40,6 +40,7 @@ class Sample(ABC):
             "description": f"A sandbox stand-in. {cls.description}",
             "protocol": "query" if cls.method == "GET" else "json",
             "max_price": cls.price,
+            "fixed_price": True,
             "timeout_seconds": cls.timeout_seconds,
             "inputs": {
                 name: _declared(field) | {"required": name in schema.get("required", ())}

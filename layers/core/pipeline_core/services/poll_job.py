@@ -1,0 +1,38 @@
+"""One look at a job that an agent accepted with a 202."""
+
+from dataclasses import dataclass
+
+from pipeline_core.domain.call import Job, Result
+from pipeline_core.domain.task import Task
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.http import Reply
+from pipeline_core.planning.replies import decode
+from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.sellers import jobs
+from pipeline_core.sellers.courier import Courier
+from pipeline_core.services.direct import Director
+from pipeline_core.services.make_call import Attempt
+
+
+@dataclass(frozen=True)
+class PollJob:
+    courier: Courier
+    clock: Clock
+
+    def __call__(
+        self, task: Task, key: str, accepted: Result, job: Job, director: Director
+    ) -> Attempt | float:
+        """What came of the call, or else the seconds to wait."""
+        attempt = Attempt(task, key, accepted.model_copy(update={"job": None}))
+        agent_id = attempt.call.agent
+        agent = director.script.agents[agent_id]
+        try:
+            reply = jobs.poll(self.courier, agent, job, self.clock.now())
+            if not isinstance(reply, Reply):
+                return reply
+            output = decode(agent_id, agent, reply.body, reply.headers.get("content-type", ""))
+            attempt.result.output = attempt.keep(output)
+        except StepFailure as failure:
+            attempt.fail(failure)
+        attempt.result.duration_ms += round((self.clock.now() - job.began) * 1000)
+        return attempt
