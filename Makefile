@@ -8,13 +8,26 @@ CONDA_FORGE := --override-channels --channel conda-forge
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test test-deep lint sam-check build bench python tools local-env lock
+.PHONY: demo test test-logic test-sandbox test-deep lint sam-check build bench python tools local-env lock
 
 demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
 
-test: .venv/.dev  ## The quick tests: the logic, and purchases in one shared sandbox
-	$(BIN)/pytest -m "not deep" $(ARGS)
+QUICK := $(BIN)/pytest -m "not deep"
+IN_THE_SANDBOX := tests/client tests/e2e
+
+test: .venv/.dev  ## The quick tests, in two halves side by side. ARGS=tests/unit picks some.
+ifdef ARGS
+	$(QUICK) $(ARGS)
+else
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-logic test-sandbox
+endif
+
+test-logic: .venv/.dev
+	$(QUICK) --quiet $(addprefix --ignore=,$(IN_THE_SANDBOX))
+
+test-sandbox: .venv/.dev
+	$(QUICK) --quiet $(IN_THE_SANDBOX)
 
 test-deep: .venv/.dev  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
 	$(BIN)/pytest -m deep $(ARGS)

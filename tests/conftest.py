@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -36,6 +37,10 @@ DEEP = [
 def pytest_itemcollected(item):
     if any(item.path.is_relative_to(path) for path in DEEP):
         item.add_marker(pytest.mark.deep)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks the libraries that the tests have imported
 
 
 @pytest.fixture(scope="session")

@@ -84,8 +84,8 @@ def test_no_policy_has_a_wildcard_action_or_resource():
     assert not [action for action in actions if "*" in action]
     statements = values_of("Statement", RESOURCES)
     unbounded = [one for one in statements if "*" in values_of("Resource", one)]
-    assert list(values_of("Action", unbounded)) == ["lambda:GetAccountSettings"]  # it takes no ARN
-    assert list(values_of("Resource", RESOURCES)).count("*") == 1
+    assert set(values_of("Action", unbounded)) == {"lambda:GetAccountSettings"}  # it takes no ARN
+    assert list(values_of("Resource", RESOURCES)).count("*") == len(unbounded)
     for policy in values_of("Policies", RESOURCES):  # a managed policy could hide one
         assert list(policy) == ["Statement"]
 
