@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 
-from benchmarks import breakdown, cold_start, cost, latency, load, scaling
+from benchmarks import breakdown, cold_start, cost, latency, load, scaling, search
 
 BENCHMARKS = {
     "latency": latency.run,
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "cold-start": cold_start.run,
     "cost": cost.run,
     "scaling": scaling.run,
+    "search": search.run,
     "load": load.run,
 }
 

@@ -3,12 +3,21 @@
 import io
 import sys
 
-from distill_pipeline.cli import calling, cataloguing, exits, operating, registering, sandboxing
+from distill_pipeline.cli import (
+    calling,
+    cataloguing,
+    exits,
+    importing,
+    operating,
+    registering,
+    sandboxing,
+)
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
 __all__ = [
     "calling",
     "cataloguing",
+    "importing",
     "main",
     "operating",
     "registering",

@@ -75,7 +75,11 @@ class Publisher:
             raise RegistryError('"named" is for a seller that a caller names')
         if agent.network not in (None, self.network_id):
             raise RegistryError(f"It is on {agent.network}, and the stack is on {self.network_id}")
-        if (size := len((text := as_text(agent)).encode())) > ENTRY_BYTES:
+        try:
+            text = as_text(agent)
+        except ValueError:
+            raise RegistryError("It has half of a character (a lone surrogate)") from None
+        if (size := len(text.encode())) > ENTRY_BYTES:
             raise RegistryError(f"It is {size:,} bytes, and the limit is {ENTRY_BYTES:,}")
         return text
 

@@ -1,0 +1,94 @@
+"""A search and a quote on a stack with as many published agents as the Bazaar lists."""
+
+import random
+import time
+from itertools import accumulate
+from typing import Any
+
+import httpx
+
+from benchmarks.figures import alternate, ratio, show, spread, timed
+from distill_pipeline.operator.publishing import Publisher
+from pipeline_core.api.catalog import get_agents
+from pipeline_core.api.gateway import PREFIX
+from pipeline_core.services.search_agents import SearchAgents
+from pipeline_core.store.published import Published
+from pipeline_core.store.search_file import SearchFile
+from tests.harness.rig import Rig, open_rig
+from tests.unit.listings import imported, older
+
+AGENTS = 35_000
+ROUNDS = 15
+# The commonest words, in order. With Zipf's law, the first is in nine descriptions of ten.
+_COMMON = "data search token market agent price crypto wallet web text image news"
+QUERIES = {
+    "A rare word": {"q": "w900"},
+    '"crypto price"': {"q": "crypto price"},
+    "The same, at most 0.01 USDC": {"q": "crypto price", "max_price": "10000"},
+    "The commonest word": {"q": "data"},
+    "The twelve commonest words": {"q": _COMMON},
+    "No words, 100 a page": {"limit": "100"},
+}
+
+
+def run() -> None:
+    entries = imported(*_listings()).entries
+    with open_rig() as few, open_rig() as many:
+        _publish(few, dict(list(entries.items())[:4]))
+        began = time.perf_counter()
+        file = _publish(many, entries)
+        show(f"Publishing {len(entries):,}", f"{time.perf_counter() - began:.0f} s")
+        with many.core() as parts:
+            search = SearchAgents(file, parts.registry)
+
+            def ask(query: dict[str, str]) -> float:
+                return timed(lambda: get_agents(query, search, parts.settings))
+
+            show("The first search, which fetches the file", f"{ask({'q': 'data'}):,.0f} ms")
+            cases = {name: lambda query=query: ask(query) for name, query in QUERIES.items()}
+            for name, samples in alternate(ROUNDS, cases).items():
+                show(name, spread(samples, "ms"))
+        _quotes({"A quote, with 4": few, f"A quote, with {AGENTS:,}": many}, next(iter(entries)))
+
+
+def _listings() -> list[Any]:
+    dice = random.Random(1)
+    words = [*_COMMON.split(), *(f"w{n}" for n in range(20_000))]
+    weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+
+    def say(count: int, gap: str = " ") -> str:
+        return gap.join(dice.choices(words, cum_weights=weights, k=count))
+
+    return [
+        older(
+            f"https://seller{n // 10}.example/{say(2, '/')}/{n}",
+            price=dice.choice([1000, 5000, 10_000, 20_000, 50_000, 200_000]),
+            terms={"description": say(24)},
+            queryParams={say(1): {"type": "string", "description": say(6)} for _ in range(3)},
+            output={"example": dict.fromkeys(say(4).split())},
+        )
+        for n in range(AGENTS)
+    ]
+
+
+def _publish(rig: Rig, entries: dict[str, Any]) -> SearchFile:
+    file = SearchFile(rig.resource("CatalogBucket"))
+    with rig.core() as parts:
+        published = Published(parts.items, rig.resource("CatalogTable"))
+        Publisher(published, file, parts.registry, parts.settings.network_id).publish(entries)
+    return file
+
+
+def _quotes(rigs: dict[str, Rig], agent_id: str) -> None:
+    body = {"workflow": {"steps": [{"agent": agent_id}]}, "payload": {}}
+    with httpx.Client(trust_env=False, timeout=60) as http:
+
+        def quote(rig: Rig) -> float:
+            url = f"{rig.sandbox.api_url}{PREFIX}/quote"
+            return timed(lambda: http.post(url, json=body).raise_for_status())
+
+        cases = {name: lambda rig=rig: quote(rig) for name, rig in rigs.items()}
+        alternate(2, cases)
+        times = alternate(ROUNDS, cases)
+    for name, samples in times.items():
+        show(name, spread(samples, "ms"), ratio(samples, next(iter(times.values()))))

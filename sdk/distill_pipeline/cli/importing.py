@@ -1,0 +1,69 @@
+"""`pipeline agents import`: registry entries from a Bazaar listing."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
+from distill_pipeline.cli.registering import NetworkOption
+
+
+@agents_app.command("import")
+def import_agents(
+    source: Annotated[str, typer.Argument(help="A Bazaar listing or a 402: a file or a URL.")],
+    file: Annotated[Path, typer.Option(help="The registry file. It is created if need be.")],
+    network: NetworkOption = "eip155:8453",
+    accept_changes: Annotated[
+        bool, typer.Option("--accept-changes", help="Pin the payees and prices that have changed.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="A private host to let in, for development. Repeatable."),
+    ] = None,
+) -> None:
+    """Write an entry for each seller in a listing. No seller is called or paid."""
+    with needs_extra("operator"):
+        from distill_pipeline.importing.merging import import_records
+        from distill_pipeline.importing.source import Unreadable, read_source
+        from pipeline_core.infra.guard import Guard
+        from pipeline_core.planning import registry
+        from pipeline_core.protocol.networks import NETWORKS
+
+    try:
+        entries = registry.read_file(file) if file.exists() else {}
+        records = read_source(source)
+    except registry.RegistryError as error:
+        raise CommandFailed(str(error)) from None
+    except Unreadable as problem:
+        raise CommandFailed(f"The source {problem}. Nothing was imported.") from None
+    guard = Guard.from_parameters(",".join(allow_host or ()), "")
+    result = import_records(records, entries, NETWORKS[network], guard, accept_changes)
+    _write(file, result.entries)
+    for which, reason in result.left_out:
+        print(plain(f"Left out  {which} {reason}."))
+    for name, change in result.changed.items():
+        print(plain(f"{'Accepted' if accept_changes else 'Changed '}  {name}: {change}."))
+    print(
+        f"Read {len(records):,} listings into {file}: {len(result.added):,} new, "
+        f"{len(result.known):,} with the same terms, {len(result.changed):,} with changed terms, "
+        f"{len(result.left_out):,} left out."
+    )
+    if result.changed and not accept_changes:
+        print("The old payees and prices were kept. To take the new, add --accept-changes.")
+
+
+def _write(file: Path, entries: dict[str, Any]) -> None:
+    """All or nothing, since the file holds pins that no listing can bring back."""
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.new")
+    try:
+        text = json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise CommandFailed(f"Could not write {file}: {error.strerror}.") from None

@@ -1,0 +1,1 @@
+"""Turning a Bazaar listing into registry entries. Everything in a listing is a stranger's."""

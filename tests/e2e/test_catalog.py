@@ -1,0 +1,64 @@
+"""From a listing to a paid call, on a stack that is never deployed again."""
+
+import json
+
+import httpx
+import pytest
+from flask import Flask, request
+
+from distill_pipeline import Client
+from distill_pipeline.sandbox.market import paywalled, serve
+from tests.client.command import in_this_process
+from tests.unit.listings import NEEDS_CITY, PAYEE, current
+from tests.unit.workflows import flow, step
+
+
+@pytest.fixture
+def pipeline(rig, monkeypatch, capsys, tmp_path):
+    ours = {"PIPELINE_STACK": rig.sandbox.stack.name, "PIPELINE_URL": rig.sandbox.api_url}
+    for name, value in (rig.sandbox.emulator.environment | ours).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    run = in_this_process(monkeypatch, capsys)
+    return lambda *arguments: run("agents", *arguments)
+
+
+@pytest.fixture
+def listing(rig, tmp_path):
+    app = Flask("sky")
+    app.post("/sky")(lambda: {"sunny": request.json["city"]})
+    terms = {"price": 1000, "pay_to": PAYEE, "facilitator_url": rig.market.facilitator_url}
+    paywalled(app, "POST /sky", **terms)
+    with serve(app) as origin:
+        shows = {"body": {"city": "Oslo"}}
+        record = current(f"{origin}/sky", "POST", body=NEEDS_CITY, shows=shows, gives={"sunny": 1})
+        record["description"] = "Weather [bold]now[/bold]"
+        (path := tmp_path / "listing.json").write_text(json.dumps({"items": [record]}))
+        yield path
+
+
+def test_a_listing_is_imported_published_found_bought_and_removed(rig, caller, pipeline, listing):
+    route = f"{rig.sandbox.api_url}/entrypoints/pipeline/agents"
+    deployed = httpx.get(route, trust_env=False).json()
+    assert "No agent matches" in pipeline("search", "weather").out
+
+    assert pipeline("import", listing, "--file", "a.json", "--allow-host", "127.0.0.1").code == 0
+    published = pipeline("publish", "--file", "a.json")
+    assert (published.code, published.out[:15]) == (0, "Published 1 new"), published.err
+    with Client(rig.sandbox.api_url) as client:
+        [agent] = client.search("the weather?", max_price=1000).agents
+        assert client.search(limit=1).next_cursor
+    assert "Weather [bold]now[/bold]" in pipeline("search", "weather", "--max-price", "0.001").out
+    assert "string, required. Where to look" in pipeline("show", agent.id.upper()).out
+    assert json.loads(pipeline("show", agent.id, "--json").out)["example"] == {"city": "Oslo"}
+    assert httpx.get(route, trust_env=False).json() == deployed
+    assert "next_cursor" not in deployed
+
+    status = caller.run(flow(step("x", agent.id, input=agent.example)))
+    assert status["final_output"] == {"sunny": "Oslo"}
+
+    removed = pipeline("remove", agent.id, "trace")
+    assert (removed.code, removed.out) == (1, f"Removed {agent.id}.\n")
+    assert "trace is deployed" in removed.err
+    assert pipeline("show", agent.id).code == 2
+    assert caller.post(flow(step("x", agent.id))).json()["code"] == "unknown_agent"
