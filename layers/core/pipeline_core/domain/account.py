@@ -115,6 +115,11 @@ class Account(Stored):
         return max(0, self.cost - self.charge.moved)
 
     @property
+    def fees_due(self) -> int:
+        sent = sum(call.surely_sent for call in self.calls.values())
+        return self.fees.for_calls(sent) if self.fees else 0
+
+    @property
     def refund_due(self) -> int:
         """What goes back to the caller, given the payments known so far."""
         if self.charge.status == "unpaid":
@@ -122,8 +127,7 @@ class Account(Stored):
         if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
             return self.charge.amount  # money that landed with no task to show for it
         if self.fees:
-            sent = sum(call.surely_sent for call in self.calls.values())
-            return max(0, self.charge.amount - self.cost - self.fees.for_calls(sent))
+            return max(0, self.charge.amount - self.cost - self.fees_due)
         if self.refund_fee is None or self.outcome == "completed":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)

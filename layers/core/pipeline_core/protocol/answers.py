@@ -88,6 +88,7 @@ class StepPayment(Movement):
 class Receipt(Movement):
     payer: str
     network: str
+    fees: Amount | None = Field(None, description="A metered task's fees so far.")
     refund: Movement | None = None
 
 
@@ -138,11 +139,13 @@ class StepStatus(Shape):
     error: str | None = Field(None, description="Only on a failed step.")
     payment: StepPayment | None = Field(None, description="Under for_each, each call has its own.")
     reused: bool = Field(False, description="All its calls are those of the task that was resumed.")
+    items: int | None = Field(None, description="Under for_each: the length of its array.")
     calls: list[CallStatus] = Field([], description="In a workflow, or with debug or resume.")
 
 
 class TaskStatus(Accepted):
     pipeline: list[str]
+    step_ids: list[str] = Field([], description="In a metered task: every step, begun or not.")
     failed_at: str | None = Field(None, description="The agent, if the task is partial or failed.")
     error: str | None = Field(None, description="Why, if the task is partial or failed.")
     failed_step: str | None = Field(None, description="The id of the step that failed_at names.")

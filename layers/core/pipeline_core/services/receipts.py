@@ -19,10 +19,12 @@ def receipt(account: Account) -> answers.Receipt:
     elif account.outcome and account.refund_due and account.charge.status == "paid":
         # The amount is settled once each call's authorization is used or has expired.
         refund = answers.Movement.model_construct(status="pending", amount=None, transaction=None)
+    fees: dict[str, Any] = {"fees": account.fees_due} if account.fees else {}
     return answers.Receipt.model_construct(
         **_movement(account.charge),
         payer=account.charge.payer,
         network=account.network,
+        **fees,
         refund=refund,
     )
 

@@ -76,6 +76,7 @@ class _Report:
             culprit = steps[account.stop.step or 0]
             failure = {"failed_at": culprit.agent, "error": culprit.error}
             failure |= {"failed_step": culprit.id, "error_code": account.stop.code}
+        ids: dict[str, Any] = {"step_ids": [s.id for s in task.plan.steps]} if account.fees else {}
         warnings = list(task.plan.warnings)
         warnings += (
             w for k in account.calls if k in self.results for w in self.results[k].warnings
@@ -88,6 +89,7 @@ class _Report:
         return answers.TaskStatus.model_construct(
             **summary(task).wire(),
             pipeline=[step.choices[0].label for step in task.plan.steps],
+            **ids,
             **failure,
             steps=list(steps.values()),
             final_output=final_output,
@@ -122,6 +124,8 @@ class _Report:
             more["error"] = item + error
         if made and all(call.reused for call in made):
             more["reused"] = True
+        if step.max_items is not None and progress.items is not None:
+            more["items"] = progress.items
         if self.account.fees or plan.debug:
             alone = len(step.choices) == 1 and step.max_items is None
             more["calls"] = [self._call(call) for call in made if _was_made(call, alone=alone)]
