@@ -11,6 +11,7 @@ import boto3
 from botocore.exceptions import BotoCoreError, ClientError
 
 from distill_pipeline.sandbox.emulator import Emulator
+from distill_pipeline.sandbox.market.samples import SAMPLES
 
 Environments = dict[str, dict[str, str]]  # by the function's logical id
 
@@ -32,8 +33,13 @@ def describe_sandbox(info: dict[str, Any], host: str) -> dict[str, str]:
     environments = read_environments(emulator.client, info["stack_name"])
     for variables in environments.values():
         variables["AWS_ENDPOINT_URL"] = emulator.url
+    samples = {sample.id: sample.entry() for sample in SAMPLES}
     agents = {
-        agent_id: {"url": url, "pay_to": info["agent_payees"][agent_id]}
+        agent_id: {
+            **samples.get(agent_id, {}),
+            "url": url,
+            "pay_to": info["agent_payees"][agent_id],
+        }
         for agent_id, url in info["agents"].items()
     }
     return {

@@ -16,6 +16,7 @@ from distill_pipeline.errors import (
 )
 
 __all__ = [
+    "Call",
     "Catalog",
     "Client",
     "Order",
@@ -36,7 +37,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from distill_pipeline.client import Client
-    from distill_pipeline.models import Catalog, Order, Quote, Status, Submission
+    from distill_pipeline.models import Call, Catalog, Order, Quote, Status, Submission
     from distill_pipeline.webhooks import verify_webhook
 else:
 

@@ -2,11 +2,12 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 from urllib.parse import quote, urlencode
 
+from distill_pipeline.bodies import Options, Payload, Steps, write_body
 from distill_pipeline.connection import LONGEST_PAUSE, Connection, Fault, retry_after
 from distill_pipeline.errors import (
     OutcomeUnknown,
@@ -17,24 +18,14 @@ from distill_pipeline.errors import (
     Unavailable,
 )
 from distill_pipeline.models import Catalog, Order, Quote, Status, Submission
-from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol import limits
 
 if TYPE_CHECKING:
     from distill_pipeline.purse import Purse
 
-Steps = Sequence[str | Mapping[str, Any]]
-Payload = Mapping[str, Any] | bytes  # bytes are JSON text, and their numbers are sent as written
-
 DEFAULT_MAX_PRICE = 100_000
-_LONGEST_HOLD = 20  # seconds that the service will keep an invoke open for its result
+_LONGEST_HOLD = 20  # seconds that the service will keep a request open for its result
 _IDEMPOTENCY_KEY = re.compile(rf"[!-~]([ -~]{{0,{limits.IDEMPOTENCY_KEY_LENGTH - 2}}}[!-~])?")
-
-
-class Options(TypedDict, total=False):
-    session_id: str | None
-    callback_url: str | None
-    callback_secret: str | None
-    idempotency_key: str | None
 
 
 class Client:
@@ -85,19 +76,30 @@ class Client:
         given = {name: value for name, value in wanted.items() if value is not None}
         return self._connection.ask(f"agents?{urlencode(given, errors='replace')}", Catalog)[0]
 
-    def quote(self, pipeline: Steps, payload: Payload, **options: Unpack[Options]) -> Quote:
-        """The price and the routing of a request, or the refusal that it would get. Free."""
-        return self._connection.ask("quote", Quote, _body(pipeline, payload, options))[0]
+    def quote(
+        self,
+        pipeline: Steps | None = None,
+        payload: Payload | None = None,
+        *,
+        mocks: Payload | None = None,
+        **options: Unpack[Options],
+    ) -> Quote:
+        """The price and the routing of a request, or the refusal that it would get. Free.
+
+        `mocks` has a made-up output for each step id, and makes the quote a rehearsal.
+        """
+        body = write_body(pipeline, payload, options, mocks)
+        return self._connection.ask("quote", Quote, body)[0]
 
     def run(
         self,
-        pipeline: Steps,
-        payload: Payload,
+        pipeline: Steps | None = None,
+        payload: Payload | None = None,
         *,
         timeout: float | None = None,
         **options: Unpack[Options],
     ) -> Status:
-        """Pay for a task, and return its status once it has ended, well or badly."""
+        """Pay for a list of agents or a workflow, and return its status once it has ended."""
         order = self.prepare(pipeline, payload, **options)
         began = time.monotonic()
         hold = _LONGEST_HOLD if timeout is None else int(min(timeout, _LONGEST_HOLD))
@@ -107,15 +109,25 @@ class Client:
         left = None if timeout is None else timeout - (time.monotonic() - began)
         return self.wait(submission.task_id, timeout=left)
 
-    def submit(self, pipeline: Steps, payload: Payload, **options: Unpack[Options]) -> Submission:
+    def submit(
+        self,
+        pipeline: Steps | None = None,
+        payload: Payload | None = None,
+        **options: Unpack[Options],
+    ) -> Submission:
         """Pay for a task, and return as soon as it has an id."""
         return self.send(self.prepare(pipeline, payload, **options))
 
-    def prepare(self, pipeline: Steps, payload: Payload, **options: Unpack[Options]) -> Order:
+    def prepare(
+        self,
+        pipeline: Steps | None = None,
+        payload: Payload | None = None,
+        **options: Unpack[Options],
+    ) -> Order:
         """Ask the price and sign for it. No money moves until the order is sent."""
         if self._purse is None:
             raise ValueError("Paying needs a wallet. Pass its private key to Client as key.")
-        body, key = _body(pipeline, payload, options), options.get("idempotency_key")
+        body, key = write_body(pipeline, payload, options), options.get("idempotency_key")
         if key is not None and not _IDEMPOTENCY_KEY.fullmatch(key):
             length = limits.IDEMPOTENCY_KEY_LENGTH
             raise ValueError(f"An idempotency key is 1 to {length} printable ASCII characters.")
@@ -144,27 +156,45 @@ class Client:
 
     def status(self, task_id: str) -> Status:
         """The task as it is now. Free."""
-        return self._poll(task_id)[0]
+        return self._about(task_id, "status")[0]
+
+    def cancel(self, task_id: str) -> Status:
+        """Sign nothing more for a task. It ends once its calls in flight have. Free."""
+        return self._about(task_id, "cancel", body=b"")[0]
 
     def wait(self, task_id: str, *, timeout: float | None = None) -> Status:
         """The task's status once it has ended."""
-        return next(status for status in self.watch(task_id, timeout=timeout) if status.ended)
+        statuses = self._follow(task_id, timeout, _LONGEST_HOLD, _LONGEST_HOLD)
+        return next(status for status in statuses if status.ended)
 
     def watch(self, task_id: str, *, timeout: float | None = None) -> Iterator[Status]:
-        """Every status polled, at the pace that the service asks for. The last one has ended."""
+        """The status now, and then at the pace that the service asks for. The last has ended."""
+        return self._follow(task_id, timeout, 0, 1)
+
+    def _follow(
+        self, task_id: str, timeout: float | None, hold: int, later_hold: int
+    ) -> Iterator[Status]:
+        """The service holds each poll for up to so many seconds, and answers when the task ends."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
-            status, pause = self._poll(task_id)
+            began = time.monotonic()
+            status, pause = self._about(task_id, "status", int(max(0, min(hold, deadline - began))))
             yield status
             if status.ended:
                 return
             if (left := deadline - time.monotonic()) <= 0:
                 raise StillRunning(f"Task {task_id} is still {status.status}.", task_id=task_id)
-            time.sleep(min(pause, left))
+            # Time that is spent held counts as the pause.
+            pause -= time.monotonic() - began if hold else later_hold
+            time.sleep(max(0, min(pause, left)))
+            hold = later_hold
 
-    def _poll(self, task_id: str) -> tuple[Status, float]:
+    def _about(
+        self, task_id: str, route: str, hold: int = 0, body: bytes | None = None
+    ) -> tuple[Status, float]:
+        path, wishes = f"{route}/{quote(task_id, safe='')}", {"Prefer": f"wait={hold}"}
         try:
-            status, headers = self._connection.ask(f"status/{quote(task_id, safe='')}", Status)
+            status, headers = self._connection.ask(path, Status, body, wishes if hold else None)
         except PipelineError as error:
             error.task_id = task_id
             raise
@@ -190,16 +220,3 @@ class Client:
             with suppress(ValueError):  # the task is paid for, and polling can still read it
                 return Status.parse(submission.raw)
         return submission
-
-
-def _body(pipeline: Steps, payload: Payload, options: Options) -> bytes:
-    if isinstance(pipeline, str):
-        raise TypeError('pipeline is a list of agent ids, such as ["trace"].')
-    for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"There is no option {name}.")  # a misspelt idempotency_key costs money
-    try:
-        content = rawjson.parse(payload) if isinstance(payload, bytes) else payload
-    except rawjson.InvalidJson as error:
-        raise ValueError(f"The payload {error}.") from None
-    fields = {k: v for k, v in options.items() if v is not None and k != "idempotency_key"}
-    return rawjson.dump({"pipeline": list(pipeline), "payload": content, **fields})

@@ -109,10 +109,10 @@ class Connection:
     def _send(self, route: str, body: bytes | None, headers: Mapping[str, str]) -> httpx.Response:
         url = f"{self._base}/{route}"
         if body is None:  # a large status is a 303 to its download
-            return self._http.get(url, follow_redirects=True)
-        # No redirect is followed here: it would hand the payment to someone else.
+            return self._http.get(url, headers=headers, follow_redirects=True)
+        # A redirect would hand the body, and any payment for it, to someone else.
         headers = {"Content-Type": "application/json", **headers}
-        return self._http.post(url, content=body, headers=headers)
+        return self._http.post(url, content=body, headers=headers, follow_redirects=not body)
 
 
 def open_http(url: httpx.URL) -> httpx.Client:

@@ -44,7 +44,7 @@ class PaymentRefused(Rejected):
 
 
 class TermsDeclined(PipelineError):
-    pass
+    price: int | None = None  # set if it was over a cap
 
 
 class Unavailable(PipelineError):

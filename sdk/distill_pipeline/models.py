@@ -7,6 +7,7 @@ from pipeline_core.protocol.answers import Catalog, Document, Quote, QuotedStep,
 
 __all__ = [
     "Agent",
+    "Call",
     "Catalog",
     "Document",
     "Input",
@@ -23,6 +24,7 @@ __all__ = [
 ]
 
 Agent = answers.ListedAgent
+Call = answers.CallStatus
 Input = answers.AgentInput
 Payment = answers.Receipt
 Status = answers.TaskStatus

@@ -46,19 +46,21 @@ class Purse:
     def _spend(self, price: int) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""
         if price > self._max_price:
-            raise _declined(f"The price is {usdc(price)} USDC, over the cap of", self._max_price)
+            raise _declined(price, "the cap of", self._max_price)
         with self._lock:
             if self._left is None:
                 return
             if price > self._left:
-                raise _declined(
-                    f"The price is {usdc(price)} USDC, over the budget's last", self._left
-                )
+                raise _declined(price, "the budget's last", self._left)
             self._left -= price
 
 
-def _declined(problem: str, limit: int) -> TermsDeclined:
-    return TermsDeclined(f"{problem} {usdc(limit)} USDC. Nothing was signed.")
+def _declined(price: int, cap: str, limit: int) -> TermsDeclined:
+    declined = TermsDeclined(
+        f"The price is {usdc(price)} USDC, over {cap} {usdc(limit)} USDC. Nothing was signed."
+    )
+    declined.price = price
+    return declined
 
 
 def _signer(key: str | bytes) -> KeySigner:

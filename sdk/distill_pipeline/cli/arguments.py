@@ -6,8 +6,10 @@ import os
 import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pipeline_core.protocol import rawjson
@@ -18,6 +20,7 @@ PASSWORD = "PIPELINE_KEYSTORE_PASSWORD"
 
 _SETTING = re.compile(r"(?P<name>[^=]+?)(?P<json>:)?=(?P<file>@)?(?P<value>.*)", re.DOTALL)
 _USDC = re.compile(r"(?=\.?[0-9])([0-9]{0,9})(?:\.([0-9]{0,6}))?")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def read_steps(arguments: list[str]) -> list[str | Mapping[str, Json]]:
@@ -28,21 +31,53 @@ def read_steps(arguments: list[str]) -> list[str | Mapping[str, Json]]:
     ]
 
 
-def read_payload(source: str | None, settings: list[str]) -> Json:
+def read_payload(source: str | None, settings: list[str], base: Json | None = None) -> Json:
     """The file's JSON is spliced and never parsed into numbers, so every digit survives."""
-    payload = Json(b"{}") if source is None else _json(_text(source), _name(source))
-    if source is not None and payload.kind != "object":
-        raise ValueError(
-            f"{_name(source)} must hold a JSON object. To send it as one field, "
-            f"use --set NAME:=@{source}"
-        )
-    return rawjson.dump({**payload.fields, **dict(map(_setting, settings))})
+    layers = [base] if base else []
+    if source is not None:
+        is_yaml = source.lower().endswith((".yaml", ".yml"))
+        layers.append(read_document(source) if is_yaml else _json(_text(source), name_of(source)))
+        if layers[-1].kind != "object":
+            raise ValueError(
+                f"{name_of(source)} must hold a JSON object. To send it as one field, "
+                f"use --set NAME:=@{source}"
+            )
+    return rawjson.dump(rawjson.merge(layers) | dict(map(_setting, settings)))
 
 
-def read_usdc(text: str) -> int:
+def read_document(source: str) -> Json:
+    """An object, in JSON or YAML."""
+    from distill_pipeline.cli import yaml_json
+
+    text, subject = _text(source), name_of(source)
+    try:
+        document = _json(text, subject)
+    except ValueError:
+        if source.lower().endswith(".json"):
+            raise
+        try:
+            document = rawjson.parse(yaml_json.to_json(text))
+        except (yaml_json.InvalidYaml, rawjson.InvalidJson) as error:
+            raise ValueError(f"{subject} {error}.") from None
+    else:
+        json.loads(document, parse_int=len, object_pairs_hook=partial(_refuse_repeats, subject))
+    if document.kind != "object":
+        raise ValueError(f"{subject} must hold an object of names and values, in JSON or YAML.")
+    return document
+
+
+def read_usdc(text: str, subject: str = "--max-price") -> int:
     if not (amount := _USDC.fullmatch(text.strip())):
-        raise ValueError("--max-price must be an amount of USDC, such as 0.05.")
+        raise ValueError(f"{subject} must be an amount of USDC, such as 0.05.")
     return int(amount[1] + (amount[2] or "").ljust(6, "0"))
+
+
+def read_seconds(text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (time := re.fullmatch(r"([0-9]{1,9}) ?([smhd]?)", text.strip().lower())):
+        raise ValueError("--keep takes seconds, or a time such as 90m, 12h or 1d.")
+    return int(time[1]) * _SECONDS[time[2] or "s"]
 
 
 def read_key(keystore: Path | None) -> str | bytes:
@@ -76,7 +111,7 @@ def _setting(argument: str) -> tuple[str, Json]:
     name, value = setting["name"], setting["value"]
     if setting["file"]:
         text = _text(value)
-        return name, _json(text, _name(value)) if setting["json"] else rawjson.dump(text)
+        return name, _json(text, name_of(value)) if setting["json"] else rawjson.dump(text)
     if setting["json"]:
         try:
             return name, _json(value, f"--set {name}")
@@ -112,12 +147,12 @@ def _text(source: str) -> str:
         data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
         return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
-        raise ValueError(f"{_name(source)} can't be read: {error.strerror}.") from None
+        raise ValueError(f"{name_of(source)} can't be read: {error.strerror}.") from None
     except RuntimeError:
         raise ValueError(f"{source} can't be read: there is no such home folder.") from None
     except UnicodeDecodeError as error:
         problem = f"is not UTF-8 text (byte {error.start}). Save it as UTF-8"
-        raise ValueError(f"{_name(source)} {problem}.") from None
+        raise ValueError(f"{name_of(source)} {problem}.") from None
 
 
 def _json(text: str, subject: str) -> Json:
@@ -127,5 +162,11 @@ def _json(text: str, subject: str) -> Json:
         raise ValueError(f"{subject} {error}.") from None
 
 
-def _name(source: str) -> str:
+def _refuse_repeats(subject: str, pairs: list[tuple[str, object]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"{subject} has the key {json.dumps(key)} twice in one object.")
+
+
+def name_of(source: str) -> str:
     return "Standard input" if source == "-" else source

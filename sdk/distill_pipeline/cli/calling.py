@@ -1,24 +1,39 @@
-"""The callers' commands: run, status, quote and agents list."""
+"""The callers' commands: run, resume, cancel, status, quote and agents list."""
 
-import os
 import uuid
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import agents_app, app
-from distill_pipeline.cli.arguments import KEY, read_key, read_payload, read_steps, read_usdc
+from distill_pipeline.cli.arguments import KEY, read_key, read_seconds, read_usdc
+from distill_pipeline.errors import TermsDeclined
+from pipeline_core.protocol.networks import usdc
 
 if TYPE_CHECKING:
     from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.requesting import Request
     from distill_pipeline.client import Client
     from distill_pipeline.models import Order, Status
 
 _PANEL = "Call a deployment"
+_WALLET = f"The wallet's key is read from {KEY} or --keystore."
 
-Agents = Annotated[list[str], typer.Argument(metavar="AGENT", help="The agents, in order.")]
+Agents = Annotated[
+    list[str] | None, typer.Argument(metavar="[AGENT]...", help="The agents, in order.")
+]
+TaskId = Annotated[str, typer.Argument(metavar="TASK_ID")]
+File = Annotated[
+    str | None,
+    typer.Option(
+        "--file",
+        "-f",
+        metavar="FILE",
+        help="A workflow or a whole request, in YAML or JSON, or - for standard input.",
+    ),
+]
 Url = Annotated[
     str, typer.Option("--url", envvar="PIPELINE_URL", metavar="URL", help="The deployment.")
 ]
@@ -38,57 +53,133 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer
 Timeout = Annotated[
     float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting. The task runs on.")
 ]
+MaxPrice = Annotated[
+    str, typer.Option(envvar="PIPELINE_MAX_PRICE", metavar="USDC", help="The most to pay.")
+]
+Keystore = Annotated[
+    Path | None,
+    typer.Option(envvar="PIPELINE_KEYSTORE", metavar="FILE", help="An encrypted key file."),
+]
+IdempotencyKey = Annotated[
+    str | None, typer.Option(metavar="KEY", help="Runs with one key share one task and charge.")
+]
+SessionId = Annotated[str | None, typer.Option(metavar="ID", help="Sent to every agent.")]
+CallbackUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="Where to POST the final status.")
+]
+CallbackAttempts = Annotated[
+    int | None, typer.Option(metavar="N", help="How often to try that URL: 3, or up to 10.")
+]
+Keep = Annotated[
+    str | None, typer.Option(metavar="TIME", help="How long to keep the result, such as 12h.")
+]
+Debug = Annotated[bool, typer.Option("--debug", help="Show what each call was sent.")]
 
 
-@app.command(rich_help_panel=_PANEL, epilog=f"The wallet's key is read from {KEY} or --keystore.")
+@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
 def run(
-    agents: Agents,
     url: Url,
+    agents: Agents = None,
+    file: File = None,
     payload: PayloadFile = None,
     settings: Settings = None,
-    max_price: Annotated[
-        str, typer.Option(envvar="PIPELINE_MAX_PRICE", metavar="USDC", help="The most to pay.")
-    ] = "0.10",
-    keystore: Annotated[
-        Path | None,
-        typer.Option(envvar="PIPELINE_KEYSTORE", metavar="FILE", help="An encrypted key file."),
-    ] = None,
-    idempotency_key: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Runs with one key share one task and charge.")
-    ] = None,
-    session_id: Annotated[
-        str | None, typer.Option(metavar="ID", help="Sent to every agent.")
-    ] = None,
-    callback_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where to POST the final status.")
-    ] = None,
+    max_price: MaxPrice = "0.10",
+    keystore: Keystore = None,
+    idempotency_key: IdempotencyKey = None,
+    session_id: SessionId = None,
+    callback_url: CallbackUrl = None,
+    callback_attempts: CallbackAttempts = None,
+    keep: Keep = None,
+    debug: Debug = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
-    """Pay for a pipeline, and follow it to its result."""
+    """Pay for a list of agents or a workflow, and follow it to its result."""
+    from distill_pipeline.cli.requesting import read_request
+
+    with exits.explained():
+        options = _options(session_id, callback_url, callback_attempts, keep, debug)
+        request = read_request(agents or [], file, payload, settings or [], **options)
+        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json)
+
+
+@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
+def resume(
+    task_id: TaskId,
+    url: Url,
+    file: File = None,
+    payload: PayloadFile = None,
+    settings: Settings = None,
+    max_price: MaxPrice = "0.10",
+    keystore: Keystore = None,
+    idempotency_key: IdempotencyKey = None,
+    session_id: SessionId = None,
+    callback_url: CallbackUrl = None,
+    callback_attempts: CallbackAttempts = None,
+    keep: Keep = None,
+    debug: Debug = False,
+    timeout: Timeout = None,
+    as_json: AsJson = False,
+) -> None:
+    """Pay for only what an ended task left undone, perhaps with a corrected workflow."""
+    from distill_pipeline.cli.requesting import read_request
+
+    with exits.explained():
+        options = _options(session_id, callback_url, callback_attempts, keep, debug)
+        request = read_request([], file, payload, settings or [], resume=task_id, **options)
+        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json)
+
+
+def _options(
+    session_id: str | None, url: str | None, attempts: int | None, keep: str | None, debug: bool
+) -> dict[str, Any]:
+    return {
+        "session_id": session_id,
+        "callback_url": url,
+        "callback_attempts": attempts,
+        "keep_seconds": read_seconds(keep),
+        "debug": debug or None,
+    }
+
+
+def _pay(
+    request: "Request",
+    url: str,
+    keystore: Path | None,
+    max_price: str,
+    idempotency_key: str | None,
+    timeout: float | None,
+    as_json: bool,
+) -> None:
     from distill_pipeline.cli.display import Display
     from distill_pipeline.client import Client
 
-    with exits.explained():
-        steps, content = read_steps(agents), read_payload(payload, settings or [])
-        with Client(url, read_key(keystore), max_price=read_usdc(max_price)) as client:
+    if request.mocks:
+        raise ValueError('"mocks" are for `pipeline quote`. To pay, take them out of the file.')
+    # Always a key, since this process can't hand its order to the next one.
+    key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
+    with Client(url, read_key(keystore), max_price=read_usdc(max_price)) as client:
+        try:
             order = client.prepare(
-                steps,
-                content,
-                session_id=session_id,
-                callback_url=callback_url,
-                callback_secret=os.environ.get("PIPELINE_CALLBACK_SECRET")
-                if callback_url
-                else None,
-                # Always a key, since this process can't hand its order to the next one.
-                idempotency_key=str(uuid.uuid4()) if idempotency_key is None else idempotency_key,
+                request.steps, request.payload, idempotency_key=key, **request.options
             )
-            ended = buy(client, order, Display(as_json), timeout)
+        except TermsDeclined as declined:
+            if declined.price is None:
+                raise
+            advice = f"To allow it, pass --max-price {usdc(declined.price)}"
+            raise ValueError(f"{declined} {advice}") from None
+        ended = buy(client, order, Display(as_json), timeout, request.metered)
     raise typer.Exit(exits.FOR_STATUS[ended.status])
 
 
-def buy(client: "Client", order: "Order", display: "Display", timeout: float | None) -> "Status":
-    display.price(order.price, order.network)
+def buy(
+    client: "Client",
+    order: "Order",
+    display: "Display",
+    timeout: float | None,
+    metered: bool = False,
+) -> "Status":
+    display.price(order.price, order.network, metered)
     with exits.paying(order.idempotency_key or ""), display.busy("Paying"):
         task_id = client.send(order).task_id
     with exits.following(task_id):
@@ -97,7 +188,7 @@ def buy(client: "Client", order: "Order", display: "Display", timeout: float | N
 
 @app.command(rich_help_panel=_PANEL)
 def status(
-    task_id: Annotated[str, typer.Argument(metavar="TASK_ID")],
+    task_id: TaskId,
     url: Url,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the task until it ends.")] = False,
     timeout: Timeout = None,
@@ -117,20 +208,42 @@ def status(
 
 
 @app.command(rich_help_panel=_PANEL)
-def quote(
-    agents: Agents,
-    url: Url,
-    payload: PayloadFile = None,
-    settings: Settings = None,
-    as_json: AsJson = False,
-) -> None:
-    """Check a request, and show its price and where each input comes from. Free."""
+def cancel(task_id: TaskId, url: Url, as_json: AsJson = False) -> None:
+    """Stop a task. Its calls in flight are finished, and nothing more is bought. Free."""
     from distill_pipeline.cli.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
-        quoted = client.quote(read_steps(agents), read_payload(payload, settings or []))
-    Display(as_json).quote(quoted)
+        Display(as_json).canceled(client.cancel(task_id))
+
+
+@app.command(rich_help_panel=_PANEL)
+def quote(
+    url: Url,
+    agents: Agents = None,
+    file: File = None,
+    payload: PayloadFile = None,
+    settings: Settings = None,
+    mocks: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Rehearse with a made-up output for each step id."),
+    ] = None,
+    resume: Annotated[
+        str | None, typer.Option(metavar="TASK_ID", help="Price what that task left undone.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check a request, and show its price and where each input comes from. Free."""
+    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.requesting import read_request
+    from distill_pipeline.client import Client
+
+    with exits.explained(), Client(url) as client:
+        request = read_request(agents or [], file, payload, settings or [], mocks, resume=resume)
+        quoted = client.quote(
+            request.steps, request.payload, mocks=request.mocks, **request.options
+        )
+    Display(as_json).quote(quoted, request.metered)
 
 
 @agents_app.command("list")

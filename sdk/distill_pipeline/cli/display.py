@@ -3,34 +3,25 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console
 from rich.live import Live
 from rich.padding import Padding
-from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from distill_pipeline.cli.app import plain
-from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, Status, Step, Transfer
+from distill_pipeline.cli.lines import COLOURS, line
+from distill_pipeline.cli.progress import Progress
+from distill_pipeline.cli.receipts import receipts
+from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Status
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
+from pipeline_core.protocol.rawjson import Json
 
-_COLOURS = {"completed": "green", "partial": "yellow", "failed": "red"}
-_MARKS = {"completed": "✓", "failed": "✗"}
 _SHOWN_CHARACTERS = 150  # of each field of a result, on a terminal
 _SHOWN_FIELDS = 20
-
-
-def line(*parts: str | tuple[str, str]) -> Text:
-    """Every string is shown through here: as Text it holds no markup, and `plain` no escapes."""
-    text = Text()
-    for part in parts:
-        words, style = (part, "") if isinstance(part, str) else part
-        text.append(plain(words.replace("\n", " ")), style)
-    return text
 
 
 class Display:
@@ -48,9 +39,10 @@ class Display:
     def busy(self, doing: str) -> AbstractContextManager[object]:
         return self.console.status(doing) if self.console.is_terminal else nullcontext()
 
-    def price(self, amount: int, network_id: str) -> None:
+    def price(self, amount: int, network_id: str, metered: bool = False) -> None:
         network = NETWORKS[network_id].name if network_id in NETWORKS else network_id
-        self.say(("Price  ", "bold"), f"{usdc(amount)} USDC on {network}")
+        terms = ", of which what isn't used is refunded" if metered else ""
+        self.say(("Price  ", "bold"), f"{usdc(amount)} USDC on {network}", (terms, "dim"))
 
     def task(self, task_id: str, statuses: Iterable[Status]) -> Status:
         """Show each step as it goes, and then the last status, which is returned."""
@@ -59,22 +51,38 @@ class Display:
         status = self._follow(statuses)
         if not self._json(status):
             self._verdict(status)
-            self._result(status)
-            self._receipts(status)
+            self._inputs(status)
+            if status.final_output is not None:
+                output = status.raw.fields["final_output"]
+                self._section("Result", _values(output, "output"), status)
+            self.heading("Receipts")
+            self._print(*receipts(status))
             self._warnings(status.warnings)
         return status
 
-    def quote(self, quote: Quote) -> None:
+    def quote(self, quote: Quote, metered: bool = False) -> None:
         if self._json(quote):
             return
-        self.price(quote.price, quote.network)
-        for step in quote.steps:
+        self.price(quote.price, quote.network, metered)
+        written = rawjson.children(quote.raw.fields["steps"])
+        for step, raw in zip(quote.steps, written, strict=True):
             self.say()
-            self.say((step.agent, "bold"), (f"  {usdc(step.cost)} USDC, paid by Pipeline", "dim"))
-            self.fields(step.inputs.items())
-            if step.passes_through:
-                self.say("  No field matches its inputs, so it gets all that there is so far.")
+            self._quoted_step(step, raw.fields.get("input"), metered)
+        if output := quote.raw.fields.get("output"):
+            self.heading("Result, from the mocks")
+            self.fields(_values(output, "output"))
         self._warnings(quote.warnings)
+
+    def canceled(self, status: Status) -> None:
+        if self._json(status):
+            return
+        if not status.ended:
+            self.say("Canceled. The task ends once its calls in flight have.")
+        elif status.error_code == "canceled":
+            self.say("Canceled.")
+        else:
+            self.say(f"The task had already ended as {status.status}, and is unchanged.")
+        self.say((f"For its receipts: pipeline status {status.task_id} --wait", "dim"))
 
     def catalog(self, catalog: Catalog) -> None:
         if self._json(catalog):
@@ -110,67 +118,71 @@ class Display:
         for name, value in cells:  # past Rich, which is slow over megabytes
             print(f"  {name.plain:{width}}  {value.plain}", file=self.console.file, flush=True)
 
+    def _quoted_step(self, step: QuotedStep, sent: Json | None, metered: bool) -> None:
+        name, cost = step.agent, f"{usdc(step.cost)} USDC, paid by Pipeline"
+        if metered:
+            name, cost = f"{step.id}  {step.agent}", f"{usdc(step.cost)} USDC"
+            cost += f" for up to {step.max_calls} calls" if step.max_calls > 1 else ""
+            cost += f", after {', '.join(step.needs)}" if step.needs else ""
+        self.say((name, "bold"), (f"  {cost}", "dim"))
+        if step.skipped:
+            self.say("  Skipped by its `if`.")
+        elif sent and sent.kind == "array":
+            items = [(f"item {n}", one.decode()) for n, one in enumerate(rawjson.children(sent))]
+            self.fields(items or [("items", "none")])
+        elif sent:
+            self.fields(_values(sent, "input"))
+        else:
+            self.fields((k, "as written" if v == "input" else v) for k, v in step.inputs.items())
+        if step.passes_through:
+            self.say("  No field matches its inputs, so it gets all that there is so far.")
+        if step.error:
+            self.say((f"  {step.error}", "yellow"))
+
     def _follow(self, statuses: Iterable[Status]) -> Status:
-        shown, spinner = 0, Spinner("dots", style="cyan")
+        progress = Progress()
         live = Live(console=self.console, transient=True, refresh_per_second=12)
         with live if self.console.is_terminal else nullcontext():
             for status in statuses:
-                width = max(map(len, status.pipeline), default=0)
-                done = [step for step in status.steps if step.status != "running"]
-                live.update(_ahead(status, len(done), width, spinner))
-                for step in done[shown:]:
-                    self._step(step, width)
-                shown = max(shown, len(done))
-        for index, agent in enumerate(status.pipeline[shown:], start=shown):
-            state = "running" if index < len(status.steps) else "waiting"
-            self.say((f"  · {agent:{width}}  {'not run' if status.ended else state}", "dim"))
+                live.update(progress.live(status))
+                self._print(*progress.newly_ended(status))
+        self._print(*progress.unfinished(status))
         return status
 
-    def _step(self, step: Step, width: int) -> None:
-        colour = _COLOURS[step.status]
-        self.say(
-            (f"  {_MARKS[step.status]} ", colour),
-            (f"{step.agent:{width}}  ", "bold"),
-            (f"{step.status:9}", colour),
-            f"  {(step.duration_ms or 0) / 1000:5.2f} s  ",
-            _amount(step.payment) if step.payment else "not paid",
-        )
-
     def _verdict(self, status: Status) -> None:
-        word = (status.status.capitalize(), f"bold {_COLOURS.get(status.status, 'cyan')}")
+        word = (status.status.capitalize(), f"bold {COLOURS.get(status.status, 'cyan')}")
         self.say()
         if status.error:
-            self.say(word, f" at {status.failed_at}: {status.error}")
+            place = status.failed_step if status.step_ids else status.failed_at
+            self.say(word, f" at {place}: {status.error}")
+            if status.status == "partial" or any(step.items for step in status.steps):
+                self.say((f"To pay for only what is left: pipeline resume {status.task_id}", "dim"))
         elif status.completed_at:
             self.say(word, f" in {(status.completed_at - status.started_at).total_seconds():.2f} s")
         else:
             self.say(word)
 
-    def _result(self, status: Status) -> None:
-        if status.final_output is None:
-            return
-        output = status.raw.fields["final_output"]
-        values = output.fields or {"output": output}
-        whole = [(name, rawjson.text_of(raw) or raw.decode()) for name, raw in values.items()]
+    def _inputs(self, status: Status) -> None:
+        """Those that a task with `debug` has."""
+        rows = []
+        for step, raw in zip(
+            status.steps, rawjson.children(status.raw.fields["steps"]), strict=True
+        ):
+            for index, call in enumerate(step.calls):
+                if sent := rawjson.find(raw, ["calls", str(index), "input"]):
+                    item = "" if call.item is None else f"[{call.item}]"
+                    rows.append((f"{step.id}{item} → {call.agent}", sent.decode()))
+        if rows:
+            self._section("Sent", rows, status)
+
+    def _section(self, title: str, whole: list[tuple[str, str]], status: Status) -> None:
         rows = whole
         if self.console.is_terminal:
             rows = [(name, _shortened(value)) for name, value in whole[:_SHOWN_FIELDS]]
-        self.heading("Result")
+        self.heading(title)
         self.fields(rows)
         if rows != whole:
             self.say((f"  In full: pipeline status {status.task_id} --json", "dim"))
-
-    def _receipts(self, status: Status) -> None:
-        transfers = list(_transfers(status))
-        names = max(len(name) for name, _ in transfers)
-        amounts = max(len(_amount(transfer)) for _, transfer in transfers)
-        self.heading("Receipts")
-        for name, transfer in transfers:
-            self.say(
-                (f"  {name:{names}}  ", "cyan"),
-                f"{_amount(transfer):{amounts}}",
-                (f"  {transfer.transaction}" if transfer.transaction else "", "dim"),
-            )
 
     def _warnings(self, warnings: list[str]) -> None:
         if warnings:
@@ -186,39 +198,19 @@ class Display:
             print(text, file=sys.stdout, flush=True)
         return self._as_json
 
-    def _print(self, text: Text) -> None:
-        self.console.print(text, soft_wrap=True)  # a hash broken over lines can't be copied
-
-
-def _ahead(status: Status, done: int, width: int, spinner: Spinner) -> RenderableType:
-    """The step in hand, and those that wait for it."""
-    if status.ended or not (agents := status.pipeline[done:]):
-        return Group()
-    state = "confirming the payment" if status.payment.status == "pending" else status.status
-    spinner.update(text=line((f"{agents[0]:{width}}  ", "bold"), (state, "cyan")))
-    waiting = [line((f"· {agent:{width}}  waiting", "dim")) for agent in agents[1:]]
-    return Padding.indent(Group(spinner, *waiting), 2)
+    def _print(self, *texts: Text) -> None:
+        for text in texts:
+            self.console.print(text, soft_wrap=True)  # a hash broken over lines can't be copied
 
 
 def _input(name: str, field: Input) -> str:
     return f"{name} ({' | '.join(map(str, field.enum))})" if field.enum else name
 
 
-def _transfers(status: Status) -> Iterator[tuple[str, Transfer]]:
-    yield "you → Pipeline", status.payment
-    for step in status.steps:
-        if step.payment:
-            yield f"Pipeline → {step.agent}", step.payment
-    if status.payment.refund:
-        yield "refund to you", status.payment.refund
-
-
-def _amount(transfer: Transfer) -> str:
-    if transfer.status == "unpaid":
-        return "not paid"
-    if transfer.amount is None:
-        return "pending"
-    return f"{usdc(transfer.amount)} USDC{' pending' if transfer.status == 'pending' else ''}"
+def _values(value: Json, name: str) -> list[tuple[str, str]]:
+    """An object's fields, or else the value under `name`. Numbers are as they were written."""
+    fields = value.fields or {name: value}
+    return [(key, rawjson.text_of(raw) or raw.decode()) for key, raw in fields.items()]
 
 
 def _shortened(value: str) -> str:

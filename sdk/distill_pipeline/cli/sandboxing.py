@@ -14,27 +14,39 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, needs_extra
-from distill_pipeline.cli.arguments import KEY
-from distill_pipeline.cli.exits import REFUSED
+from distill_pipeline.cli.arguments import KEY, read_usdc
+from distill_pipeline.cli.exits import REFUSED, explained
 from distill_pipeline.cli.hosting import host
+from pipeline_core.protocol.networks import ADDRESS_PATTERN, usdc
 
 if TYPE_CHECKING:
     from distill_pipeline.sandbox import Sandbox
 
 _PANEL = "Try it on this machine"
+_LAST_PORT = 65534  # the facilitator takes the next
+
+sandbox_app = typer.Typer(subcommand_metavar="[fund ADDRESS]")
+app.add_typer(sandbox_app, name="sandbox", rich_help_panel=_PANEL)
 
 
 @app.command(rich_help_panel=_PANEL)
 def demo() -> None:
-    """Pay for trace → forge in a throwaway sandbox, and check the chain and the webhook."""
+    """Pay for a list and a workflow in a throwaway sandbox, and check them against the chain."""
     with needs_extra("sandbox"):
         from distill_pipeline.cli.demo import run_demo
 
     run_demo()
 
 
-@app.command(rich_help_panel=_PANEL)
+@sandbox_app.callback(invoke_without_command=True)
 def sandbox(
+    context: typer.Context,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=_LAST_PORT, metavar="N", help="Put the API on N and the facilitator on N+1."
+        ),
+    ] = None,
     info: Annotated[
         Path | None,
         typer.Option(
@@ -58,6 +70,9 @@ def sandbox(
     ] = None,
 ) -> None:
     """Run the service, a chain and stand-in agents on loopback, until stopped."""
+    if context.invoked_subcommand:
+        context.obj = port, info
+        return
     parameters = _pairs(param, "--param NAME=VALUE")
     urls = _pairs(agent_url, "--agent-url ID=URL")
     with needs_extra("sandbox"):
@@ -69,11 +84,56 @@ def sandbox(
     try:
         entries = read_file(agents) if agents else None
         info_file = _vacate(info) if info else None
-        opening = open_sandbox(parameters, agents=entries, agent_urls=urls, delays=delays)
+        opening = open_sandbox(
+            parameters, agents=entries, agent_urls=urls, delays=delays, port=port
+        )
         with suppress(KeyboardInterrupt):  # the usual way to stop it
             host(opening, lambda opened: _serve(opened, info_file))
     except (RegistryError, SandboxError) as error:
         raise CommandFailed(str(error), REFUSED) from None
+
+
+@sandbox_app.command()
+def fund(
+    context: typer.Context,
+    address: Annotated[str, typer.Argument(metavar="ADDRESS")],
+    amount: Annotated[str, typer.Argument(metavar="AMOUNT", help="In USDC.")] = "1000",
+    url: Annotated[
+        str | None,
+        typer.Option("--url", envvar="PIPELINE_URL", metavar="URL", help="The sandbox's API."),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=_LAST_PORT, metavar="N", help="Or its --port.")
+    ] = None,
+    info: Annotated[Path | None, typer.Option(metavar="FILE", help="Or its --info file.")] = None,
+) -> None:
+    """Give play USDC to an address, in a sandbox that is running."""
+    outer_port, outer_info = context.obj
+    with explained():
+        if not re.fullmatch(ADDRESS_PATTERN, address := address.strip()):
+            raise ValueError("ADDRESS must be 0x and 40 hex digits.")  # unquoted: it may be a key
+        base_units = read_usdc(amount, "AMOUNT")
+        api_url = _find(url, port or outer_port, info or outer_info)
+    with needs_extra("sandbox"):
+        from distill_pipeline.sandbox import SandboxError, faucet
+
+    try:
+        faucet.fund(api_url, address, base_units)
+    except SandboxError as error:
+        raise CommandFailed(str(error)) from None
+    print(f"Gave {usdc(base_units)} play USDC to {address}.")
+
+
+def _find(url: str | None, port: int | None, info: Path | None) -> str:
+    if port:
+        return f"http://127.0.0.1:{port}"
+    if info:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            return str(json.loads(info.read_bytes())["api_url"])
+        raise ValueError(f"{info} is not the info file of a sandbox that is running.")
+    if not url:
+        raise ValueError("Say which sandbox: export its PIPELINE_URL, or pass --port or --info.")
+    return url
 
 
 def _serve(sandbox: "Sandbox", info_file: Path | None) -> None:
@@ -101,6 +161,9 @@ def _instructions(sandbox: "Sandbox") -> str:
 unset PIPELINE_KEYSTORE
 {_exports(caller)}
 pipeline run trace forge --set log='[2026-06-02 10:00:01] fetch completed in 340ms. Status: OK'
+
+# To test a seller of your own, use the facilitator at {sandbox.market.facilitator_url}
+# To give an address play USDC: pipeline sandbox fund ADDRESS
 
 # To operate it:
 unset AWS_PROFILE AWS_SESSION_TOKEN

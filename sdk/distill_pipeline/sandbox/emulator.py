@@ -1,5 +1,6 @@
 """ministack, the AWS emulator, as a child process that sees nothing of the person's own AWS."""
 
+import errno
 import os
 import signal
 import socket
@@ -37,6 +38,7 @@ class Emulator:
             "AWS_ENDPOINT_URL": self.url,
             "AWS_ACCESS_KEY_ID": "test",
             "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_REGION": REGION,
             "AWS_DEFAULT_REGION": REGION,
             "AWS_CONFIG_FILE": os.devnull,
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
@@ -67,9 +69,11 @@ class Emulator:
 
 
 @contextmanager
-def run_emulator(extra_environment: Mapping[str, str] | None = None) -> Iterator[Emulator]:
+def run_emulator(
+    extra_environment: Mapping[str, str] | None = None, port: int = 0
+) -> Iterator[Emulator]:
     """The functions inherit `extra_environment`."""
-    port = _free_port()
+    port = free_port(port)
     emulator = Emulator(f"http://127.0.0.1:{port}")
     with tempfile.TemporaryDirectory(
         prefix="pipeline-sandbox-", ignore_cleanup_errors=True
@@ -109,9 +113,16 @@ def run_emulator(extra_environment: Mapping[str, str] | None = None) -> Iterator
             process.wait()
 
 
-def _free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+def free_port(port: int = 0) -> int:
+    """That port of loopback, or any for 0."""
+    try:
+        with socket.create_server(("127.0.0.1", port)) as listener:
+            return int(listener.getsockname()[1])
+    except OSError as error:
+        state = "in use" if error.errno == errno.EADDRINUSE else "not allowed"
+        raise SandboxError(
+            f"Port {port} is {state}, so choose another --port N, with N and N+1 both free."
+        ) from None
 
 
 def _await_port(port: int, process: subprocess.Popen[bytes], log: Path) -> None:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from eth_account import Account
 
-from distill_pipeline.sandbox.emulator import Emulator, SandboxError, run_emulator
+from distill_pipeline.sandbox.emulator import Emulator, SandboxError, free_port, run_emulator
 from distill_pipeline.sandbox.market import USDC, Market, open_market
 from distill_pipeline.sandbox.market.samples import SAMPLES
 from distill_pipeline.sandbox.stack import Stack
@@ -19,7 +19,7 @@ from pipeline_core.protocol.networks import BASE
 
 BUYER_FUNDS = 1_000_000_000
 WALLET_FUNDS = 100_000_000
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,16 @@ def open_sandbox(
     agents: Mapping[str, Any] | None = None,
     agent_urls: Mapping[str, str] | None = None,
     delays: Mapping[str, float] | None = None,
+    port: int | None = None,
 ) -> Iterator[Sandbox]:
-    """`agents` is the content of a registry file. `delays` is each stand-in's seconds of work."""
-    with open_market(delays) as market:
+    """`agents` is the content of a registry file. `delays` is each stand-in's seconds of work.
+
+    `port` is the API's, and the facilitator takes the next.
+    """
+    api_port, facilitator_port = (free_port(port), free_port(port + 1)) if port else (0, 0)
+    with open_market(delays, facilitator_port) as market:
         registry = sandbox_registry(market, agents or {}, agent_urls or {})
-        with run_emulator() as emulator:
+        with run_emulator(port=api_port) as emulator:
             yield deploy(market, emulator, parameters or {}, registry)
 
 
@@ -132,7 +137,7 @@ def sandbox_registry(
             raise SandboxError(f"There is no agent {agent_id}.{did_you_mean(agent_id, patch)}")
         patch[agent_id] = {**patch[agent_id], "url": url}
     for agent_id, agent in offered(build_registry(patch), BASE.id).items():
-        if urlsplit(agent.url).hostname not in _LOOPBACK:
+        if urlsplit(agent.url).hostname not in LOOPBACK:
             raise SandboxError(
                 f"The sandbox reaches loopback only, and {agent_id} is at {agent.url}. "
                 f"Run it on this machine, and pass --agent-url {agent_id}=http://127.0.0.1:PORT/..."

@@ -54,6 +54,9 @@ class Stack:
             names = {known.lower(): known for known in template["Parameters"]}
             hint = did_you_mean(name, names.values()) or f" It has {', '.join(names.values())}."
             raise SandboxError(f"The stack has no parameter {name}.{hint}")
+        # The emulator takes this tag as the API's id, so a fixed port gives a fixed URL.
+        api = template["Resources"]["Api"]["Properties"]
+        api["Tags"] = {**api.get("Tags", {}), "ms-custom-id": self.name.replace("-", "")}
         location = self._upload_all(template, registry)
         self._apply("create_stack", location, parameters)
         # The emulator's own address for an API needs wildcard DNS, and this one is known only now.
@@ -61,7 +64,7 @@ class Stack:
         # Its CloudFormation stores the CORS settings where its gateway doesn't read them.
         self.emulator.client("apigatewayv2").update_api(
             ApiId=self.resource("Api"),
-            CorsConfiguration=template["Resources"]["Api"]["Properties"]["CorsConfiguration"],
+            CorsConfiguration=api["CorsConfiguration"],
         )
 
     def _upload_all(self, template: dict[str, Any], registry: Mapping[str, Any]) -> str:

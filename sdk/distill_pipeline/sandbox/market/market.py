@@ -37,14 +37,16 @@ class Market:
 
 
 @contextmanager
-def open_market(delays: Mapping[str, float] | None = None) -> Iterator[Market]:
+def open_market(
+    delays: Mapping[str, float] | None = None, facilitator_port: int = 0
+) -> Iterator[Market]:
     """Run a fresh market in this process. `delays` is each agent's seconds of work per call."""
     # The SDK logs every refused payment, and here refusals are routine.
     logging.getLogger("x402").setLevel(logging.CRITICAL)
     chain, inbox = Chain({usdc.USDC: usdc.runtime_code()}), Inbox()
     delays = delays or {}
     with ExitStack() as servers:
-        facilitator_url = servers.enter_context(serve(facilitator_app(chain)))
+        facilitator_url = servers.enter_context(serve(facilitator_app(chain), facilitator_port))
         agents = [kind(facilitator_url, delays.get(kind.id, 0)) for kind in STAND_INS]
         samples = [kind(delays.get(kind.id, 0)) for kind in SAMPLES]
         urls = {a.id: servers.enter_context(serve(a.app)) + a.path for a in agents}

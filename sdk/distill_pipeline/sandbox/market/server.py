@@ -16,9 +16,9 @@ _STOP_POLL_SECONDS = 0.05
 
 
 @contextmanager
-def serve(app: WSGIApplication) -> Iterator[str]:
-    """Serve `app` on a free port of 127.0.0.1, and yield its origin."""
-    server = _Server("127.0.0.1", 0, app, _Handler)
+def serve(app: WSGIApplication, port: int = 0) -> Iterator[str]:
+    """Serve `app` on 127.0.0.1, at a free port unless one is given, and yield its origin."""
+    server = _Server("127.0.0.1", port, app, _Handler)
     thread = threading.Thread(target=server.serve_forever, args=[_STOP_POLL_SECONDS], daemon=True)
     thread.start()
     try:

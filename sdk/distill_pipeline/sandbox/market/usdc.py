@@ -16,8 +16,12 @@ def runtime_code() -> bytes:
 
 
 def mint(chain: Chain, address: str, base_units: int) -> None:
-    arguments = encode(["address", "uint256"], [address, base_units])
-    chain.relay(USDC, selector("mint(address,uint256)") + arguments)
+    chain.relay(USDC, minting(address, base_units))
+
+
+def minting(address: str, base_units: int) -> bytes:
+    """The call's data. Anyone may make it."""
+    return selector("mint(address,uint256)") + encode(["address", "uint256"], [address, base_units])
 
 
 def balance_of(chain: Chain, address: str) -> int:

@@ -1,0 +1,63 @@
+"""From a caller's Python values to a request's JSON, with every digit of every number."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypedDict
+
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.rawjson import Json
+
+# Wherever bytes are taken they are JSON text, and their numbers are sent as written.
+Steps = Sequence[str | Mapping[str, Any]] | Mapping[str, Any] | bytes  # a list, or a workflow
+Payload = Mapping[str, Any] | bytes
+
+_PLAIN_DECIMALS = 100  # places, beyond which a Decimal is written with an exponent
+
+
+class Options(TypedDict, total=False):
+    session_id: str | None
+    callback_url: str | None
+    callback_secret: str | None
+    callback_attempts: int | None
+    idempotency_key: str | None
+    keep_seconds: int | None
+    debug: bool | None
+    resume: str | None
+
+
+def write_body(
+    steps: Steps | None, payload: Payload | None, options: Options, mocks: Payload | None = None
+) -> bytes:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no option {name}.")  # a misspelt idempotency_key costs money
+    if isinstance(steps, str) or (steps is None and options.get("resume") is None):
+        raise TypeError(
+            'pipeline is a list of agent ids, such as ["trace"], or a workflow: {"steps": […]}.'
+        )
+    fields: dict[str, object] = {}
+    if steps is not None:
+        wiring = _json(steps if isinstance(steps, Mapping | bytes) else list(steps), "workflow")
+        fields["pipeline" if wiring.kind == "array" else "workflow"] = wiring
+    for name, value in {"payload": payload, "mocks": mocks}.items():
+        fields[name] = None if value is None else _json(value, name)
+    fields |= {**options, "idempotency_key": None}  # which is a header
+    return rawjson.dump({name: value for name, value in fields.items() if value is not None})
+
+
+def _json(value: object, name: str) -> Json:
+    try:
+        return rawjson.parse(value) if isinstance(value, bytes) else rawjson.dump(_exact(value))
+    except rawjson.InvalidJson as error:
+        raise ValueError(f"The {name} {error}.") from None
+
+
+def _exact(value: object) -> object:
+    if isinstance(value, Mapping):
+        return {str(k) if type(k) is int else k: _exact(item) for k, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_exact, value)]
+    if not isinstance(value, Decimal):
+        return value
+    if not isinstance(exponent := value.as_tuple().exponent, int):
+        raise rawjson.InvalidJson(f"has {value}, which JSON has no number for")
+    return Json(format(value, "f" if -_PLAIN_DECIMALS <= exponent <= 0 else "").encode())
