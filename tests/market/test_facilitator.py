@@ -5,6 +5,25 @@ import pytest
 from tests.market.buyer import Buyer, http
 
 
+def as_v1(request):
+    """The two versions sign the same authorization, and wrap it differently."""
+    payment, terms = request["paymentPayload"], request["paymentRequirements"]
+    named = {"x402Version": 1, "scheme": "exact", "network": "base"}
+    terms |= {"maxAmountRequired": terms.pop("amount"), "resource": payment["resource"]["url"]}
+    return {
+        "x402Version": 1,
+        "paymentPayload": named | {"payload": payment["payload"]},
+        "paymentRequirements": terms | {"network": "base"},
+    }
+
+
+@pytest.fixture(params=[1, 2], ids=["v1", "v2"])
+def order(request):
+    """A buyer's request to the facilitator, in each version."""
+    wrap = as_v1 if request.param == 1 else dict
+    return lambda buyer: wrap(buyer.facilitator_request())
+
+
 def ask(market, action, request):
     return http.post(f"{market.facilitator_url}/{action}", json=request).json()
 
@@ -14,8 +33,8 @@ def settle_at_once(market, requests):
         return list(pool.map(lambda request: ask(market, "settle", request), requests))
 
 
-def test_verifying_moves_no_money(market, buyer):
-    assert ask(market, "verify", buyer.facilitator_request())["isValid"]
+def test_verifying_moves_no_money(market, order, buyer):
+    assert ask(market, "verify", order(buyer))["isValid"]
     assert buyer.spent == 0
 
 
@@ -26,16 +45,16 @@ def test_concurrent_payments_all_settle(market, buyer):
     assert buyer.spent == market.balance(market.payees["trace"]) - earned == 300_000
 
 
-def test_concurrent_copies_of_a_payment_settle_once(market, buyer):
-    settled = settle_at_once(market, [buyer.facilitator_request()] * 10)
+def test_concurrent_copies_of_a_payment_settle_once(market, order, buyer):
+    settled = settle_at_once(market, [order(buyer)] * 10)
     reasons = [reply["errorReason"] for reply in settled if not reply["success"]]
     assert reasons == ["invalid_exact_evm_nonce_already_used"] * 9
     assert buyer.spent == 10_000
 
 
-def test_short_balance_is_named_and_leaves_the_authorization_usable(market):
+def test_short_balance_is_named_and_leaves_the_authorization_usable(market, order):
     buyer = Buyer(market, funds=9_999)
-    request = buyer.facilitator_request()
+    request = order(buyer)
     reason = "invalid_exact_evm_insufficient_funds"
     assert ask(market, "verify", request)["invalidReason"] == reason
     assert ask(market, "settle", request)["errorReason"] == reason
@@ -44,8 +63,8 @@ def test_short_balance_is_named_and_leaves_the_authorization_usable(market):
 
 
 @pytest.mark.parametrize(("action", "field"), [("verify", "invalid"), ("settle", "error")])
-def test_paying_oneself_is_a_400_with_a_reason_and_a_message(market, buyer, action, field):
-    request = buyer.facilitator_request()
+def test_paying_oneself_is_a_400_with_a_reason_and_a_message(market, order, buyer, action, field):
+    request = order(buyer)
     request["paymentRequirements"]["payTo"] = buyer.address.lower()
     reply = http.post(f"{market.facilitator_url}/{action}", json=request)
     assert (reply.status_code, reply.json()[f"{field}Reason"]) == (400, "self_send_not_allowed")
@@ -53,14 +72,15 @@ def test_paying_oneself_is_a_400_with_a_reason_and_a_message(market, buyer, acti
 
 
 @pytest.mark.parametrize(("length", "status"), [(500, 200), (501, 400)])
-def test_a_description_has_at_most_500_characters(market, buyer, length, status):
-    request = buyer.facilitator_request()
-    request["paymentPayload"]["resource"]["description"] = "x" * length
+def test_a_description_has_at_most_500_characters(market, order, buyer, length, status):
+    request = order(buyer)
+    described = request["paymentPayload"].get("resource", request["paymentRequirements"])
+    described["description"] = "x" * length
     assert http.post(f"{market.facilitator_url}/verify", json=request).status_code == status
 
 
-def test_altered_authorization_is_refused(market, buyer):
-    request = buyer.facilitator_request()
+def test_altered_authorization_is_refused(market, order, buyer):
+    request = order(buyer)
     request["paymentPayload"]["payload"]["authorization"]["nonce"] = "0x" + "1" * 64
     assert ask(market, "verify", request)["invalidReason"] == "invalid_exact_evm_payload_signature"
 
@@ -71,7 +91,28 @@ def test_malformed_body_is_a_400(market, action, body):
     assert http.post(f"{market.facilitator_url}/{action}", content=body).status_code == 400
 
 
-def test_malformed_authorization_is_a_400(market, buyer):
-    request = buyer.facilitator_request()
+def test_malformed_authorization_is_a_400(market, order, buyer):
+    request = order(buyer)
     request["paymentPayload"]["payload"]["authorization"]["value"] = "plenty"
     assert http.post(f"{market.facilitator_url}/verify", json=request).status_code == 400
+
+
+def test_both_versions_are_supported(market):
+    kinds = http.get(f"{market.facilitator_url}/supported").json()["kinds"]
+    assert {(k["x402Version"], k["network"]) for k in kinds} == {(1, "base"), (2, "eip155:8453")}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"payTo": "0x" + "66" * 20},
+        {"amount": "10001", "maxAmountRequired": "10001"},
+        {"network": "base-sepolia"},
+        {"extra": {"name": "USDC", "version": "2"}},
+    ],
+)
+def test_a_payment_for_other_terms_is_not_settled(market, order, buyer, change):
+    request = order(buyer)
+    request["paymentRequirements"] = request["paymentRequirements"] | change
+    assert http.post(f"{market.facilitator_url}/settle", json=request).status_code == 400
+    assert buyer.spent == 0
