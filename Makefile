@@ -49,7 +49,7 @@ bench: .venv/.dev python build  ## Measure the service
 
 python: $(LAMBDA_PYTHON)  ## Put Lambda's version of Python in .tools (needs micromamba)
 
-tools: $(SAM) $(RUNTIME_EMULATOR) .tools/.emulator .tools/.runtime  ## All that tests/stack needs
+tools: $(SAM) $(RUNTIME_EMULATOR) .tools/.emulator .tools/.runtime .tools/.x402v1  ## All that the deep tests need
 
 local-env: .venv/.sandbox  ## The environment for `sam local invoke`: SANDBOX=info.json or STACK=name
 	@$(BIN)/python scripts/local_env.py $(if $(SANDBOX),--sandbox "$(SANDBOX)") $(if $(STACK),--stack "$(STACK)") \
@@ -64,6 +64,7 @@ lock:  ## Pin the dependencies again (needs uv)
 	$(COMPILE) --python-platform x86_64-manylinux_2_34 --python-version 3.13 --group layer -c requirements/dev.txt -o layers/core/requirements.txt
 	$(COMPILE) --universal --python-version 3.13 requirements/emulator.in -c requirements/dev.txt -o requirements/emulator.txt
 	$(COMPILE) --universal --python-version 3.13 requirements/runtime.in -c requirements/dev.txt -o requirements/runtime.txt
+	$(COMPILE) --universal --python-version 3.13 requirements/x402v1.in --excludes requirements/x402v1.excludes -o requirements/x402v1.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -84,7 +85,7 @@ $(LAMBDA_PYTHON):
 $(RUNTIME_EMULATOR): | $(LAMBDA_PYTHON)
 	micromamba install --quiet --yes --prefix $(CURDIR)/.tools $(CONDA_FORGE) aws-lambda-runtime-interface-emulator
 
-.tools/.emulator .tools/.runtime: .tools/.%: requirements/%.txt | $(LAMBDA_PYTHON)
+.tools/.emulator .tools/.runtime .tools/.x402v1: .tools/.%: requirements/%.txt | $(LAMBDA_PYTHON)
 	$(LAMBDA_PYTHON) -m venv --clear --without-pip .tools/$*
 	$(LAMBDA_PYTHON) -m pip --python .tools/$* install --quiet --require-hashes --no-deps -r $<
 	@touch $@

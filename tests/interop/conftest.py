@@ -25,3 +25,10 @@ def node():
 @pytest.fixture(scope="session")
 def chromium():
     return require(shutil.which("chromium"), "chromium is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def python_with_x402_v1():
+    tools = Path(__file__).parents[2] / ".tools"
+    require((tools / ".x402v1").exists(), "run: make tools")
+    return tools / "x402v1/bin/python"
