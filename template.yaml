@@ -292,7 +292,7 @@ Resources:
 
   Stage:
     Type: AWS::ApiGatewayV2::Stage
-    DependsOn: [InvokeRoute, CancelRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
+    DependsOn: [InvokeRoute, PublishedRoute, CancelRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
     Properties:
       ApiId: !Ref Api
       StageName: $default
@@ -301,6 +301,7 @@ Resources:
       DefaultRouteSettings: { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
       RouteSettings:
         POST /entrypoints/pipeline/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
+        POST /entrypoints/{name}/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/cancel/{task_id}: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
         GET /entrypoints/pipeline/status/{task_id}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/quote: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 50 }
@@ -315,6 +316,13 @@ Resources:
     Properties:
       ApiId: !Ref Api
       RouteKey: POST /entrypoints/pipeline/invoke
+      Target: !Sub integrations/${InvokeIntegration}
+
+  PublishedRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /entrypoints/{name}/invoke
       Target: !Sub integrations/${InvokeIntegration}
 
   CancelRoute:
@@ -497,6 +505,9 @@ Resources:
             - Effect: Allow
               Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn, !GetAtt CatalogTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !Sub ${LedgerTable.Arn}/index/due
             - Effect: Allow
               Action: s3:GetObject
               Resource: [!Sub "${Bucket.Arn}/*", !Sub "${CatalogBucket.Arn}/*"]

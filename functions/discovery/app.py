@@ -1,12 +1,17 @@
 """Quotes, the discovery documents, and the answer to any route that doesn't exist."""
 
+from collections.abc import Callable
+from functools import partial
+
 from pipeline_core import __version__
 from pipeline_core.api import identity
 from pipeline_core.api.catalog import SEARCH_PARAMETERS, get_agents, list_agents
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
-from pipeline_core.api.openapi import openapi_document
+from pipeline_core.api.openapi import openapi_document, with_workflows
 from pipeline_core.api.quote import post_quote
+from pipeline_core.api.workflows import list_workflows
 from pipeline_core.bootstrap import Parts
+from pipeline_core.protocol.answers import ListedWorkflow
 
 BRIEFLY_CACHED = {"Cache-Control": "public, max-age=30"}
 
@@ -16,10 +21,14 @@ openapi = openapi_document(settings, registry)
 documents = {
     f"{PREFIX}/agents": list_agents(registry, settings).wire(),
     "/health": {"status": "ok", "version": __version__},
-    "/openapi.json": openapi,
-    "/.well-known/x402": identity.x402_listing(settings),
     "/.well-known/agent-card.json": identity.agent_card(settings, registry),
     "/.well-known/agent-registration.json": identity.agent_registration(settings),
+}
+# These change as workflows are published.
+listings: dict[str, Callable[[list[ListedWorkflow]], object]] = {
+    f"{PREFIX}/workflows": lambda workflows: {"workflows": [one.wire() for one in workflows]},
+    "/openapi.json": partial(with_workflows, openapi),
+    "/.well-known/x402": partial(identity.x402_listing, settings),
 }
 api = Api()
 handler = api.handle
@@ -45,4 +54,6 @@ def everything_else(_: Exception) -> Answer:
         return preflight()
     if method in ("GET", "HEAD") and path in documents:
         return answer(200, documents[path], BRIEFLY_CACHED)
-    return unrouted(path, openapi["paths"])
+    if method in ("GET", "HEAD") and path in listings:
+        return answer(200, listings[path](list_workflows(quoter)), BRIEFLY_CACHED)
+    return unrouted(path, openapi["paths"] | {"/entrypoints/{name}/invoke": ["post"]})

@@ -7,6 +7,7 @@ gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth 
 from urllib.parse import unquote
 
 from pipeline_core.api.gateway import PREFIX, Answer, Api, read_body
+from pipeline_core.api.published import post_published
 from pipeline_core.api.status import Wishes, answer_status
 from pipeline_core.bootstrap import Parts
 
@@ -22,6 +23,13 @@ gc.enable()
 def invoke() -> Answer:
     event = api.current_event
     return post_invoke(read_body(event), event.headers, event.query_string_parameters)
+
+
+@api.post("/entrypoints/<name>/invoke")
+def published(name: str) -> Answer:
+    event = api.current_event
+    query = event.query_string_parameters
+    return post_published(unquote(name), read_body(event), event.headers, query, post_invoke)
 
 
 @api.post(f"{PREFIX}/cancel/<task_id>")

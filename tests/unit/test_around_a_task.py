@@ -195,7 +195,7 @@ def test_a_waiting_invoke_checks_its_fields_before_payment_and_still_names_the_t
     answer = world.post(CHAIN, payment, {"fields": "status"}, prefer="wait=5")
 
     assert answer.json == {"status": "completed"}
-    assert states(world.status(answer.headers["Location"].removeprefix("status/")))
+    assert states(world.status(answer.headers["Location"].rpartition("/status/")[2]))
 
 
 def delivery_times(world, body, answers, sweeps):

@@ -161,9 +161,9 @@ def test_a_request_with_a_private_url_is_refused_at_the_quote(url, callback_url,
     body = {"pipeline": ["shield", "refine"], "payload": payload, "callback_url": callback_url}
 
     with pytest.raises(Rejection, match=f"{names}.*must lead to a public address") as refused:
-        Quoter(settings, lambda _: build_registry({}), Guard(), None, lambda _: None).quote(
-            parse_request(json.dumps(body).encode())
-        )
+        Quoter(
+            settings, lambda _: build_registry({}), Guard(), None, lambda *_, **__: None, None
+        ).quote(parse_request(json.dumps(body).encode()))
     assert (refused.value.status, refused.value.code) == (400, code)
 
 

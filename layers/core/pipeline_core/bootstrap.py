@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from pipeline_core.services.search_agents import SearchAgents
     from pipeline_core.services.send_webhook import SendWebhook
     from pipeline_core.services.sweep import Sweep
+    from pipeline_core.store.publications import Publications
 
 
 class Parts:
@@ -133,7 +134,13 @@ class Parts:
         find_agents = FindAgents(self.registry, published, self.settings.network_id)
         resume = Resume(self.tasks, self.directors, self.clock)
         vet = VetSellers(self.settings, self.guard, lambda: self.wallet_address)
-        return Quoter(self.settings, find_agents, self.guard, resume, vet)
+        return Quoter(self.settings, find_agents, self.guard, resume, vet, self.publications)
+
+    @cached_property
+    def publications(self) -> Publications:
+        from pipeline_core.store.publications import Publications
+
+        return Publications(self.items, self.settings.ledger_table)
 
     @cached_property
     def search_agents(self) -> SearchAgents:
@@ -175,7 +182,6 @@ class Parts:
             self.quoter,
             DrawUp(settings, self.library, self.clock),
             RecogniseRetry(paywall, self.facilitator, self.chain, self.clock),
-            paywall,
             self.facilitator,
             Funds(self.wallet_address, self.chain, self.tasks, self.subsidy),
             Claims(self.tasks),
@@ -184,7 +190,7 @@ class Parts:
             self.executions,
             self.clock,
         )
-        return PostInvoke(sell, self.statuses, settings.price, self.clock)
+        return PostInvoke(sell, paywall, self.statuses, settings, self.clock)
 
     @cached_property
     def confirm_charge(self) -> ConfirmCharge:

@@ -15,7 +15,7 @@ from pipeline_core.store.tasks import ACCOUNT_PREFIX, Tasks, read_account
 
 _WITHDRAWAL_PREFIX = "withdrawal#"
 
-Kind = Literal["charge", "step", "refund", "withdrawal"]
+Kind = Literal["charge", "step", "refund", "payout", "withdrawal"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ def movements_of(account: Account) -> Iterator[Movement]:
             yield Movement("step", call.payment, account.task_id, call.agent)
     if account.refund:
         yield Movement("refund", account.refund, account.task_id)
+    if account.payout:
+        yield Movement("payout", account.payout, account.task_id)
 
 
 def read_ledger(table: str, since: float = 0) -> list[Movement]:

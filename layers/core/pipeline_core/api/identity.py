@@ -1,11 +1,13 @@
 """The /.well-known documents. They name only what is served: plain HTTP with x402, and no A2A."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pipeline_core import __version__
 from pipeline_core.api.bazaar import DESCRIPTION, resource
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.registry import Registry
+from pipeline_core.protocol.answers import ListedWorkflow
 
 _ICON = (
     "data:image/svg+xml,%3Csvg%20xmlns='http://www.w3.org/2000/svg'%20viewBox='0%200%208%208'%3E"
@@ -14,8 +16,8 @@ _ICON = (
 )
 
 
-def x402_listing(settings: Settings) -> dict[str, Any]:
-    return {"version": 1, "resources": [resource(settings).url]}
+def x402_listing(settings: Settings, workflows: Iterable[ListedWorkflow]) -> dict[str, Any]:
+    return {"version": 1, "resources": [resource(settings).url, *(one.url for one in workflows)]}
 
 
 def agent_card(settings: Settings, registry: Registry) -> dict[str, Any]:

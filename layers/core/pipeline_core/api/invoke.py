@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
 from pipeline_core.api.idempotency import idempotency_key
 from pipeline_core.api.status import POLL_AGAIN, Wishes
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.settings import Settings
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.infra.threads import within
 from pipeline_core.payments.facilitator import FacilitatorDown
-from pipeline_core.payments.paywall import PaymentRefused, read_payment, receipt_headers
+from pipeline_core.payments.paywall import PaymentRefused, Paywall, read_payment, receipt_headers
 from pipeline_core.protocol.errors import bad_request, unavailable
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_request
@@ -30,38 +31,27 @@ _PROBE = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\}\s*)?")
 @dataclass(frozen=True)
 class PostInvoke:
     sell: Sell
+    paywall: Paywall
     statuses: StatusReader
-    list_price: int
+    settings: Settings
     clock: Clock
 
     def __call__(self, body: bytes, headers: Mapping[str, str], query: Mapping[str, str]) -> Answer:
         began = self.clock.now()
-        if _PROBE.fullmatch(body) and "payment-signature" not in headers:
-            # Crawlers and wallets ask for the terms this way.
-            raise self.sell.paywall.challenge(self.list_price, PaymentRefused.missing())
+        if is_probe(body, headers):
+            raise self.paywall.challenge(self.settings.price, PaymentRefused.missing())
         request, wishes = parse_request(body), Wishes.read(headers, query)
+        sale = self.take_payment(request, headers, self.paywall, began)
+        return self.reply(sale, replace(wishes, wait=0) if sale.replayed else wishes, began)
+
+    def take_payment(
+        self, request: InvokeRequest, headers: Mapping[str, str], paywall: Paywall, began: float
+    ) -> Sale:
+        """Raises a `Rejection`, which is a 402 if only the payment is wanting."""
         if request.mocks:
             message = f"mocks is for rehearsing, at {PREFIX}/quote. Drop it to buy a real run."
             raise bad_request("invalid_request", message)
-        sale = self._sell(request, headers, began + DEADLINE_SECONDS)
-        task = sale.task
-        if wishes.wait and not sale.replayed:
-            task, status = self._await_status(task, began + wishes.wait, wishes.fields)
-            if status:
-                where = {} if "task_id" in wishes.fields else {"Location": f"status/{task.id}"}
-                return answer(200, status, receipt_headers(task.account) | wishes.applied | where)
-        return answer(
-            202 if task.account.charge.status == "pending" else 200,
-            summary(task).wire(),
-            {
-                **receipt_headers(task.account),
-                **({} if task.account.outcome else POLL_AGAIN),
-                **({"Idempotent-Replayed": "true"} if sale.replayed else {}),
-            },
-        )
-
-    def _sell(self, request: InvokeRequest, headers: Mapping[str, str], deadline: float) -> Sale:
-        paywall, payment = self.sell.paywall, read_payment(headers)
+        payment = read_payment(headers)
         try:
             if isinstance(payment, PaymentRefused):
                 idempotency_key(headers)  # a bad key is a 400, paid or not
@@ -74,13 +64,30 @@ class PostInvoke:
                 payment_hash=payment.fingerprint(),
                 request_hash=request.fingerprint(),
             )
-            return self.sell(Order(request, payment, ticket, deadline))
+            return self.sell(Order(request, payment, ticket, paywall, began + DEADLINE_SECONDS))
         except PaymentRefused as refusal:
             raise paywall.challenge(self.sell.quoter.quote(request).price.amount, refusal) from None
         except FacilitatorDown as down:
             logger.warning("The facilitator is down", cause=str(down))
             message = "The facilitator is down. This attempt was not charged; send it again."
             raise unavailable("facilitator_unavailable", message, 5) from None
+
+    def reply(
+        self, sale: Sale, wishes: Wishes, began: float, *, whole_or_202: bool = False
+    ) -> Answer:
+        """The whole status if the task ends within the wait, and otherwise its id."""
+        task, status = sale.task, None
+        if wishes.wait:
+            task, status = self._await_status(task, began + wishes.wait, wishes.fields)
+        headers = receipt_headers(task.account)
+        headers |= {"Idempotent-Replayed": "true"} if sale.replayed else {}
+        where = {"Location": f"{self.settings.public_url}{PREFIX}/status/{task.id}"}
+        if status:
+            unnamed = "task_id" not in wishes.fields
+            return answer(200, status, headers | wishes.applied | (where if unnamed else {}))
+        headers |= ({} if task.account.outcome else POLL_AGAIN) | (where if whole_or_202 else {})
+        pending = whole_or_202 or task.account.charge.status == "pending"
+        return answer(202 if pending else 200, summary(task).wire(), headers)
 
     def _await_status(self, task: Task, until: float, fields: Set[str]) -> tuple[Task, Json | None]:
         def wait() -> tuple[Task, Json | None]:
@@ -92,3 +99,8 @@ class PostInvoke:
         except Exception:  # noqa: BLE001 - the caller has paid, and must get the task id
             logger.exception("Could not wait for the task")
             return task, None
+
+
+def is_probe(body: bytes, headers: Mapping[str, str]) -> bool:
+    """Crawlers and wallets ask for the terms with an empty body."""
+    return bool(_PROBE.fullmatch(body)) and "payment-signature" not in headers

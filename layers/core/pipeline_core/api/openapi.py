@@ -1,5 +1,6 @@
 """GET /openapi.json, made from the request and answer models and from the registry."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel
@@ -7,12 +8,12 @@ from pydantic.json_schema import models_json_schema
 from x402.schemas import PaymentRequired
 
 from pipeline_core import __version__
-from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST
+from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST, embeddable
 from pipeline_core.api.catalog import LONGEST_PAGE, PAGE
 from pipeline_core.api.gateway import PREFIX
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.registry import Registry
-from pipeline_core.protocol import answers, limits
+from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.request import InvokeRequest
 
@@ -30,6 +31,7 @@ _MODELS = (
     answers.TaskStatus,
     answers.Quote,
     answers.Catalog,
+    answers.Workflows,
     PaymentChallenge,
     answers.Expired,
     answers.Error,
@@ -65,6 +67,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
             f"{PREFIX}/cancel/{{task_id}}": {"post": _cancel()},
             f"{PREFIX}/quote": {"post": _quote()},
             f"{PREFIX}/agents": {"get": _agents()},
+            f"{PREFIX}/workflows": {"get": _workflows()},
             **{
                 path: {"get": _operation(name, summary, {"200": _json(summary)})}
                 for path, (name, summary) in _DOCUMENTS.items()
@@ -72,6 +75,40 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
         },
         "components": {"schemas": _schemas(settings, registry)},
     }
+
+
+def with_workflows(
+    document: dict[str, Any], workflows: Iterable[answers.ListedWorkflow]
+) -> dict[str, Any]:
+    """Each is invoke by another name, whose body is the payload."""
+    paths = dict(document["paths"])
+    invoke = paths[f"{PREFIX}/invoke"]["post"]
+    later = "It is still running. Poll; don't pay again."
+    responses = invoke["responses"] | {
+        "200": _json("Paid, and ended: read `status` to see how.", answers.TaskStatus),
+        "202": _json(later, answers.Accepted, Location="Its status."),
+    }
+    for workflow in workflows:
+        content = {"schema": embeddable(workflow.name, rawjson.dump(workflow.inputs))}
+        price = {"mode": "dynamic", "currency": "USD", "min": usdc(workflow.markup)}
+        if workflow.price is not None:
+            price = {"mode": "fixed", "currency": "USD", "amount": usdc(workflow.price)}
+        operation = invoke | {
+            "operationId": f"workflow-{workflow.name}",
+            "summary": workflow.description,
+            "responses": responses,
+            "requestBody": _body(
+                content | ({"example": workflow.example} if workflow.example else {})
+            ),
+            "x-payment-info": invoke["x-payment-info"] | {"price": price},
+        }
+        paths[f"/entrypoints/{workflow.name}/invoke"] = {"post": operation}
+    return document | {"paths": paths}
+
+
+def _workflows() -> dict[str, Any]:
+    responses = {"200": _json("The list.", answers.Workflows)}
+    return _operation("workflows", "List the published workflows.", responses)
 
 
 def _invoke(settings: Settings) -> dict[str, Any]:
@@ -173,6 +210,8 @@ def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
     pipeline = definitions["InvokeRequest"]["properties"]["pipeline"]
     pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}
     del pipeline["default"]
+    name = {"type": "string", "description": "A published workflow's name."}
+    definitions["InvokeRequest"]["properties"]["workflow"]["anyOf"].append(name)
     step = definitions["WorkflowStep"]["properties"]
     choices = [agent, {"$ref": _REF.format(model="Seller")}]
     step["agent"] = {
@@ -199,7 +238,7 @@ def _operation(name: str, summary: str, responses: dict[str, Any]) -> dict[str, 
 def _refusals() -> dict[str, Any]:
     return {
         "400": _json("The request is malformed, or can't work.", answers.Error),
-        "404": _json("The task to resume is unknown or has expired.", answers.Error),
+        "404": _json("The workflow is unknown, or the task to resume is gone.", answers.Error),
         "409": _json(
             "The task to resume is running, or the payment or key was used for another request.",
             answers.Error,
@@ -209,7 +248,10 @@ def _refusals() -> dict[str, Any]:
 
 
 def _request_body() -> dict[str, Any]:
-    content = {"schema": _schema([InvokeRequest]), "example": EXAMPLE_REQUEST}
+    return _body({"schema": _schema([InvokeRequest]), "example": EXAMPLE_REQUEST})
+
+
+def _body(content: dict[str, Any]) -> dict[str, Any]:
     return {"required": True, "content": {"application/json": content}}
 
 

@@ -10,6 +10,7 @@ from pipeline_core.domain.stored import Stored
 from pipeline_core.domain.transfer import Settlement, Transfer
 
 Outcome = Literal["completed", "partial", "failed"]
+Debt = Literal["refund", "payout"]  # what we may owe once a task has ended
 
 
 class Progress(Stored):
@@ -51,6 +52,15 @@ class Fees(Stored):
         return self.task + self.call * calls
 
 
+class Edition(Stored):
+    """The version of a published workflow that a task was sold, and its author's share."""
+
+    name: str
+    version: int
+    markup: int = 0
+    author: str | None = None
+
+
 class Account(Stored):
     task_id: str
     network: str
@@ -60,6 +70,7 @@ class Account(Stored):
     subsidy_reserved: int = 0  # by how much the budget passed the price
     refund_fee: int | None = None  # None: it was sold without refunds
     fees: Fees | None = None  # None: it was sold at a list's price
+    edition: Edition | None = None
 
     steps: list[Progress]
     calls: dict[str, Call] = {}  # by key
@@ -69,7 +80,8 @@ class Account(Stored):
     ended_at: float | None = None
 
     refund: Transfer | None = None
-    written_off: bool = False  # the operator has given up on the refund
+    payout: Transfer | None = None
+    written_off: bool = False  # the operator has given up on those two
     void: bool = False  # the request was turned down after its claim, and bought nothing
     closed: bool = False  # every transfer is final and the subsidy is released
     webhook: Literal["delivered", "dead"] | None = None  # noted when the caller's data is erased
@@ -127,10 +139,25 @@ class Account(Stored):
         if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
             return self.charge.amount  # money that landed with no task to show for it
         if self.fees:
-            return max(0, self.charge.amount - self.cost - self.fees_due)
+            return max(0, self.charge.amount - self.cost - self.fees_due - self.payout_due)
         if self.refund_fee is None or self.outcome == "completed":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)
+
+    @property
+    def payout_due(self) -> int:
+        earned = self.outcome == "completed" and self.charge.moved and not self.void
+        return self.edition.markup if self.edition and earned else 0
+
+    def transfer_for(self, debt: Debt) -> Transfer | None:
+        return self.refund if debt == "refund" else self.payout
+
+    def outstanding(self, debt: Debt) -> int:
+        due, sent = (
+            self.refund_due if debt == "refund" else self.payout_due,
+            self.transfer_for(debt),
+        )
+        return max(0, due - (sent.moved if sent else 0))
 
     @property
     def owed(self) -> int:
@@ -138,30 +165,40 @@ class Account(Stored):
         if self.closed:
             return 0
         ceiling = sum(payment.amount for payment in self.payments) if self.outcome else self.budget
-        return max(0, ceiling - self.cost, self.refund_due - self.refunded)
+        return max(ceiling - self.cost, self.outstanding("refund")) + self.outstanding("payout")
+
+    def is_known(self, debt: Debt) -> bool:
+        """A refund depends on what every agent collects, and a payout on the charge alone."""
+        return bool(self.outcome) and (
+            not self.unconfirmed if debt == "refund" else self.charge.final
+        )
+
+    def is_cleared(self, debt: Debt) -> bool:
+        sent = self.transfer_for(debt)
+        if not self.is_known(debt) or (sent and not sent.final):
+            return False
+        return self.written_off or not self.outstanding(debt)
 
     @property
     def settled(self) -> bool:
         """Whether nothing more can move, or needs to."""
-        if not self.outcome or self.unconfirmed or (self.refund and not self.refund.final):
-            return False
-        return self.written_off or self.refunded >= self.refund_due
+        return self.is_cleared("refund") and self.is_cleared("payout")
 
-    def authorize_refund(self, refund: Transfer) -> None:
-        if self.written_off or self.unconfirmed or not self.outcome:
+    def authorize_debt(self, debt: Debt, transfer: Transfer) -> None:
+        if self.written_off or not self.is_known(debt):
             return
-        if self.refund:
-            self.refund.cover(refund)
+        if sent := self.transfer_for(debt):
+            sent.cover(transfer)
         else:
-            self.refund = refund.model_copy()
+            setattr(self, debt, transfer.model_copy())
 
-    def end_refund(self, settlement: Settlement) -> None:
-        if self.refund:
-            self.refund.resolve(settlement)
+    def end_debt(self, debt: Debt, settlement: Settlement) -> None:
+        if sent := self.transfer_for(debt):
+            sent.resolve(settlement)
 
     def write_off(self) -> None:
-        """Sign no more refunds. The account closes once the last signature is used or expires."""
-        self.written_off = not self.refunded
+        """Sign for no more debts. The account closes once each signature is used or expires."""
+        self.written_off = bool(self.outstanding("refund") or self.outstanding("payout"))
 
     def close(self) -> None:
         self.closed = self.closed or self.settled

@@ -52,7 +52,7 @@ def advance(
             if not account.stop and _is_ready(step, index, account):
                 _open(step, index, account, opener(account, index), now)
         if not account.stop:
-            _start_calls(plan, account, after)
+            _start_calls(plan, account, after, now)
     if not account.in_flight and (account.stop or all(step.ended for step in account.steps)):
         _end(plan, account, now)
 
@@ -116,7 +116,7 @@ def _stop_unless_optional(step: Step, index: int, account: Account, code: str) -
         account.stop = Stop(code=code, step=index)
 
 
-def _start_calls(plan: Plan, account: Account, after: Call | None) -> None:
+def _start_calls(plan: Plan, account: Account, after: Call | None, now: float) -> None:
     """Free places go to the steps that have the fewest, so a fan-out can't starve its neighbour."""
     places = Counter(call.step for call in account.in_flight)
     free = MOST_IN_FLIGHT - places.total()
@@ -127,7 +127,7 @@ def _start_calls(plan: Plan, account: Account, after: Call | None) -> None:
     queue.sort(key=lambda entry: entry[0])
     strand = after.strand if after else FIRST_STRAND
     for _, call in queue[:free]:
-        call.after = after.key if after else None
+        call.after, call.started_at = after.key if after else None, round(now, 3)
         call.strand = call.key if account.call_on(strand) else strand
         account.calls[call.key] = call
 

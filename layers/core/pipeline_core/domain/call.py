@@ -48,6 +48,7 @@ class Call(Stored):
     strand: str = FIRST_STRAND  # the execution that makes it, by the key of its first call
     after: str | None = None  # the call whose result made this one ready
     status: Literal["running", "completed", "failed"] = "running"
+    started_at: float | None = None
     sent: bool = False
     reused: bool | None = None
     polled: bool | None = None

@@ -24,6 +24,7 @@ from pipeline_core.protocol.networks import HASH_PATTERN
 Credentials = Callable[[str, str], dict[str, str]]  # method and URL → headers
 
 AMOUNT_TOO_LOW = "amount_too_low"
+SMALLEST_TRANSFER = 1000  # that Coinbase is reported to settle
 # Reasons that are given only before anything is broadcast. A used nonce, a failed transaction,
 # `invalid_payload` and a bad signature are missing on purpose: each has hidden a landed payment.
 _PAYERS_FAULT = {

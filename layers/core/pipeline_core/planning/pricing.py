@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from pipeline_core.domain.account import Fees
+from pipeline_core.domain.account import Edition, Fees
 from pipeline_core.domain.plan import Step
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
@@ -41,6 +41,7 @@ class Price:
     amount: int  # charged up front
     cost: int  # the most that the agents can take of it
     fees: Fees | None = None  # set if it is metered
+    edition: Edition | None = None
 
 
 def of_list(steps: list[Step], tariff: Tariff, *, trusted: bool) -> Price:
@@ -51,10 +52,11 @@ def of_list(steps: list[Step], tariff: Tariff, *, trusted: bool) -> Price:
     return Price(tariff.price, cost)
 
 
-def metered(steps: list[Step], tariff: Tariff) -> Price:
+def metered(steps: list[Step], tariff: Tariff, edition: Edition | None = None) -> Price:
     cost = _cost("workflow", steps, tariff.max_workflow_cost)
     fees = Fees(task=tariff.workflow_fee, call=tariff.call_fee)
-    return Price(cost + fees.for_calls(sum(step.possible_calls for step in steps)), cost, fees)
+    kept = fees.for_calls(sum(step.possible_calls for step in steps))
+    return Price(cost + kept + (edition.markup if edition else 0), cost, fees, edition)
 
 
 def _cost(subject: str, steps: list[Step], cap: int) -> int:

@@ -90,6 +90,9 @@ class Receipt(Movement):
     network: str
     fees: Amount | None = Field(None, description="A metered task's fees so far.")
     refund: Movement | None = None
+    payout: Movement | None = Field(
+        None, description="A published workflow's markup, to its author."
+    )
 
 
 class Error(Shape):
@@ -122,6 +125,7 @@ class CallStatus(Shape):
     agent: str
     item: int | None = Field(None, description="Its place in the for_each array.")
     status: Literal["running", "completed", "failed"]
+    started_at: datetime | None = None
     duration_ms: int | None = None
     payment: StepPayment | None = None
     error: str | None = None
@@ -140,12 +144,21 @@ class StepStatus(Shape):
     payment: StepPayment | None = Field(None, description="Under for_each, each call has its own.")
     reused: bool = Field(False, description="All its calls are those of the task that was resumed.")
     items: int | None = Field(None, description="Under for_each: the length of its array.")
-    calls: list[CallStatus] = Field([], description="In a workflow, or with debug or resume.")
+    # These three are in a workflow, or with debug or resume.
+    needs: list[str] = Field([], description="The steps that it waited for.")
+    started_at: datetime | None = None
+    calls: list[CallStatus] = []
+
+
+class Edition(Shape):
+    name: str
+    version: int
 
 
 class TaskStatus(Accepted):
     pipeline: list[str]
     step_ids: list[str] = Field([], description="In a metered task: every step, begun or not.")
+    workflow: Edition | None = Field(None, description="The published workflow that was bought.")
     failed_at: str | None = Field(None, description="The agent, if the task is partial or failed.")
     error: str | None = Field(None, description="Why, if the task is partial or failed.")
     failed_step: str | None = Field(None, description="The id of the step that failed_at names.")
@@ -214,3 +227,17 @@ class Catalog(Document):
     max_workflow_cost: Amount | None = None
     max_keep_seconds: int | None = None
     open_sellers: bool = Field(False, description="Whether a workflow may name a seller by URL.")
+
+
+class ListedWorkflow(Edition):
+    description: str
+    url: str = Field(description="An x402 endpoint, whose body is the payload.")
+    price: Amount | None = Field(description="Charged up front. Null if it depends on the payload.")
+    markup: Amount
+    author: str | None = None
+    inputs: dict[str, Any] = Field(description="A JSON Schema for the payload.")
+    example: dict[str, Any] | None = None
+
+
+class Workflows(Document):
+    workflows: list[ListedWorkflow]

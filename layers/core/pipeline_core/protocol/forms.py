@@ -17,6 +17,7 @@ from pydantic import (
 
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, one_line, quoted
+from pipeline_core.protocol.networks import ADDRESS_PATTERN
 from pipeline_core.protocol.rawjson import Json
 
 _MOST_STEPS_READ = 1000
@@ -40,6 +41,7 @@ Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
     BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word),
 ]
+Address = Annotated[str, StringConstraints(strip_whitespace=True, pattern=ADDRESS_PATTERN)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 AnyJson = Annotated[InstanceOf[Json], WithJsonSchema({})]
 JsonObject = Annotated[InstanceOf[Json], WithJsonSchema({"type": "object"})]
@@ -53,7 +55,7 @@ class Form(BaseModel):
 
 def fields_of(document: Json, form: type[Form], place: str) -> dict[str, Json]:
     """A null is as good as leaving the field out."""
-    known = [field.alias or name for name, field in form.model_fields.items()]
+    known = [field.alias or name for name, field in form.model_fields.items() if not field.exclude]
     for name in document.fields:
         if name not in known:
             hint = did_you_mean(name, known) or f" Its fields are {', '.join(known)}."
@@ -84,7 +86,7 @@ def fill_in(form: type[_F], fields: dict[str, Any], place: str, raw: Collection[
         return form.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        field = one_line(".".join(filter(None, [place, *map(str, first["loc"])])), 120)
+        field = one_line(".".join(filter(None, [place, *map(str, first["loc"])])), 120) or "It"
         if first["type"] == "value_error":
             raise invalid(f"{field} {first['ctx']['error']}.") from None
         raise invalid(f"{field} is not valid: {first['msg']}.") from None

@@ -24,6 +24,8 @@ JOB_SECONDS = 3600  # of polling a seller that answered 202
 
 WORKFLOW_BYTES = 1 * MB
 WORKFLOW_STEPS = 32
+PUBLICATION_BYTES = 200_000
+PUBLICATIONS = 100
 CALLS = 100  # that a workflow could make, counting every fallback and every possible item
 TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
 DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls

@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import bad_request, quoted
@@ -70,6 +71,7 @@ class InvokeRequest(Form):
 
     pipeline: list[StepRequest] = Field([], min_length=1, description="The agents, in order.")
     workflow: Workflow | None = None
+    published: SkipJsonSchema[str | None] = Field(None, exclude=True)  # `workflow`, if it is a name
     resume: str | None = Field(
         None, description="The id of an ended task of yours, whose finished calls are reused."
     )
@@ -140,21 +142,32 @@ class InvokeRequest(Form):
         """Equal for two spellings of one request, so that a retry may be serialised anew."""
         parts = [self.wiring, self.payload, self.session_id, self.callback_url]
         later = self.model_dump(include=_LATER_FIELDS, exclude_defaults=True)
+        later |= {"published": self.published} if self.published else {}
         document = rawjson.dump([*parts, self.callback_secret, *filter(None, [later])])
         return hashlib.sha256(rawjson.canonical(document)).hexdigest()
 
 
-def parse_request(body: bytes) -> InvokeRequest:
+def parse_body(body: bytes) -> Json:
     try:
-        document = rawjson.parse(body)
+        return rawjson.parse(body)
     except rawjson.InvalidJson as error:
         raise bad_request("invalid_json", f"The request body {error}.") from None
+
+
+def published_name(typed: str) -> str:
+    if not (name := typed.strip().lower()[: limits.AGENT_ID_LENGTH]):
+        raise invalid("workflow must be a published workflow's name, or an object with steps.")
+    return name
+
+
+def parse_request(body: bytes) -> InvokeRequest:
+    document = parse_body(body)
     if document.kind != "object":
         raise invalid('The request body must be a JSON object with "pipeline" and "payload".')
     if "steps" in document.fields:
         raise bad_request("unknown_field", 'Put "steps" inside "workflow": {"steps": […]}.')
     fields: dict[str, Any] = fields_of(document, InvokeRequest, "The request")
-    fields |= _parse_wiring(fields)
+    fields.update(_parse_wiring(fields))
     request = fill_in(InvokeRequest, fields, "", raw=["payload", "mocks"])
     for name in ("callback_secret", "callback_attempts"):
         if name in fields and request.callback_url is None:
@@ -172,6 +185,9 @@ def _parse_wiring(fields: dict[str, Json]) -> dict[str, Any]:
         limit = limits.describe(limits.WORKFLOW_BYTES)
         size = f"{len(workflow):,} bytes, and the limit is {limit}"
         raise invalid(f"workflow is {size}. Move its data to payload.")
+    if (name := rawjson.text_of(workflow)) is not None:
+        del fields["workflow"]
+        return {"published": published_name(name)}
     if workflow:
         return {"workflow": parse_workflow(workflow)}
     if pipeline is None and "resume" in fields:

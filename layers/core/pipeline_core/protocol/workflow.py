@@ -11,6 +11,7 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import bad_request, one_line, quoted
 from pipeline_core.protocol.forms import (
+    Address,
     AgentName,
     AnyJson,
     Form,
@@ -22,7 +23,6 @@ from pipeline_core.protocol.forms import (
     invalid,
     steps_in,
 )
-from pipeline_core.protocol.networks import ADDRESS_PATTERN
 from pipeline_core.protocol.rawjson import Json
 
 StepId = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.AGENT_ID_LENGTH)]
@@ -34,9 +34,7 @@ class Seller(Form):
     url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.URL_LENGTH)]
     max_price: Whole = Field(ge=0, lt=10**15, description="In base units: 1000 is 0.001 USDC.")
     method: Method = "POST"
-    pay_to: (
-        Annotated[str, StringConstraints(strip_whitespace=True, pattern=ADDRESS_PATTERN)] | None
-    ) = Field(None, description="Its payee. By default, whoever its 402 names.")
+    pay_to: Address | None = Field(None, description="By default, whoever its 402 names.")
 
     @field_validator("url")
     @classmethod

@@ -1,25 +1,25 @@
-"""Closing an ended task's account: confirm its transfers, release its subsidy, refund its caller.
+"""Closing an ended task's account: confirm its transfers, release its subsidy, pay its debts.
 
 Any part may be repeated or cut short. The sweep asks again until the account is closed.
 """
 
 from dataclasses import dataclass
+from typing import get_args
 
-from pipeline_core.domain.account import Account
+from pipeline_core.domain.account import Account, Debt
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.facilitator import AMOUNT_TOO_LOW, Facilitator
+from pipeline_core.payments.facilitator import AMOUNT_TOO_LOW, SMALLEST_TRANSFER, Facilitator
 from pipeline_core.payments.sending import send_transfer
 from pipeline_core.protocol.signing import Signer
 from pipeline_core.store.subsidy import Subsidy
 from pipeline_core.store.tasks import Tasks
 
-_REFUND_VALID_SECONDS = 300
-_SMALLEST_TRANSFER = 1000
+_VALID_SECONDS = 300
 _READING_SECONDS = 25  # what is not read by then waits for the next run
 _READERS = 4
 
@@ -38,11 +38,11 @@ class CloseAccount:
         if not task.account.outcome or task.account.closed:
             return
         task = self._confirm(task)
-        if task.account.unconfirmed:  # so the cost, and the refund, could still change
-            return
-        self.subsidy.release(task.account)
-        if not task.account.settled:
-            task = self._refund(task)
+        if not task.account.unconfirmed:  # or its cost could still change
+            self.subsidy.release(task.account)
+        for debt in get_args(Debt):
+            if task.account.is_known(debt) and not task.account.is_cleared(debt):
+                task = self._pay(task, debt)
         if task.account.settled:
             task = self.tasks.update(task, lambda draft: draft.account.close())
             _report(task.account)
@@ -74,41 +74,44 @@ class CloseAccount:
             logger.warning("The RPC node is down", cause=str(down))
             return Unknown()
 
-    def _refund(self, task: Task) -> Task:
-        """The nonce comes from the task, so the token accepts one refund however many we sign."""
-        account, earlier = task.account, task.account.refund
+    def _pay(self, task: Task, debt: Debt) -> Task:
+        """The nonce comes from the task, so the token accepts one transfer however many we sign."""
+        account, earlier = task.account, task.account.transfer_for(debt)
+        due = account.outstanding(debt)
         outcome = self._verdict(earlier) if earlier else Unknown()
         if account.written_off and earlier:  # its last signature must be used or expire
-            return self.tasks.update(task, lambda t: t.account.end_refund(outcome))
+            return self.tasks.update(task, lambda t: t.account.end_debt(debt, outcome))
         if not isinstance(outcome, Paid):
-            task, outcome = self._send(task, earlier.amount if earlier else account.refund_due)
-        if isinstance(outcome, Refused) and outcome.reason == AMOUNT_TOO_LOW:
+            task, outcome = self._send(task, debt, earlier.amount if earlier else due)
+        if debt == "refund" and isinstance(outcome, Refused) and outcome.reason == AMOUNT_TOO_LOW:
             logger.info("The refund is under the facilitator's minimum", reason=outcome.reason)
             # The fee makes up the difference, but never the operator's own money.
-            raised = min(_SMALLEST_TRANSFER, account.charge.amount - account.cost)
-            task, outcome = self._send(task, max(raised, account.refund_due))
+            spare = account.charge.amount - account.cost - account.payout_due
+            task, outcome = self._send(task, debt, max(min(SMALLEST_TRANSFER, spare), due))
         if not isinstance(outcome, Paid):
-            logger.warning("The refund has not landed", settlement=repr(outcome))
+            logger.warning(f"The {debt} has not landed", settlement=repr(outcome))
             return task
-        return self.tasks.update(task, lambda t: t.account.end_refund(outcome))
+        return self.tasks.update(task, lambda t: t.account.end_debt(debt, outcome))
 
-    def _send(self, task: Task, amount: int) -> tuple[Task, Settlement]:
-        now = int(self.clock.now())
-        refund = Transfer(
+    def _send(self, task: Task, debt: Debt, amount: int) -> tuple[Task, Settlement]:
+        now, edition = int(self.clock.now()), task.account.edition
+        author = edition.author if edition and debt == "payout" else None
+        transfer = Transfer(
             payer=self.wallet.address,
-            payee=task.account.charge.payer,
+            payee=author or task.account.charge.payer,
             amount=amount,
-            nonce=derive_nonce(task.id, "refund"),
+            nonce=derive_nonce(task.id, debt),
             signed_at=now,
-            valid_before=now + _REFUND_VALID_SECONDS,
+            valid_before=now + _VALID_SECONDS,
         )
-        task = self.tasks.update(task, lambda draft: draft.account.authorize_refund(refund))
+        task = self.tasks.update(task, lambda draft: draft.account.authorize_debt(debt, transfer))
         if task.account.written_off:
             return task, Refused("written off")
-        return task, send_transfer(refund, self.wallet, self.chain.network, self.facilitator)
+        return task, send_transfer(transfer, self.wallet, self.chain.network, self.facilitator)
 
 
 def _report(account: Account) -> None:
     revenue, cost, refunded = account.charge.moved, account.cost, account.refunded
-    logger.info("Account closed", revenue=revenue, cost=cost, refunded=refunded)
-    measure(Revenue=revenue, Cost=cost, Refunds=refunded)
+    paid_out = account.payout.moved if account.payout else 0
+    logger.info("Account closed", revenue=revenue, cost=cost, refunded=refunded, paid_out=paid_out)
+    measure(Revenue=revenue, Cost=cost, Refunds=refunded, Payouts=paid_out)

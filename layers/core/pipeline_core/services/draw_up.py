@@ -82,6 +82,7 @@ class DrawUp:
             subsidy_reserved=max(0, quote.price.cost - quote.price.amount),
             refund_fee=REFUND_FEE if self.settings.refund_policy == "automatic" else None,
             fees=quote.price.fees,
+            edition=quote.price.edition,
             steps=[Progress(agent=step.choices[0].agent) for step in quote.script.steps],
             calls={call.key: call for call in carried},
         )

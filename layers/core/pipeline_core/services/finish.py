@@ -59,7 +59,15 @@ def _report(account: Account) -> None:
     took_ms = round(((account.ended_at or 0) - account.created_at) * 1000)
     chain = " > ".join(step.agent for step in account.steps)
     faulted = account.stop is not None and account.stop.code == INTERNAL_ERROR
-    logger.info("Task finished", outcome=account.outcome, chain=chain, ms=took_ms, faulted=faulted)
+    kind = account.edition.name if account.edition else "(workflow)" if account.fees else "(list)"
+    logger.info(
+        "Task finished",
+        outcome=account.outcome,
+        chain=chain,
+        workflow=kind,
+        ms=took_ms,
+        faulted=faulted,
+    )
     measure(
         TasksCompleted=int(account.outcome == "completed"),
         TasksPartial=int(account.outcome == "partial"),

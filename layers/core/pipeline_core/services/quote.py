@@ -1,8 +1,10 @@
 """Everything that can be refused without touching money. Invoke and the dry run share it."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from pipeline_core.domain.account import Edition
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning import pricing
@@ -10,14 +12,17 @@ from pipeline_core.planning.lists import ListScript, check_list, compile_list
 from pipeline_core.planning.pricing import Price
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import Later, Scope
+from pipeline_core.planning.script import Script
 from pipeline_core.planning.workflow_script import WorkflowScript
-from pipeline_core.planning.workflows import check_workflow, compile_workflow
+from pipeline_core.planning.workflows import Counts, check_workflow, compile_workflow
 from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import bad_request
+from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
+from pipeline_core.protocol.publication import Publication
 from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.services.find_agents import FindAgents
 from pipeline_core.services.resume import Resume, Resumption
 from pipeline_core.services.vet_sellers import VetSellers
+from pipeline_core.store.publications import Publications
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,27 @@ class Quoter:
     guard: Guard
     resume: Resume
     vet_sellers: VetSellers
+    publications: Publications
 
     def quote(self, request: InvokeRequest) -> Quote:
         self._check_options(request)
+        publication = self.publication(request.published) if request.published else None
+        return self.quote_edition(request, publication)
+
+    def quote_edition(self, request: InvokeRequest, publication: Publication | None) -> Quote:
+        edition = None
+        if publication:
+            request = request.model_copy(update={"workflow": publication.workflow})
+            edition = Edition(**{name: getattr(publication, name) for name in Edition.model_fields})
         if request.resume is not None:
-            return self._quote_the_rest(self.resume(request))
-        script = self._compile(request)
-        if request.workflow:
-            price = pricing.metered(script.steps, self.settings)
-        else:
-            trusted = all(agent.trusted for agent in script.agents.values())
-            price = pricing.of_list(script.steps, self.settings, trusted=trusted)
-        return self._checked(Quote(request, script, price))
+            return self._quote_the_rest(self.resume(request), edition)
+        if publication:
+            from pipeline_core.planning.schemas import fit_payload
+
+            payload = fit_payload(request.payload, publication.inputs)
+            request = request.model_copy(update={"payload": payload})
+        script = self._compile(request, edition)
+        return self._checked(Quote(request, script, self._price(request, script, edition)))
 
     def admit(self, quote: Quote, payer: str) -> Quote:
         """The checks that read a resumed task's payload, which only its payer may learn from."""
@@ -69,27 +83,48 @@ class Quoter:
         quote.resumption.check_payer(payer)
         return self._checked(quote)
 
-    def _quote_the_rest(self, resumption: Resumption) -> Quote:
-        script = self._compile(resumption.request, resumption)
+    def publication(self, name: str) -> Publication:
+        if publication := self.publications.find(name):
+            return publication
+        hint = did_you_mean(name, self.publications.names())
+        listed = " GET /entrypoints/pipeline/workflows lists them."
+        message = f"No published workflow is named {quoted(name)}.{hint or listed}"
+        raise Rejection(404, "unknown_workflow", message)
+
+    def standing_price(self, publication: Publication) -> int | None:
+        """None if it depends on the payload, or the workflow can't be sold just now."""
+        request = InvokeRequest(workflow=publication.workflow)
+        edition = Edition(name=publication.name, version=0, markup=publication.markup)
+        with suppress(Rejection):
+            return self._price(request, self._compile(request, edition, {}), edition).amount
+        return None
+
+    def _quote_the_rest(self, resumption: Resumption, edition: Edition | None) -> Quote:
+        request, edition = resumption.request, edition or resumption.edition
+        script = self._compile(request, edition, resumption.counts)
         resumption = resumption.carried_into(script)
-        price = pricing.metered(script.steps, self.settings)
-        return Quote(resumption.request, script, price, resumption=resumption)
+        return Quote(request, script, self._price(request, script, edition), resumption=resumption)
 
     def _compile(
-        self, request: InvokeRequest, resumption: Resumption | None = None
+        self, request: InvokeRequest, edition: Edition | None, counts: Counts | None = None
     ) -> ListScript | WorkflowScript:
         # Never the task id: that guards the status, and this goes to every agent.
         session_id = request.session_id or str(uuid.uuid4())
         start = Scope(request.payload, session_id, self.settings.agent_id)
         script: ListScript | WorkflowScript
         if request.workflow:
-            counts = resumption.counts if resumption else None
             script = compile_workflow(request.workflow, self.find_agents(request), start, counts)
         else:
             pricing.check_length(len(request.pipeline), self.settings)
             script = compile_list(request.pipeline, self.find_agents(request), start)
-        self.vet_sellers(script)
+        self.vet_sellers(script, by_operator=edition is not None)
         return script
+
+    def _price(self, request: InvokeRequest, script: Script, edition: Edition | None) -> Price:
+        if request.workflow or request.resume is not None:
+            return pricing.metered(script.steps, self.settings, edition)
+        trusted = all(agent.trusted for agent in script.agents.values())
+        return pricing.of_list(script.steps, self.settings, trusted=trusted)
 
     def _checked(self, quote: Quote) -> Quote:
         script = quote.script

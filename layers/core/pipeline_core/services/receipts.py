@@ -2,31 +2,38 @@
 
 from typing import Any
 
-from pipeline_core.domain.account import Account
+from pipeline_core.domain.account import Account, Debt
 from pipeline_core.domain.call import Call
 from pipeline_core.domain.transfer import Transfer
 from pipeline_core.protocol import answers
 
 
 def receipt(account: Account) -> answers.Receipt:
-    refund = None
-    if account.written_off and not account.refunded:
-        refund = answers.Movement.model_construct(
-            status="unpaid", amount=account.refund_due, transaction=None
-        )
-    elif account.refund:
-        refund = answers.Movement.model_construct(**_movement(account.refund))
-    elif account.outcome and account.refund_due and account.charge.status == "paid":
-        # The amount is settled once each call's authorization is used or has expired.
-        refund = answers.Movement.model_construct(status="pending", amount=None, transaction=None)
-    fees: dict[str, Any] = {"fees": account.fees_due} if account.fees else {}
+    more: dict[str, Any] = {"fees": account.fees_due} if account.fees else {}
+    if account.edition and account.edition.markup:
+        more["payout"] = _debt(account, "payout")
     return answers.Receipt.model_construct(
         **_movement(account.charge),
         payer=account.charge.payer,
         network=account.network,
-        **fees,
-        refund=refund,
+        refund=_debt(account, "refund"),
+        **more,
     )
+
+
+def _debt(account: Account, debt: Debt) -> answers.Movement | None:
+    sent, outstanding = account.transfer_for(debt), account.outstanding(debt)
+    if account.written_off and outstanding:
+        return answers.Movement.model_construct(
+            status="unpaid", amount=outstanding, transaction=None
+        )
+    if sent:
+        return answers.Movement.model_construct(**_movement(sent))
+    if account.outcome and outstanding and account.charge.status == "paid":
+        # A refund's amount is settled once each call's authorization is used or has expired.
+        amount = outstanding if debt == "payout" else None
+        return answers.Movement.model_construct(status="pending", amount=amount, transaction=None)
+    return None
 
 
 def call_payment(call: Call) -> answers.StepPayment | None:

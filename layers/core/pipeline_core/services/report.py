@@ -71,12 +71,15 @@ class _Report:
             for index, progress in enumerate(account.steps)
             if progress.status != "waiting" and task.status != "queued"
         }
-        failure: dict[str, Any] = {}
+        more: dict[str, Any] = {}
+        if account.fees:
+            more["step_ids"] = [step.id for step in task.plan.steps]
+        if edition := account.edition:
+            more["workflow"] = answers.Edition(name=edition.name, version=edition.version)
         if account.outcome in ("partial", "failed") and account.stop:
             culprit = steps[account.stop.step or 0]
-            failure = {"failed_at": culprit.agent, "error": culprit.error}
-            failure |= {"failed_step": culprit.id, "error_code": account.stop.code}
-        ids: dict[str, Any] = {"step_ids": [s.id for s in task.plan.steps]} if account.fees else {}
+            more |= {"failed_at": culprit.agent, "error": culprit.error}
+            more |= {"failed_step": culprit.id, "error_code": account.stop.code}
         warnings = list(task.plan.warnings)
         warnings += (
             w for k in account.calls if k in self.results for w in self.results[k].warnings
@@ -89,8 +92,7 @@ class _Report:
         return answers.TaskStatus.model_construct(
             **summary(task).wire(),
             pipeline=[step.choices[0].label for step in task.plan.steps],
-            **ids,
-            **failure,
+            **more,
             steps=list(steps.values()),
             final_output=final_output,
             accumulated=_accumulate(self.outputs, task.plan.session_id),
@@ -128,6 +130,10 @@ class _Report:
             more["items"] = progress.items
         if self.account.fees or plan.debug:
             alone = len(step.choices) == 1 and step.max_items is None
+            more["needs"] = [plan.steps[earlier].id for earlier in step.waits]
+            more["started_at"] = (
+                answers.moment(progress.started_at) if progress.started_at else None
+            )
             more["calls"] = [self._call(call) for call in made if _was_made(call, alone=alone)]
         return answers.StepStatus.model_construct(
             id=step.id,
@@ -151,6 +157,7 @@ class _Report:
             agent=self.contents.task.plan.steps[call.step].choices[call.choice].label,
             item=call.item,
             status=call.status,
+            started_at=answers.moment(call.started_at) if call.started_at else None,
             duration_ms=call.duration_ms,
             payment=call_payment(call),
             error=error_of(call.failure, result) or None,

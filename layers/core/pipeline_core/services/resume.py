@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pipeline_core.domain.account import Edition
 from pipeline_core.domain.call import Call, Result, reuse_key
 from pipeline_core.infra.clock import Clock
 from pipeline_core.planning.lists import ListScript
@@ -23,6 +24,7 @@ class Resumption:
     old: Director
     request: InvokeRequest  # with what it left out taken from the old task
     counts: Counts | None  # None if it has a payload of its own
+    edition: Edition | None  # or canceling and resuming would get round an author's markup
     carried: dict[str, Call] = field(default_factory=dict)  # by their keys in the old task
 
     def carried_into(self, script: Script) -> "Resumption":
@@ -64,12 +66,12 @@ class Resume:
             raise Rejection(409, "task_running", message)
         old = self.directors.open(task)
         inherited: dict[str, Any] = {"session_id": request.session_id or task.plan.session_id}
+        edition, counts = None, None
         if not (request.pipeline or request.workflow):
-            inherited |= _wiring(old.script)
-        if request.payload != b"{}":
-            return Resumption(old, request.model_copy(update=inherited), None)
-        inherited["payload"] = old.script.start.payload
-        return Resumption(old, request.model_copy(update=inherited), _counts(old.script))
+            inherited, edition = inherited | _wiring(old.script), task.account.edition
+        if request.payload == b"{}":
+            inherited["payload"], counts = old.script.start.payload, _counts(old.script)
+        return Resumption(old, request.model_copy(update=inherited), counts, edition)
 
 
 def _wiring(script: ListScript | WorkflowScript) -> dict[str, Any]:

@@ -38,6 +38,7 @@ class Order:
     request: InvokeRequest
     payment: Payment
     ticket: Ticket
+    paywall: Paywall  # of the route that it came by
     deadline: float
 
 
@@ -52,7 +53,6 @@ class Sell:
     quoter: Quoter
     draw_up: DrawUp
     recognise: RecogniseRetry
-    paywall: Paywall
     facilitator: Facilitator
     funds: Funds
     claims: Claims
@@ -97,7 +97,7 @@ class Sell:
 
     def _verify(self, order: Order, price: int) -> PaymentPayload:
         try:
-            payload = self.paywall.check(order.payment, price)
+            payload = order.paywall.check(order.payment, price)
             order.payment.check_validity(self.clock.now())
             if refused := self.facilitator.verify(payload, order.deadline):
                 raise PaymentRefused.by_facilitator(refused)

@@ -19,10 +19,10 @@ class VetSellers:
     guard: Guard
     wallet_address: Callable[[], str]
 
-    def __call__(self, script: Script) -> None:
+    def __call__(self, script: Script, *, by_operator: bool) -> None:
         for index, step in enumerate(script.steps):
             for agent in (script.agents[choice.agent] for choice in step.choices):
-                if agent.named and not self.settings.open_sellers:
+                if agent.named and not (self.settings.open_sellers or by_operator):
                     problem = "names a seller by its URL, and this deployment has OpenSellers off"
                     remedy = "Use an agent from its catalog"
                     raise bad_request(

@@ -1,0 +1,48 @@
+"""POST /entrypoints/{name}/invoke: a published workflow, as an ordinary x402 endpoint."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from pipeline_core.api import bazaar
+from pipeline_core.api.gateway import Answer
+from pipeline_core.api.invoke import PostInvoke, is_probe
+from pipeline_core.api.status import LONGEST_WAIT, Wishes
+from pipeline_core.payments.paywall import PaymentRefused
+from pipeline_core.protocol.errors import Rejection
+from pipeline_core.protocol.forms import fill_in
+from pipeline_core.protocol.publication import Publication
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import InvokeRequest, parse_body, published_name
+from pipeline_core.services.quote import Quoter
+
+
+def post_published(
+    name: str, body: bytes, headers: Mapping[str, str], query: Mapping[str, str], invoke: PostInvoke
+) -> Answer:
+    began, quoter, paywall = invoke.clock.now(), invoke.sell.quoter, invoke.paywall
+    # One that has been removed goes on to the claims, so that a retry still finds its task.
+    if publication := quoter.publications.find(name := published_name(name)):
+        resource = bazaar.resource_of(publication, invoke.settings)
+        paywall = replace(paywall, resource=resource, extensions=bazaar.extensions_of(publication))
+        if is_probe(body, headers):
+            raise paywall.challenge(_probed_price(publication, quoter), PaymentRefused.missing())
+    request, wishes = _request(name, parse_body(body.strip() or b"{}")), Wishes.read(headers, query)
+    sale = invoke.take_payment(request, headers, paywall, began)
+    return invoke.reply(
+        sale, replace(wishes, wait=wishes.wait or LONGEST_WAIT), began, whole_or_202=True
+    )
+
+
+def _request(name: str, payload: Json) -> InvokeRequest:
+    return fill_in(InvokeRequest, {"published": name, "payload": payload}, "", raw=["payload"])
+
+
+def _probed_price(publication: Publication, quoter: Quoter) -> int:
+    """The price of an empty payload if that will do, or else of a typical one."""
+    for payload in filter(None, [Json(b"{}"), publication.example]):
+        with suppress(Rejection):
+            return quoter.quote_edition(
+                _request(publication.name, payload), publication
+            ).price.amount
+    return quoter.standing_price(publication) or quoter.settings.workflow_fee + publication.markup

@@ -1,0 +1,73 @@
+"""A published workflow: the file that an operator publishes, with its name and version."""
+
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import quoted
+from pipeline_core.protocol.forms import (
+    Address,
+    Form,
+    JsonObject,
+    Whole,
+    fields_of,
+    fill_in,
+    invalid,
+)
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.workflow import Workflow, parse_workflow
+
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,47}")
+# A name is a route and an MCP tool, and these are Pipeline's own.
+_RESERVED = ("pipeline", "search_agents", "quote", "status", "cancel", "run", "read_result")
+
+
+class Publication(Form):
+    name: str = Field(exclude=True)
+    version: int = Field(exclude=True)
+    workflow: Workflow
+    # Coinbase's facilitator refuses a longer one.
+    description: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)
+    ]
+    inputs: JsonObject  # a JSON Schema for the payload
+    example: JsonObject | None = None
+    markup: Whole = Field(0, ge=0, lt=10**12)
+    author: Address | None = None
+
+    @field_validator("inputs", "example")
+    @classmethod
+    def _be_an_object(cls, value: Json) -> Json:
+        if value.kind != "object":
+            raise ValueError("must be an object")
+        return value
+
+    @model_validator(mode="after")
+    def _have_someone_to_pay(self) -> Self:
+        if self.markup and not self.author:
+            raise ValueError('has a markup, and so needs an "author": the address that is paid it')
+        return self
+
+    @property
+    def document(self) -> Json:
+        """In the form that `parse_publication` reads."""
+        fields = {name: value for name, value in self if name not in ("name", "version")}
+        return rawjson.dump(fields | {"workflow": self.workflow.document})
+
+
+def parse_publication(name: str, version: int, document: Json) -> Publication:
+    if not NAME.fullmatch(name) or name in _RESERVED:
+        raise invalid(
+            f"{quoted(name)} can't be a workflow's name. Use up to 48 of a to z, digits, - and _, "
+            f"and none of: {', '.join(_RESERVED)}."
+        )
+    if len(document) > limits.PUBLICATION_BYTES:
+        limit = limits.describe(limits.PUBLICATION_BYTES)
+        raise invalid(f"The file is {len(document):,} bytes, and the limit is {limit}.")
+    fields: dict[str, Any] = fields_of(document, Publication, "The file")
+    if "workflow" in fields:
+        fields["workflow"] = parse_workflow(fields["workflow"])
+    fields |= {"name": name, "version": version}
+    return fill_in(Publication, fields, "", raw=["inputs", "example"])

@@ -1,0 +1,170 @@
+"""Published workflows: selling one by name, and paying its author."""
+
+import json
+
+import pytest
+from jsonschema import validate
+
+from pipeline_core.api.published import post_published
+from pipeline_core.api.workflows import list_workflows
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import Rejection
+from pipeline_core.protocol.publication import parse_publication
+from tests.unit.parties import reply
+from tests.unit.workflows import failing, flow, kept, step
+from tests.unit.world import answered
+
+AUTHOR = "0x" + "a7" * 20
+STEPS = [step("a", input={"n": "{{ payload.n }}"}), step("b", input={"k": "{{ payload.k }}"})]
+FILE = {
+    "description": "Two calls.",
+    "workflow": flow(*STEPS, output="{{ [a.n, b.k] }}")["workflow"],
+    "inputs": {"properties": {"n": {"type": "integer"}, "k": {"default": "x"}}, "required": ["n"]},
+    "markup": 5000,
+    "author": AUTHOR,
+}
+BY_NAME = {"workflow": " Both ", "payload": {"n": 1}}
+
+
+def publish(world, name="both", **changes):
+    publication = parse_publication(name, 0, rawjson.dump(FILE | changes))
+    return world.parts.publications.publish(publication)
+
+
+def post(world, body, payment=None, name="both"):
+    headers = {"payment-signature": payment} if payment else {}
+    return answered(lambda: post_published(name, body, headers, {}, world.parts.post_invoke))
+
+
+@pytest.fixture(autouse=True)
+def published(world):
+    publish(world)
+
+
+def test_its_author_is_paid_the_markup_once_when_it_completes(world):
+    status = world.run(BY_NAME)
+    world.parts.close_account(status["task_id"])
+
+    assert (status["final_output"], status["workflow"]) == (
+        [1, "x"],
+        {"name": "both", "version": 1},
+    )
+    assert status["payment"]["payout"].items() >= {"status": "paid", "amount": 5000}.items()
+    assert (world.spent, world.token.balance(AUTHOR)) == (kept(2, 2000) + 5000, 5000)
+    assert world.profit == kept(2, 0)
+
+
+def test_the_markup_is_refunded_if_it_fails_and_charged_again_by_a_resume(world):
+    world.b.work = failing
+    old = world.run(BY_NAME)["task_id"]
+    world.sweep(after=130)
+    assert (world.spent, world.token.balance(AUTHOR)) == (kept(2, 1000), 0)
+
+    world.b.work = dict
+    assert world.run({"resume": old})["payment"]["amount"] == kept(1, 1000) + 5000
+    assert world.token.balance(AUTHOR) == 5000
+
+
+def test_a_payout_whose_answer_was_lost_is_not_paid_twice(world):
+    task_id = world.submit(BY_NAME)
+    world.facilitator.instead = lambda signed: world.token.move(signed) and reply(502)
+    world.work()
+    assert not world.account(task_id).closed
+    world.sweep(after=60)
+    assert (world.account(task_id).closed, world.token.balance(AUTHOR)) == (True, 5000)
+
+
+def test_an_author_who_cannot_be_paid_holds_up_no_refund(world):
+    publish(world, workflow=flow(STEPS[0], step("b", when=False))["workflow"])
+    task_id = world.submit(BY_NAME)
+    blocked = reply(403, {"errorReason": "kyt_risk_detected"})
+    world.facilitator.instead = lambda signed: signed.payee == AUTHOR and blocked
+    world.work()
+
+    assert world.spent == kept(1, 1000) + 5000
+    assert [account.owed for account in world.parts.tasks.open_accounts()] == [5000]
+    assert world.status(task_id)["payment"]["payout"]["status"] == "pending"
+
+
+def test_a_task_keeps_its_version_and_a_retry_finds_it_after_removal(world):
+    payment = world.sign(BY_NAME)
+    task_id = world.post(BY_NAME, payment).json["task_id"]
+    assert publish(world, workflow=flow("c")["workflow"], author="0x" + "b8" * 20) == 2
+    world.parts.publications.remove("both")
+    world.work()
+
+    again = post(world, b'{"n": 1}', payment)
+    assert (again.json["task_id"], again.json["final_output"]) == (task_id, [1, "x"])
+    assert (world.token.balance(AUTHOR), post(world, b'{"n": 1}').status) == (5000, 404)
+    assert publish(world) == 3
+
+
+def test_its_own_route_answers_with_the_whole_status_or_else_a_202(world, monkeypatch):
+    slow = post(world, b'{"n": 1}', world.sign(BY_NAME))
+    assert (slow.status, "PAYMENT-RESPONSE" in slow.headers) == (202, True)
+    status_url = "https://pipeline.example/entrypoints/pipeline/status"
+    assert slow.headers["Location"] == f"{status_url}/{slow.json['task_id']}"
+
+    monkeypatch.setattr(world.clock, "sleep", lambda _: world.work())
+    quick = post(world, b'{"n": 2}', world.sign(BY_NAME))
+    assert (quick.status, quick.json["final_output"]) == (200, [2, "x"])
+
+
+@pytest.mark.parametrize("probe", [b"", b"{}"])
+def test_a_probe_gets_a_402_with_its_bazaar_schema(world, probe):
+    challenge = post(world, probe).json
+    bazaar = challenge["extensions"]["bazaar"]
+
+    validate(bazaar["info"], bazaar["schema"])
+    assert bazaar["schema"]["properties"]["input"]["properties"]["body"]["required"] == ["n"]
+    assert challenge["resource"]["url"] == "https://pipeline.example/entrypoints/both/invoke"
+    assert challenge["accepts"][0]["amount"] == str(kept(2, 2000) + 5000)
+
+
+def test_a_large_schema_stays_out_of_the_header_that_clients_echo(world):
+    publish(world, inputs={"description": "x" * 9000}, description="é" * 500)
+    assert len(post(world, b"").headers["PAYMENT-REQUIRED"]) < 8000
+
+
+@pytest.mark.parametrize(
+    ("body", "says"),
+    [
+        (b"{}", "'n' is a required property"),
+        (
+            b'{"n": "%s"}' % (b"x" * 999),
+            "payload.n does not fit this workflow's inputs: it is not of",
+        ),
+        (b"[1]", "must be a JSON object"),
+    ],
+)
+def test_a_payload_that_fails_its_inputs_is_refused_before_payment(world, body, says):
+    answer = post(world, body, world.sign(BY_NAME))
+    assert (answer.status, says in answer.json["error"], world.spent) == (400, True, 0)
+
+
+def test_a_reference_to_another_document_is_never_fetched(world):
+    publish(world, inputs={"$ref": "https://schemas.example/x"})
+    assert world.quote(BY_NAME).json["code"] == "invalid_schema"
+
+
+def test_the_list_has_a_price_unless_the_payload_decides_it(world):
+    publish(world, "each", workflow=flow(step("a", for_each="{{ payload.rows }}"))["workflow"])
+    listed = json.loads(rawjson.dump([one.wire() for one in list_workflows(world.parts.quoter)]))
+    assert [(one["name"], one["price"]) for one in listed] == [("both", 10500), ("each", None)]
+    assert listed[0]["inputs"] == FILE["inputs"]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "says"),
+    [
+        ("pipeline", {}, "can't be a workflow's name"),
+        ("run", {}, "can't be a workflow's name"),
+        ("a/b", {}, "can't be a workflow's name"),
+        ("ok", {"author": None}, 'needs an "author"'),
+        ("ok", {"markup": 0.01}, "markup"),
+        ("ok", {"input": {}}, 'Did you mean "inputs"'),
+    ],
+)
+def test_a_bad_name_or_file_cannot_be_published(world, name, changes, says):
+    with pytest.raises(Rejection, match=says):
+        publish(world, name, **changes)
