@@ -4,6 +4,7 @@ import secrets
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from distill_pipeline.errors import TermsDeclined
 from pipeline_core.protocol import wire
@@ -41,7 +42,10 @@ class Purse:
             }
         )
         signed = sign_transfer(self._signer, NETWORKS[offer.network], authorization)
-        return terms, terms.header(signed, "", echo=False)["PAYMENT-SIGNATURE"]
+        # An id in the payment-identifier extension would clash with an Idempotency-Key.
+        return terms, replace(terms, extensions={}).header(signed, "", echo=False)[
+            "PAYMENT-SIGNATURE"
+        ]
 
     def _spend(self, price: int) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""
