@@ -4,35 +4,35 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from distill_pipeline.cli.demo import LOG
+from distill_pipeline.cli.demo import DELAYS, RESEARCH
 from distill_pipeline.sandbox import open_sandbox
+from distill_pipeline.sandbox.stack import PROJECT
 
-ARGUMENTS = ["run", "trace", "forge", "--set", "log=@run.log", "--set", "agent_id=6482"]
-COLUMNS = 100
+ARGUMENTS = ["run", "-f", RESEARCH]
+COLUMNS = 104
 
 
 def record() -> str:
-    with open_sandbox() as sandbox, tempfile.TemporaryDirectory() as folder:
-        Path(folder, "run.log").write_text(LOG)
+    with open_sandbox(delays=DELAYS) as sandbox:
         environment = {
             "PIPELINE_URL": sandbox.api_url,
             "PIPELINE_PRIVATE_KEY": sandbox.buyer_key,
             "PATH": os.defpath,
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
             "COLUMNS": str(COLUMNS),
             "TERM": "xterm-256color",
             "TTY_COMPATIBLE": "1",
             "TTY_INTERACTIVE": "0",  # colours, but no animation
         }
         command = [str(Path(sys.executable).with_name("pipeline")), *ARGUMENTS]
-        subprocess.check_output(command, cwd=folder, env=environment)  # starts the functions
-        return subprocess.check_output(command, cwd=folder, env=environment, text=True)
+        subprocess.check_output(command, cwd=PROJECT, env=environment)  # starts the functions
+        return subprocess.check_output(command, cwd=PROJECT, env=environment, text=True)
 
 
 def draw(output: str) -> str:

@@ -43,9 +43,8 @@ class Purse:
         )
         signed = sign_transfer(self._signer, NETWORKS[offer.network], authorization)
         # An id in the payment-identifier extension would clash with an Idempotency-Key.
-        return terms, replace(terms, extensions={}).header(signed, "", echo=False)[
-            "PAYMENT-SIGNATURE"
-        ]
+        bare = replace(terms, extensions={})
+        return terms, bare.header(signed, "", echo=False)["PAYMENT-SIGNATURE"]
 
     def _spend(self, price: int) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""

@@ -78,6 +78,8 @@ def test_the_demo_completes_from_a_wheel(wheel, tmp_path):
     assert (demo.returncode, demo.stderr) == (0, "")
     for shown in ("Completed", "-0.03 USDC", "+0.01 USDC", "+0.02 USDC", "signature verified"):
         assert shown in demo.stdout
+    for shown in ("its 7 calls in turn", "-0.01475 USDC", "0.00375 of the 0.0185 USDC came back"):
+        assert shown in demo.stdout
 
 
 def test_a_plain_install_pays_and_names_the_extra_that_the_demo_needs(wheel, tmp_path, environment):

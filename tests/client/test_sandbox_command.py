@@ -3,17 +3,20 @@
 import json
 import os
 import signal
+import socket
 import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from eth_account import Account
 
-from distill_pipeline import Client
+from distill_pipeline import Client, PaymentRefused
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.demo import demonstrate
+from distill_pipeline.cli.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.cli.display import Display
+from distill_pipeline.sandbox.emulator import free_port
 from tests.client.command import started
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
@@ -74,6 +77,48 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
     assert_nothing_is_left(tmp_path)
 
 
+def test_a_fixed_port_gives_the_same_addresses_on_each_start_and_funds_a_buyer(command, tmp_path):
+    port, buyer, addresses = free_port(), Account.create(), []
+    for _ in range(2):
+        with sandbox_in(tmp_path, "--port", str(port)) as process:
+            info = ready(process, tmp_path)
+            addresses.append((info["api_url"], info["facilitator_url"]))
+            funded = command("sandbox", "fund", buyer.address.lower(), "0.03", "--port", port)
+            with Client(info["api_url"], buyer.key) as client:
+                assert (funded.code, client.run(["trace"], {"log": LOG}).status) == (0, "completed")
+                with pytest.raises(PaymentRefused):
+                    client.run(["trace"], {"log": LOG})
+
+    assert addresses[0] == addresses[1]
+    assert addresses[0][0].startswith(f"http://127.0.0.1:{port}/")
+    assert addresses[0][1] == f"http://127.0.0.1:{port + 1}"
+    assert "No sandbox answers" in command("sandbox", "--port", port, "fund", buyer.address).err
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_a_busy_port_gets_one_sentence(command, monkeypatch, offset):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        busy = listener.getsockname()[1]
+        ran = command("sandbox", "--port", busy - offset)
+    assert (ran.code, ran.err.count("\n")) == (2, 1)
+    assert f"Port {busy} is in use" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["0x" + "1" * 64], "40 hex digits"),
+        (["0x" + "1" * 40, "lots"], "AMOUNT must be"),
+        (["0x" + "1" * 40], "Say which sandbox"),
+        (["0x" + "1" * 40, "--info", "absent.json"], "not the info file"),
+    ],
+)
+def test_a_bad_request_for_funds_gets_one_message(command, arguments, message):
+    ran = command("sandbox", "fund", *arguments)
+    assert (ran.code, message in ran.err, "1111" in ran.err) == (2, True, False)
+
+
 @pytest.mark.parametrize(
     ("number", "moment"),
     [(signal.SIGTERM, "starting"), (signal.SIGINT, "starting"), (signal.SIGHUP, "ready")],
@@ -128,6 +173,16 @@ def test_the_demo_fails_if_the_chain_disagrees(rig):
     rig["trace"].on_paid(overpaid)
     with pytest.raises(CommandFailed, match="balances"):
         demonstrate(rig.sandbox, Display())
+
+
+def test_the_demo_fails_if_the_chain_disagrees_about_the_workflow(rig):
+    def overpaid(seen, forward):
+        rig.market.fund(rig.market.payees["search"], 1)
+        return forward()
+
+    rig["search"].on_every_paid(overpaid)
+    with pytest.raises(CommandFailed, match="balances"):
+        demonstrate_workflow(rig.sandbox, Display())
 
 
 def test_the_demo_fails_if_the_webhook_is_not_signed_with_the_secret(rig):

@@ -36,7 +36,12 @@ class InvalidYaml(ValueError):
 
 def to_json(text: str) -> Json:
     try:
-        return _Reader(yaml.parse(text, yaml.BaseLoader)).document()
+        parser = yaml.BaseLoader(text)
+        return _Reader(iter(parser.get_event, None)).document()  # type: ignore[no-untyped-call, unused-ignore]
+    except InvalidYaml:
+        raise
+    except (OverflowError, ValueError):  # from its chr()
+        raise InvalidYaml(parser.line, "has an escape that is no character") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position)
         raise InvalidYaml(line, "has a control character. Remove it") from None
