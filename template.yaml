@@ -130,6 +130,19 @@ Parameters:
     MinValue: 7
     MaxValue: 3600
 
+  # Forge
+  ForgeMode:
+    Type: String
+    Description: builtin does Forge's work in the stack, for free. remote buys it from Forge's server. A url for forge in the registry file wins.
+    Default: builtin
+    AllowedValues: [builtin, remote]
+  PinataJwt:
+    Type: String
+    Description: A Pinata key that may write files, for the built-in Forge to pin its documents with, or "none".
+    NoEcho: true
+    Default: none
+    AllowedPattern: \S+
+
   # Results
   MaxKeepSeconds:
     Type: Number
@@ -216,6 +229,7 @@ Conditions:
   HasWalletSecret: !Not [!Equals [!Ref WalletSecretArn, none]]
   MakesWebhookSecret: !Equals [!Ref WebhookSecretArn, none]
   HasFacilitatorKey: !Not [!Equals [!Ref FacilitatorKeyId, none]]
+  HasPinataKey: !Not [!Equals [!Ref PinataJwt, none]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, none]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, none]]
 
@@ -230,12 +244,13 @@ Globals:
     Layers: [!Ref CoreLayer]
     LoggingConfig:
       LogGroup: !Ref FunctionLogs
-    Environment:
+    Environment: # Lambda allows 4 KB, so a long value goes only to the functions that use it
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
         PYDANTIC_DISABLE_PLUGINS: "1" # or each cold start searches the layer for them
         PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Api.ApiEndpoint]
         AGENT_ID: !Ref AgentId
+        FORGE_MODE: !Ref ForgeMode
         NETWORK_ID: !Ref Network
         RPC_URL: !Ref RpcUrl
         FACILITATOR_URL: !Ref FacilitatorUrl
@@ -249,16 +264,13 @@ Globals:
         DAILY_SUBSIDY_CAP: !Ref DailySubsidyCap
         REFUND_POLICY: !Ref RefundPolicy
         WALLET_KEY_ID: !If [MakesWallet, !Ref WalletKey, none]
-        WALLET_SECRET_ARN: !Ref WalletSecretArn
         WALLET_ADDRESS: !If [MakesWallet, none, !Ref WalletAddress]
         AUTHORIZATION_SECONDS: !Ref AuthorizationSeconds
         TASK_TTL_SECONDS: !Ref TaskTtlSeconds
         EGRESS_PRIVATE_HOSTS: !Ref EgressPrivateHosts
-        EGRESS_ALIASES: !Ref EgressAliases
         TASKS_TABLE: !Ref TasksTable
         LEDGER_TABLE: !Ref LedgerTable
         BUCKET: !Ref Bucket
-        EVENT_BUS: !Ref EventBus
         # Never deployed. `sam local invoke` can set only the variables that the template names.
         AWS_ENDPOINT_URL: !Ref AWS::NoValue
 
@@ -568,6 +580,11 @@ Resources:
       Description: Makes one call and pays its agent.
       CodeUri: functions/step
       Timeout: 900 # a download, the longest agent timeout, a rival attempt and a throttled table
+      Environment:
+        Variables:
+          WALLET_SECRET_ARN: !Ref WalletSecretArn
+          EGRESS_ALIASES: !Ref EgressAliases
+          PINATA_SECRET_ARN: !If [HasPinataKey, !GetAtt PinataSecret.Id, none]
       Policies:
         - Statement:
             - Effect: Allow
@@ -580,6 +597,10 @@ Resources:
               - MakesWallet
               - { Effect: Allow, Action: [kms:GetPublicKey, kms:Sign], Resource: !GetAtt WalletKey.Arn }
               - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref WalletSecretArn }
+            - !If
+              - HasPinataKey
+              - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !GetAtt PinataSecret.Id }
+              - !Ref AWS::NoValue
 
   FinishFunction:
     Type: AWS::Serverless::Function
@@ -588,6 +609,9 @@ Resources:
       Description: Ends a task and announces it.
       CodeUri: functions/finish
       MemorySize: 512
+      Environment:
+        Variables:
+          EVENT_BUS: !Ref EventBus
       Policies:
         - Statement:
             - Effect: Allow
@@ -632,9 +656,9 @@ Resources:
         MaximumEventAgeInSeconds: 60
       Environment:
         Variables:
+          EGRESS_ALIASES: !Ref EgressAliases
           WEBHOOK_SECRET_ARN: !If [MakesWebhookSecret, !GetAtt WebhookSecret.Id, !Ref WebhookSecretArn]
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
-          RPC_URL: unused # which leaves room for the two above
       Policies:
         - Statement:
             - Effect: Allow
@@ -680,6 +704,9 @@ Resources:
       EventInvokeConfig:
         MaximumRetryAttempts: 0
         MaximumEventAgeInSeconds: 60
+      Environment:
+        Variables:
+          WALLET_SECRET_ARN: !Ref WalletSecretArn
       Policies:
         - Statement:
             - Effect: Allow
@@ -717,9 +744,9 @@ Resources:
         MaximumEventAgeInSeconds: 60
       Environment:
         Variables:
+          EVENT_BUS: !Ref EventBus
           STATE_MACHINE_ARN: !Ref StateMachine
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
-          FACILITATOR_SECRET_ARN: none # the sweep never settles, and needs the room
       Policies:
         - Statement:
             - Effect: Allow
@@ -919,6 +946,13 @@ Resources:
     Properties:
       Description: The facilitator's API key id and secret, with a space between them.
       SecretString: !Sub ${FacilitatorKeyId} ${FacilitatorKeySecret}
+
+  PinataSecret:
+    Type: AWS::SecretsManager::Secret
+    Condition: HasPinataKey
+    Properties:
+      Description: Pins the built-in Forge's documents.
+      SecretString: !Ref PinataJwt
 
   WebhookSecret:
     Type: AWS::SecretsManager::Secret

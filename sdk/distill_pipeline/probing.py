@@ -82,6 +82,8 @@ def check_agents(registry: Registry, network: Network) -> Iterator[Finding]:
 
 
 def _check(agent_id: str, agent: Agent, network: Network) -> Finding:
+    if agent.builtin:
+        return Finding(agent_id, "runs in the stack, and is free")
     refresh = (
         f"If you accept that, run `pipeline agents add {agent_id} URL --file FILE` and deploy."
     )

@@ -116,9 +116,10 @@ class Parts:
 
     @cached_property
     def registry(self) -> Registry:
-        from pipeline_core.planning.registry import load_registry
+        from pipeline_core.planning import registry
 
-        return load_registry(self.settings.network_id)
+        patch = registry.with_forge_mode(registry.operator_file(), self.settings.forge_mode)
+        return registry.offered(registry.build_registry(patch), self.settings.network_id)
 
     # The services
 
@@ -202,17 +203,20 @@ class Parts:
     def run_call(self) -> RunCall:
         from pipeline_core.sellers.buying import Buyer
         from pipeline_core.sellers.courier import Courier
+        from pipeline_core.sellers.forge import Forge
         from pipeline_core.services.make_call import MakeCall
         from pipeline_core.services.poll_job import PollJob
         from pipeline_core.services.run_call import RunCall
 
         settings, clock, courier = self.settings, self.clock, Courier(self.http, self.egress)
         buyer = Buyer(courier, self.wallet, settings.pay_to, settings.network, clock)
+        pinata = settings.pinata_secret_arn
+        forge = Forge(self.egress, partial(aws.secret, pinata) if pinata else None, clock)
         return RunCall(
             self.tasks,
             self.library,
             self.directors,
-            MakeCall(self.tasks, buyer, self.chain, clock, settings.authorization_seconds),
+            MakeCall(self.tasks, buyer, forge, self.chain, clock, settings.authorization_seconds),
             PollJob(courier, clock),
             self.executions,
             clock,

@@ -85,7 +85,8 @@ def check(
 
     try:
         entries: dict[str, Any] = registry.read_file(file) if file else {}
-        agents = registry.offered(registry.build_registry(entries), network)
+        by_default = registry.with_forge_mode(entries, "builtin")
+        agents = registry.offered(registry.build_registry(by_default), network)
     except registry.RegistryError as error:
         raise CommandFailed(str(error)) from None
     chosen = {name: agent for name, agent in agents.items() if not file or name in entries}

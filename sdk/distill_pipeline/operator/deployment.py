@@ -25,6 +25,7 @@ from pipeline_core.planning.registry import (
     RegistryError,
     build_registry,
     offered,
+    with_forge_mode,
 )
 
 # A redelivery takes up to 33 s, and must not be sent twice because we grew impatient.
@@ -108,7 +109,8 @@ class Deployment:
         # Its folder differs between releases.
         [path] = (name for name in layer.namelist() if name.endswith(f"/{OPERATOR_FILE.name}"))
         try:
-            return offered(build_registry(json.loads(layer.read(path))), self.settings.network_id)
+            patch = with_forge_mode(json.loads(layer.read(path)), self.settings.forge_mode)
+            return offered(build_registry(patch), self.settings.network_id)
         except RegistryError as error:
             raise Unreadable(f"its agents can't be read. {error}. {_OTHER_RELEASE}") from None
 

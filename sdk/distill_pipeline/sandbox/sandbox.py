@@ -77,7 +77,9 @@ def open_sandbox(
 def deploy(
     market: Market, emulator: Emulator, parameters: Mapping[str, str], registry: Mapping[str, Any]
 ) -> Sandbox:
-    stack = Stack(emulator)
+    stack, forge = Stack(emulator), registry.get("forge") or {}
+    if parameters.get("ForgeMode") == "builtin" and forge.get("url") == market.agents["forge"]:
+        registry = {**registry, "forge": {k: v for k, v in forge.items() if k != "url"}}
     stack.deploy({**market_parameters(market), **parameters}, registry)
     return open_for_business(market, stack)
 
@@ -112,6 +114,7 @@ def market_parameters(market: Market) -> dict[str, str]:
         "FacilitatorKeyId": "none",
         "FacilitatorKeySecret": "none",
         "OpenSellers": "true",
+        "ForgeMode": "remote",
         # A caller's URL reaches this machine, or else the market's small web, and nothing more.
         "EgressPrivateHosts": "127.0.0.1,localhost",
         "EgressAliases": f"*={market.web_url}",

@@ -18,6 +18,7 @@ class Settings(Tariff):
 
     public_url: Annotated[str, AfterValidator(lambda url: url.rstrip("/"))]
     agent_id: str
+    forge_mode: Literal["builtin", "remote"] = "remote"
     network_id: Literal["eip155:8453", "eip155:84532"]
     rpc_url: str
     facilitator_url: str
@@ -32,10 +33,11 @@ class Settings(Tariff):
     tasks_table: str
     ledger_table: str
     bucket: str
-    event_bus: str
 
     # Empty where the operator left them out, or where a function has no use for them.
     pay_to: str = ""
+    event_bus: str = ""
+    pinata_secret_arn: str = ""
     wallet_key_id: str = ""
     wallet_secret_arn: str = ""
     wallet_address: str = ""

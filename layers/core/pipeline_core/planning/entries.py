@@ -116,6 +116,7 @@ class Agent(_Entry):
     method: Method | None = None  # by default POST, or GET under the query protocol
     reply: Literal["any", "json"] = "any"
     poll: Poll = Poll()
+    builtin: Literal["forge"] | None = None  # the stack does this work itself, and calls no url
     imported: bool = False  # from a stranger's listing
     named: bool = False  # by a caller, in their own workflow
     network: Literal["eip155:8453", "eip155:84532"] | None = None  # None: offered on either
@@ -171,8 +172,8 @@ class Agent(_Entry):
     def _suit_the_protocol(self) -> Self:
         if self.protocol == "distill" and self.bodiless:
             raise ValueError(f"can't send a Distill envelope by {self.method}")
-        if self.auth and not self.trusted:
-            raise ValueError("can have auth only if you added it by hand")
+        if (self.auth or self.builtin) and not self.trusted:
+            raise ValueError("can have auth or builtin only if you added it by hand")
         return self
 
     @property

@@ -34,13 +34,17 @@ class RegistryError(ValueError):
     pass
 
 
-def load_registry(network_id: str) -> Registry:
-    """The agents that this deployment offers."""
-    return offered(deployed_registry(), network_id)
+def operator_file() -> dict[str, Any]:
+    return read_file(OPERATOR_FILE) if OPERATOR_FILE.exists() else {}
 
 
-def deployed_registry() -> Registry:
-    return build_registry(read_file(OPERATOR_FILE) if OPERATOR_FILE.exists() else {})
+def with_forge_mode(patch: Mapping[str, Any], mode: str) -> Mapping[str, Any]:
+    """An operator's own url for Forge wins."""
+    own = patch.get("forge", {})
+    if mode != "builtin" or not isinstance(own, Mapping) or "url" in own:
+        return patch
+    free = {"builtin": "forge", "max_price": 0, "pay_to": None}
+    return {**patch, "forge": {"network": None, **own, **free}}
 
 
 def offered(registry: Registry, network_id: str, beside: Registry | None = None) -> Registry:
@@ -96,7 +100,9 @@ def read_entries(entries: Json) -> Registry:
 
 def withdrawn_entry(agent_id: str) -> Agent:
     """For an agent that a format-1 task was sold with: its gates and replacements still hold."""
-    entry = deployed_registry().get(agent_id) or Agent(url="https://gone.invalid/", max_price=0)
+    entry = build_registry(operator_file()).get(agent_id) or Agent(
+        url="https://gone.invalid/", max_price=0
+    )
     return entry.model_copy(update={"enabled": False})
 
 

@@ -6,6 +6,7 @@ REQUEST_BYTES = 4 * MB
 AGENT_BODY_BYTES = 8 * MB  # to an agent or from it, after decompression
 TASK_OUTPUT_BYTES = 24 * MB
 FETCHED_BYTES = 3 * MB
+FEEDBACK_BYTES = 8000  # the built-in Forge's document, which may go on the chain whole
 NESTING = 100
 
 AGENT_ID_LENGTH = 64

@@ -24,6 +24,7 @@ from pipeline_core.protocol.terms import Terms
 from pipeline_core.protocol.wire import Authorization
 from pipeline_core.sellers.buying import Buyer, Purchase
 from pipeline_core.sellers.downloading import download_inputs
+from pipeline_core.sellers.forge import Forge
 from pipeline_core.sellers.jobs import NOTHING_TO_POLL, find_job
 from pipeline_core.services.direct import Director
 from pipeline_core.store.blobs import blob_for
@@ -67,6 +68,7 @@ class Attempt:
 class MakeCall:
     tasks: Tasks
     buyer: Buyer
+    forge: Forge
     chain: Chain
     clock: Clock
     authorization_seconds: int
@@ -81,7 +83,13 @@ class MakeCall:
             download_inputs(route, agent, self.buyer.courier.egress, self.clock)
             message = director.encode(agent, route)
             _note_input(attempt, route.known)
-            result.output = _reuse(attempt, director) or self._buy(attempt, agent, message)
+            if reused := _reuse(attempt, director):
+                result.output = reused
+            elif agent.builtin:
+                output, warnings = self.forge(route.known, task.account)
+                result.output, result.warnings = attempt.keep(output), route.warnings + warnings
+            else:
+                result.output = self._buy(attempt, agent, message)
         except StepFailure as caught:
             failure = caught
         result.duration_ms = round((self.clock.now() - began) * 1000)
