@@ -17,7 +17,7 @@ from distill_pipeline.errors import (
     StillRunning,
     Unavailable,
 )
-from distill_pipeline.models import Catalog, Order, Quote, Status, Submission
+from distill_pipeline.models import Catalog, Order, Quote, Status, Submission, Workflows
 from pipeline_core.protocol import limits
 
 if TYPE_CHECKING:
@@ -75,6 +75,10 @@ class Client:
         wanted = {"q": query, "max_price": max_price, "limit": limit, "cursor": cursor}
         given = {name: value for name, value in wanted.items() if value is not None}
         return self._connection.ask(f"agents?{urlencode(given, errors='replace')}", Catalog)[0]
+
+    def workflows(self) -> Workflows:
+        """The published workflows, with their prices and inputs. Free."""
+        return self._connection.ask("workflows", Workflows)[0]
 
     def quote(
         self,

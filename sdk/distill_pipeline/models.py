@@ -21,6 +21,8 @@ __all__ = [
     "StepPayment",
     "Submission",
     "Transfer",
+    "Workflow",
+    "Workflows",
 ]
 
 Agent = answers.ListedAgent
@@ -31,6 +33,8 @@ Status = answers.TaskStatus
 Step = answers.StepStatus
 Submission = answers.Accepted
 Transfer = answers.Movement
+Workflow = answers.ListedWorkflow
+Workflows = answers.Workflows
 
 
 class Order(answers.Shape):
