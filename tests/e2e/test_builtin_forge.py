@@ -24,5 +24,5 @@ def test_it_completes_and_only_trace_is_paid():
 
     assert (status.status, status.final_output["ready_to_sign"]) == ("completed", True)
     assert earned == [10000, 0]
-    assert '"cause":"HTTP 40' in logged
+    assert '"cause":"HTTP 502"' in logged
     assert key not in logged

@@ -139,12 +139,12 @@ def test_the_table_of_limits_has_the_codes_figures():
     internal = ("MB", "STEPS", "ERROR_LENGTH", "INLINE_RESPONSE_BYTES", "INLINE_BLOB_BYTES")
     for name, value in vars(limits).items():
         if name.isupper() and name not in internal:
-            figure = f"{value // limits.MB} MB" if name.endswith("BYTES") else f"{value:,}"
+            figure = f"{value // limits.MB} MB" if value >= limits.MB else f"{value:,}"
             assert f" {figure} " in table, name
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
+    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
