@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from distill_pipeline.cli.app import CommandFailed, agents_app, plain
+from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
 
 if TYPE_CHECKING:
     from distill_pipeline.probing import Finding
+    from pipeline_core.protocol.rawjson import Json
 
 NetworkOption = Annotated[
     Literal["eip155:8453", "eip155:84532"], typer.Option(help="Base, or Base Sepolia.")
@@ -28,17 +29,26 @@ def add(
         Literal["json", "query", "distill"] | None,
         typer.Option(help="A JSON POST, a GET, or a Distill envelope. Detected if left out."),
     ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(help="GET, POST, PUT, PATCH or DELETE. POST and GET are tried if left out."),
+    ] = None,
     sample: Annotated[
         str,
-        typer.Option(help="A JSON object of fields, for a service that refuses an empty request."),
+        typer.Option(help="A JSON object of fields, for a {name} in the URL or a strict service."),
     ] = "{}",
+    fixed_price: Annotated[
+        bool | None,
+        typer.Option(help="It asks the same for every request, so it can be paid without asking."),
+    ] = None,
     network: NetworkOption = "eip155:8453",
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
-    from distill_pipeline.probing import FieldsRefused, ProbeFailed, describe_service
+    from distill_pipeline.probing import FieldsRefused, ProbeFailed
     from pipeline_core.planning import registry
     from pipeline_core.protocol import rawjson
-    from pipeline_core.protocol.networks import NETWORKS, usdc
+    from pipeline_core.protocol.errors import StepFailure
+    from pipeline_core.protocol.networks import usdc
 
     name = name.strip().lower()
     try:
@@ -46,13 +56,12 @@ def add(
         if fields.kind != "object":
             raise CommandFailed(f"--sample must be a JSON object, as in {_SAMPLE}.", 2)
         entries = registry.read_file(file) if file.exists() else {}
-        known = registry.build_registry(entries).get(name)
-        registry.build_registry({name: {"url": url, "max_price": 0}})  # before anything is dialled
-        speaks = protocol or (known.protocol if known else None)
-        found = describe_service(url, NETWORKS[network], speaks, fields)
-        if known:  # refresh the pins, and keep what was written by hand
-            found = {key: found[key] for key in (*_PINS, "protocol") if key in found}
-        entries[name] = (entries.get(name) or {}) | found
+        told = {"protocol": protocol, "method": method and method.strip().upper()}
+        told = {key: value for key, value in told.items() if value}
+        with needs_extra("operator"):
+            entries[name] = _probed(entries, name, {"url": url, **told}, fields, network)
+        if fixed_price is not None:
+            entries[name]["fixed_price"] = fixed_price
         agent = registry.build_registry(entries)[name]
         file.write_text(json.dumps(entries, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     except FieldsRefused as failure:
@@ -62,13 +71,45 @@ def add(
         raise CommandFailed(f"{name} {failure}. {hint}") from None
     except ProbeFailed as failure:
         raise CommandFailed(f"{name} {failure}.") from None
+    except StepFailure as unfit:
+        raise CommandFailed(f"--sample: {unfit}.", 2) from None
     except rawjson.InvalidJson as error:
         raise CommandFailed(f"--sample {error}.", 2) from None
     except (registry.RegistryError, OSError) as error:
         raise CommandFailed(str(error)) from None
     price = f"{usdc(agent.max_price)} USDC to {agent.pay_to}" if agent.max_price else "free"
     inputs = ", ".join(agent.inputs) or "none declared"
-    print(plain(f"Wrote {name} to {file}: {agent.protocol}, {price}. Inputs: {inputs}."))
+    speaks = f"{agent.protocol} by {agent.method}" if agent.method else agent.protocol
+    print(plain(f"Wrote {name} to {file}: {speaks}, {price}. Inputs: {inputs}."))
+
+
+def _probed(
+    entries: dict[str, Any], name: str, told: dict[str, Any], sample: "Json", network: str
+) -> dict[str, Any]:
+    """A new entry, or the old one with new pins and all that was written by hand."""
+    from distill_pipeline.probing import Probe, describe_service, example_of, path_names
+    from pipeline_core.planning.registry import build_registry
+    from pipeline_core.protocol import rawjson
+    from pipeline_core.protocol.networks import NETWORKS
+
+    known = build_registry(entries).get(name)
+    entry = dict(entries.get(name) or {})
+    # The query protocol and a method each say how fields are sent, so the one given last stands.
+    if known and known.protocol == "query" and told.get("method", "GET") != "GET":
+        entry["protocol"] = "json"
+    if told.get("protocol") == "query":
+        entry.pop("method", None)
+    entry |= told
+    agent = build_registry(entries | {name: entry if known else entry | {"max_price": 0}})[name]
+    in_path = path_names(agent)
+    probe = Probe(agent, example_of(agent, in_path) | dict(sample.fields))
+    found = describe_service(probe, NETWORKS[network], detect=not (known or told.keys() - {"url"}))
+    if known:
+        found = {key: found[key] for key in (*_PINS, "protocol") if key in found}
+    # Callers see an example, so it gets only what `agents check` can't do without.
+    if shown := {key: value for key, value in sample.fields.items() if key in in_path}:
+        found["example"] = (agent.example or {}) | json.loads(rawjson.dump(shown))
+    return entry | found
 
 
 @agents_app.command()
@@ -77,6 +118,10 @@ def check(
         Path | None, typer.Option(help="Check this file's agents instead of the built-in ones.")
     ] = None,
     network: NetworkOption = "eip155:8453",
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="A private host that imported agents may be at."),
+    ] = None,
 ) -> None:
     """Report each agent that is down or whose terms have changed. Nothing is paid."""
     from distill_pipeline.probing import check_agents
@@ -92,7 +137,8 @@ def check(
     chosen = {name: agent for name, agent in agents.items() if not file or name in entries}
     if not chosen:
         print(f"No agent is enabled on {NETWORKS[network].name} in {file or 'the built-in list'}.")
-    report(check_agents(chosen, NETWORKS[network]))
+    with needs_extra("operator"):  # for the guard, if an agent was imported
+        report(check_agents(chosen, NETWORKS[network], allow_host or ()))
 
 
 def report(findings: Iterable["Finding"]) -> None:
