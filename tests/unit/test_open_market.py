@@ -70,6 +70,12 @@ def test_a_path_that_cannot_be_filled_is_refused_before_payment(stall, fields):
         ('{"a":"é"}'.encode("utf-16"), "Application/JSON; charset=UTF-16", {"a": "é"}),
         (b' {"a":1}', "text/html", {"a": 1}),
         (b"42", "application/ld+json", 42),
+        ('{"a":"é"}'.encode(), "application/json; charset=ISO-8859-1", {"a": "é"}),
+        ('{"a":"é"}'.encode("latin-1"), "application/json; charset=ISO-8859-1", {"a": "é"}),
+        ('{"a":"é"}'.encode("utf-16"), "application/json", {"a": "é"}),
+        ("a,é".encode("utf-16"), "text/csv", {"text": "a,é", "content_type": "text/csv"}),
+        ("é".encode(), "text/csv; charset=utf8mb4", {"text": "é", "content_type": "text/csv"}),
+        (b"{}\n", "application/x-ndjson", {"text": "{}\n", "content_type": "application/x-ndjson"}),
     ],
 )
 def test_any_reply_is_an_output(stall, body, content_type, output):
@@ -94,6 +100,8 @@ def test_a_reply_that_should_be_json_and_is_not_fails(stall, entry, content_type
         ([offer(100, extra=DOMAIN | {"paymentFlow": "escrow"}), "junk", offer(900)], 900),
         ([offer(maxTimeoutSeconds=None, extra=None)], 1000),
         ([offer(amount=None, maxAmountRequired=700)], 700),
+        ([offer(extra=DOMAIN | {"assetTransferMethod": None, "paymentFlow": None})], 1000),
+        ([offer(maxTimeoutSeconds=60.5)], 1000),
         ([offer(100, extra=GATEWAY)], 0),
     ],
 )
@@ -101,6 +109,30 @@ def test_the_offer_that_can_safely_be_paid_is_the_one_signed(stall, offers, pric
     stall.offers = lambda _: offers
     assert buy(stall)["status"] == ("completed" if price else "failed")
     assert [authorization_in(paid.payment).value for paid in stall.paid] == [price] * bool(price)
+
+
+@pytest.mark.parametrize(
+    "change", [{"network": "base"}, {"maxTimeoutSeconds": "60"}, {"amount": 1000}]
+)
+def test_an_offer_is_accepted_in_the_sellers_own_words(stall, change):
+    stall.offers = lambda _: [offer(**change)]
+    stall.objection = lambda paid: paid["accepted"] != offer(**change) and "no such offer"
+    assert buy(stall)["status"] == "completed"
+
+
+@pytest.mark.parametrize("change", [{"amount": "0.001"}, {"payTo": None}, {"extra": [1]}])
+def test_an_offer_that_cannot_be_read_is_refused_by_its_field(stall, change):
+    stall.offers = lambda _: [offer(**change)]
+    assert f"can't read: its {next(iter(change))} " in buy(stall)["error"]
+
+
+def test_a_seller_that_allows_any_validity_can_be_asked_again(stall):
+    answers = [reply(503), reply(200, {})]
+    stall.offers, stall.answer = (
+        lambda _: [offer(maxTimeoutSeconds=10**400)],
+        lambda _: answers.pop(0),
+    )
+    assert (buy(stall)["status"], stall.earned) == ("completed", 1000)
 
 
 def test_validity_is_within_the_sellers_limit_and_renewed_under_one_nonce(stall, world):

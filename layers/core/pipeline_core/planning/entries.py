@@ -137,8 +137,12 @@ class Agent(_Entry):
     @field_validator("url")
     @classmethod
     def _be_http(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+        except ValueError:
+            raise ValueError("has no valid host and port") from None
+        if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
             raise ValueError("must be an http or https URL")
         if parts.username is not None or not url.isprintable() or " " in url:
             raise ValueError("must hold no credentials and no spaces")

@@ -1,6 +1,7 @@
 """Sellers that a caller names, as entries of their own task's registry."""
 
 import hashlib
+import re
 from urllib.parse import urlsplit
 
 from pydantic import ValidationError
@@ -19,6 +20,9 @@ def choose(
     if isinstance(wanted, str):
         agents[wanted] = look_up(wanted, place, registry)
         return Choice(agent=wanted, ceiling=agents[wanted].max_price)
+    if re.search(r"=\{\w+\}(&|$)", urlsplit(wanted.url).query):
+        problem = "can have a {name} only in its path. A GET's input is sent as its query"
+        raise bad_request("invalid_seller", f"{place}: the seller's url {problem}.")
     # The price is left out, so that a resume which raises it still reuses the calls.
     identity = f"{wanted.method} {wanted.url} {wanted.pay_to}".encode(errors="replace")
     agent_id = f"seller-{hashlib.sha256(identity).hexdigest()[:24]}"

@@ -1,6 +1,7 @@
 """From an agent's successful answer to its output."""
 
 import base64
+import codecs
 
 from pipeline_core.planning.complaints import reason_in
 from pipeline_core.planning.entries import Agent
@@ -11,7 +12,9 @@ from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 
 _WRAPPERS = 2  # the run object and the envelope don't count towards an output's depth
-_TEXTUAL = ("xml", "yaml", "csv", "ndjson", "jsonl", "javascript", "x-www-form-urlencoded")
+_IN_LINES = ("csv", "ndjson", "jsonl")  # text, even when there is one line and it is valid JSON
+_TEXTUAL = ("xml", "yaml", "javascript", "x-www-form-urlencoded", *_IN_LINES)
+_SERVERS_DEFAULTS = ("iso-8859-1", "windows-1252")
 
 
 def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> Json:
@@ -27,12 +30,13 @@ def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> 
 def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
     enveloped = agent.protocol == "distill"
     media, charset = read_content_type(content_type)
-    text, insisted = as_utf8(body, charset), enveloped or agent.reply == "json"
+    text, insisted = _as_text(body, charset), enveloped or agent.reply == "json"
     if not (body or insisted):
         return Json(b"{}")
     declared = insisted or media.endswith(("/json", "+json"))
     # Many sellers send JSON as text/plain or text/html, but a page that says "42" is text.
-    if declared or not media or (text or b"").lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"["):
+    opens = (text or b"").lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")
+    if declared or not media or (opens and not media.endswith(_IN_LINES)):
         try:
             return rawjson.parse(text or body, nesting=limits.NESTING + _WRAPPERS * enveloped)
         except rawjson.InvalidJson as error:
@@ -43,6 +47,14 @@ def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
         return rawjson.dump({"text": text.decode("utf-8-sig"), "content_type": shown})
     shown, encoded = one_line(media or "application/octet-stream", 100), base64.b64encode(body)
     return rawjson.dump({"content_type": shown, "size": len(body), "base64": encoded.decode()})
+
+
+def _as_text(body: bytes, charset: str) -> bytes | None:
+    """In UTF-8. Servers put their default label on UTF-8 too, which other text hardly ever is."""
+    tried = ["utf-8", charset] if charset in _SERVERS_DEFAULTS else [charset, "utf-8"]
+    if charset == "utf-8" and body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        tried = ["utf-16"]
+    return next((text for name in tried if (text := as_utf8(body, name)) is not None), None)
 
 
 def _unwrap(reply: Json) -> Json:

@@ -15,6 +15,7 @@ from pipeline_core.protocol.networks import ADDRESS_PATTERN, NETWORKS, Network, 
 
 _IDENTIFIER = "payment-identifier"
 _UNSTATED_SECONDS = 300
+_LONGEST_SECONDS = 24 * 3600  # far more than we ever sign for
 _FLOWS = ("authorization", "upfront")  # safest first: an upfront seller collects before it works
 _TOKEN_NAMES = {network.usdc_name for network in NETWORKS.values()}
 
@@ -55,7 +56,9 @@ class Terms:
         if self.version == 1:
             payment |= {"scheme": "exact", "network": self.stated["network"]}
             return {"X-PAYMENT": wire.encode_header(payment)}
-        accepted = self.stated | self.offer.model_dump(by_alias=True)
+        # The seller looks for its own words, so ours only fill the gaps.
+        said = {name: value for name, value in self.stated.items() if value}
+        accepted = self.stated | self.offer.model_dump(by_alias=True) | said
         payment |= {"accepted": accepted, "resource": {"url": self.resource or url}}
         extensions = dict(self.extensions) if echo else {}
         match declared := self.extensions.get(_IDENTIFIER, {}):
@@ -78,7 +81,10 @@ def payable_terms(challenge: Challenge, network: Network) -> list[Terms]:
     """The offers that Pipeline's wallet could meet, the safest and then cheapest first."""
     if challenge.version not in (1, 2):
         raise _refusal(f"speaks x402 v{challenge.version}, and Pipeline pays with v1 and v2")
-    offers = [*filter(None, (_read(entry, challenge) for entry in challenge.accepts))]
+    read = [_read(entry, challenge) for entry in challenge.accepts if isinstance(entry, dict)]
+    offers = [terms for terms in read if isinstance(terms, Terms)]
+    if read and not offers:
+        raise _refusal(f"makes an offer that we can't read: its {read[0]} is missing or malformed")
     if not (exact := [terms for terms in offers if _scheme(terms.offer) == "exact"]):
         schemes = _list(_scheme(terms.offer) for terms in offers)
         raise _refusal(f'offers no scheme that we can pay: {schemes}, not "exact"')
@@ -116,10 +122,11 @@ def pinned_terms(
     return affordable[0]
 
 
-def _read(entry: Any, challenge: Challenge) -> Terms | None:
-    """Sellers mix the two versions' names, and leave out what their own server doesn't need."""
-    if not isinstance(entry, dict):
-        return None
+def _read(entry: dict[str, Any], challenge: Challenge) -> Terms | str:
+    """The terms, or the name of the field that is at fault.
+
+    Sellers mix the two versions' names, and leave out what their own server doesn't need.
+    """
     amount = str(entry.get("amount", entry.get("maxAmountRequired")))
     known = (n for n in NETWORKS.values() if entry.get("network") in (n.id, n.v1_name))
     network = next(known, None)
@@ -127,15 +134,15 @@ def _read(entry: Any, challenge: Challenge) -> Terms | None:
     filled = {
         "amount": amount,
         "network": network.id if network else entry.get("network"),
-        "maxTimeoutSeconds": entry.get("maxTimeoutSeconds") or _UNSTATED_SECONDS,
+        "maxTimeoutSeconds": _seconds(entry.get("maxTimeoutSeconds")),
         "extra": entry.get("extra") or domain,
     }
     try:
         offer = PaymentRequirements.model_validate(entry | filled)
-    except ValidationError:
-        return None
+    except ValidationError as error:
+        return str(error.errors()[0]["loc"][0])
     if not re.fullmatch(r"[0-9]{1,30}", amount):
-        return None
+        return "amount"
     about = challenge.resource or {"url": entry.get("resource"), **entry}
     url, description = (
         (about.get("url"), about.get("description")) if isinstance(about, dict) else (about, "")
@@ -150,12 +157,18 @@ def _read(entry: Any, challenge: Challenge) -> Terms | None:
     )
 
 
+def _seconds(stated: Any) -> int:
+    with suppress(TypeError, ValueError, OverflowError):
+        return min(int(stated), _LONGEST_SECONDS) or _UNSTATED_SECONDS
+    return _UNSTATED_SECONDS
+
+
 def _scheme(offer: PaymentRequirements) -> str:
     """Anything but a bare "exact" needs a signature other than USDC's own."""
     extra, name = offer.extra, str(offer.extra.get("name") or "USDC")
-    if (method := extra.get("assetTransferMethod", "eip3009")) != "eip3009":
+    if (method := extra.get("assetTransferMethod") or "eip3009") != "eip3009":
         return f"{offer.scheme} by {method}"
-    if (flow := extra.get("paymentFlow", _FLOWS[0])) not in _FLOWS:
+    if (flow := extra.get("paymentFlow") or _FLOWS[0]) not in _FLOWS:
         return f"{offer.scheme} by {flow}"
     in_usdc = any(same_address(offer.asset, network.usdc) for network in NETWORKS.values())
     own_contract = same_address(str(extra.get("verifyingContract") or offer.asset), offer.asset)
@@ -166,7 +179,7 @@ def _scheme(offer: PaymentRequirements) -> str:
 
 def _risk(offer: PaymentRequirements, network: Network) -> tuple[bool, int]:
     misnamed = offer.extra.get("name", network.usdc_name) != network.usdc_name
-    return misnamed, _FLOWS.index(offer.extra.get("paymentFlow", _FLOWS[0]))
+    return misnamed, _FLOWS.index(offer.extra.get("paymentFlow") or _FLOWS[0])
 
 
 def _list(names: Iterable[str]) -> str:
