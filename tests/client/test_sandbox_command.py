@@ -17,6 +17,8 @@ from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.cli.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.cli.display import Display
 from distill_pipeline.sandbox.emulator import free_port
+from pipeline_core.planning.registry import build_registry
+from scripts.local_env import describe_sandbox
 from tests.client.command import started
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
@@ -73,6 +75,7 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
     assert f"export PIPELINE_URL={info['api_url']}\n" in out
     assert f"export PIPELINE_PRIVATE_KEY={info['buyer_key']}\n" in out
     assert f"export AWS_ENDPOINT_URL={info['aws_endpoint_url']}\n" in out
+    assert "export AWS_REGION=us-east-1\n" in out
     assert f"export PIPELINE_STACK={info['stack_name']}\n" in out
     assert_nothing_is_left(tmp_path)
 
@@ -157,6 +160,11 @@ def test_a_bad_option_gets_one_message(command, monkeypatch, tmp_path, options, 
     assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
     assert message in ran.err
     assert_nothing_is_left(tmp_path)
+
+
+def test_the_agents_file_for_sam_local_has_whole_entries_for_the_samples(rig):
+    agents = json.loads(describe_sandbox(rig.sandbox.info(), "127.0.0.1")["agents.json"])
+    assert build_registry(agents)["search"].max_price == 2000
 
 
 def test_the_demo_fails_if_the_task_does(rig):
