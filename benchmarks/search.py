@@ -41,13 +41,17 @@ def run() -> None:
         with many.core() as parts:
             search = SearchAgents(file, parts.registry)
 
-            def ask(query: dict[str, str]) -> float:
-                return timed(lambda: get_agents(query, search, parts.settings))
+            def ask(query: dict[str, str]) -> tuple[float, float]:
+                """In all, and without the wait for S3's answer or for a busy machine."""
+                began = time.thread_time()
+                elapsed = timed(lambda: get_agents(query, search, parts.settings))
+                return elapsed, (time.thread_time() - began) * 1000
 
-            show("The first search, which fetches the file", f"{ask({'q': 'data'}):,.0f} ms")
+            show("The first search, which fetches the file", f"{ask({'q': 'data'})[0]:,.0f} ms")
             cases = {name: lambda query=query: ask(query) for name, query in QUERIES.items()}
             for name, samples in alternate(ROUNDS, cases).items():
-                show(name, spread(samples, "ms"))
+                elapsed, working = zip(*samples, strict=True)
+                show(name, spread(elapsed, "ms"), spread(working, "ms of processor time"))
         _quotes({"A quote, with 4": few, f"A quote, with {AGENTS:,}": many}, next(iter(entries)))
 
 

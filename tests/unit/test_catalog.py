@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipeline_core.infra import aws
+from pipeline_core.store import search_index
 from pipeline_core.store.search_file import SearchFile
 from tests.unit.catalog import Catalog
 from tests.unit.listings import PAYEE
@@ -157,6 +158,15 @@ def test_the_best_match_comes_first(catalog):
     assert catalog.ids(q="cafe\u0301 menu") == catalog.ids(q="postcode") == ["cafe"]
     assert catalog.ids(q="天気") == ["tenki"]
     assert catalog.ids(q="sesame") == ["listed"]
+
+
+def test_a_search_with_too_many_matches_gives_up_its_commonest_words(catalog, monkeypatch):
+    catalog.publish({f"p{n}": entry("rain") for n in range(5)} | {"rare": entry("hail")})
+    assert len(catalog.ids(q="rain hail")) == 6
+
+    monkeypatch.setattr(search_index, "RANKED_MATCHES", 4)
+    assert catalog.ids(q="rain hail") == ["rare"]
+    assert len(catalog.ids(q="rain unheard")) == 5
 
 
 @pytest.mark.parametrize("text", ["", "weather"])

@@ -11,7 +11,8 @@ from urllib.parse import unquote, urlsplit
 from pipeline_core.planning.entries import Agent
 from pipeline_core.store.published import as_text, from_text
 
-QUERY_WORDS = 12  # each costs a pass over the agents that have it
+QUERY_WORDS = 16
+RANKED_MATCHES = 35_000  # of a word with an agent: each takes a microsecond or two to score
 
 # A row's number starts with its price. So a limit on price is a range of rows, which FTS5 can
 # skip to, and the cheaper of two equal matches comes first.
@@ -82,7 +83,7 @@ class SearchIndex:
         page = {"below": (most + 1) * _SERIALS, "start": start, "count": count}
         if not (text := text.strip()):
             numbers = self._db.execute(_BY_ID, page).fetchall()
-        elif words := _query(text):
+        elif words := self._rarest(_terms(text)):
             named = self._number_of(text.lower()) if text.isascii() else None
             numbers = self._db.execute(_RANKED, page | {"words": words, "named": named}).fetchall()
         else:
@@ -90,6 +91,15 @@ class SearchIndex:
         read = "SELECT id, entry FROM agents WHERE number = ?"
         rows = (self._db.execute(read, number).fetchone() for number in numbers)
         return {agent_id: from_text(entry) for agent_id, entry in rows}
+
+    def _rarest(self, terms: list[str]) -> str:
+        """A query for as many of them as we have time for. A common word says the least."""
+        count = "SELECT count(*) FROM words WHERE words MATCH ?"
+        matches = {term: self._db.execute(count, [term]).fetchone()[0] for term in terms}
+        rarest = sorted(filter(matches.get, terms), key=matches.__getitem__)
+        while rarest[1:] and sum(matches[term] for term in rarest) > RANKED_MATCHES:
+            rarest.pop()
+        return " OR ".join(rarest)
 
     def _number_of(self, agent_id: str) -> int | None:
         row = self._db.execute("SELECT number FROM agents WHERE id = ?", [agent_id]).fetchone()
@@ -114,8 +124,8 @@ def _words(text: str) -> list[str]:
     return [word.lower() for word in words]
 
 
-def _query(text: str) -> str:
-    """Any of the text's words. Each is quoted, and holds no quote, so none is an operator."""
+def _terms(text: str) -> list[str]:
+    """Each is quoted, and holds no quote, so none is an operator."""
     words = list(dict.fromkeys(_words(text)))
     telling = [word for word in words if not _FILLER.fullmatch(word)] or words
-    return " OR ".join(f'"{word}"' for word in telling[:QUERY_WORDS])
+    return [f'"{word}"' for word in telling[:QUERY_WORDS]]
