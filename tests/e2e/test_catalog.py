@@ -1,6 +1,9 @@
 """From a listing to a paid call, on a stack that is never deployed again."""
 
 import json
+import re
+import shlex
+from string import Template
 
 import httpx
 import pytest
@@ -8,8 +11,8 @@ from flask import Flask, request
 
 from distill_pipeline import Client
 from distill_pipeline.sandbox.market import paywalled, serve
-from tests.client.command import in_this_process
-from tests.unit.listings import NEEDS_CITY, PAYEE, current
+from tests.client.command import PROJECT, in_this_process
+from tests.unit.listings import NEEDS_CITY, PAYEE, current, imported
 from tests.unit.workflows import flow, step
 
 
@@ -62,3 +65,16 @@ def test_a_listing_is_imported_published_found_bought_and_removed(rig, caller, p
     assert "trace is deployed" in removed.err
     assert pipeline("show", agent.id).code == 2
     assert caller.post(flow(step("x", agent.id))).json()["code"] == "unknown_agent"
+
+
+def test_the_pages_commands_run(pipeline, tmp_path):
+    (tmp_path / "bazaar.json").write_text(json.dumps({"items": [current()]}))
+    [agent_id] = imported(current()).added
+    page = (PROJECT / "docs/catalog.md").read_text()
+    [script] = re.findall(r"^```\w*\n(.*?)^```$", page, re.S | re.M)
+    lines = Template(script).substitute(LISTING="bazaar.json", AGENT_ID=agent_id).splitlines()
+    runs = [pipeline(*shlex.split(line)[2:]) for line in lines]
+
+    assert [(ran.code, ran.err) for ran in runs] == [(0, "")] * len(lines)
+    assert agent_id in runs[2].out
+    assert f"`{agent_id}`" in page
