@@ -70,6 +70,8 @@ def test_a_named_seller_that_changes_its_terms_gets_no_second_signature(stall, w
         (naming(url="https://u:p@stall.example/"), "no credentials"),
         (naming(url=f"{URL}/{{symbol}}"), 'required "symbol"'),
         (naming(url=f"{URL}?s={{symbol}}"), "only in its path"),
+        (naming(url=URL + "?s={{payload.s}}"), "can't hold a template"),
+        (naming(url=URL + "/{{ payload.s }}"), "can't hold a template"),
         (naming(url="https://stall.example:abc/"), "url has no valid host and port"),
         (naming(pay_to=WALLET.address), "own wallet"),
         (naming(auth="shield"), 'has no field "auth"'),

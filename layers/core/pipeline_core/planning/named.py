@@ -20,8 +20,7 @@ def choose(
     if isinstance(wanted, str):
         agents[wanted] = look_up(wanted, place, registry)
         return Choice(agent=wanted, ceiling=agents[wanted].max_price)
-    if re.search(r"=\{\w+\}(&|$)", urlsplit(wanted.url).query):
-        problem = "can have a {name} only in its path. A GET's input is sent as its query"
+    if problem := _unfilled(wanted.url):
         raise bad_request("invalid_seller", f"{place}: the seller's url {problem}.")
     # The price is left out, so that a resume which raises it still reuses the calls.
     identity = f"{wanted.method} {wanted.url} {wanted.pay_to}".encode(errors="replace")
@@ -36,3 +35,12 @@ def choose(
         raise bad_request("invalid_seller", f"{place}: the seller's url {problem}.") from None
     shown = urlsplit(wanted.url)._replace(query="", fragment="").geturl()
     return Choice(agent=agent_id, ceiling=wanted.max_price, url=one_line(shown, 200))
+
+
+def _unfilled(url: str) -> str | None:
+    """Braces that nothing would fill, and that would be sent and paid for as they stand."""
+    if "{{" in url:
+        return "can't hold a template. Write {name} in its path, and set name in the step's input"
+    if re.search(r"=\{\w+\}(&|$)", urlsplit(url).query):
+        return "can have a {name} only in its path. A GET's input is sent as its query"
+    return None
