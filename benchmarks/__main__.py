@@ -4,10 +4,11 @@ import os
 import platform
 import sys
 
-from benchmarks import breakdown, cold_start, cost, latency, load, scaling, search
+from benchmarks import breakdown, cold_start, cost, latency, load, overlap, scaling, search
 
 BENCHMARKS = {
     "latency": latency.run,
+    "overlap": overlap.run,
     "breakdown": breakdown.run,
     "cold-start": cold_start.run,
     "cost": cost.run,

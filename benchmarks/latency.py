@@ -1,6 +1,7 @@
 """trace → forge through Pipeline, against a caller who pays each agent directly."""
 
 import time
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
@@ -11,20 +12,30 @@ from x402.mechanisms.evm.exact import ExactEvmScheme
 from x402.mechanisms.evm.signers import EthAccountSigner
 
 from benchmarks.figures import alternate, ratio, show, spread, timed
-from distill_pipeline.sandbox import open_sandbox
+from distill_pipeline.sandbox import Sandbox, open_sandbox
 from tests.harness.caller import LOG, TRACE_FORGE
 
 DELAYS = {"trace": 1.24, "forge": 0.87}
 ROUNDS = 15
 
 
+def official_client(sandbox: Sandbox) -> Any:
+    payer = x402ClientSync()
+    signer = EthAccountSigner(Account.from_key(sandbox.buyer_key))
+    payer.register("eip155:8453", ExactEvmScheme(signer))
+    session = x402_requests(payer)
+    session.trust_env = False
+    return session
+
+
+def rested(work: Callable[[], object]) -> float:
+    time.sleep(0.4)  # let the last task's books close: on AWS they use other machines
+    return timed(work)
+
+
 def run() -> None:
     with open_sandbox(delays=DELAYS) as sandbox:
-        payer = x402ClientSync()
-        signer = EthAccountSigner(Account.from_key(sandbox.buyer_key))
-        payer.register("eip155:8453", ExactEvmScheme(signer))
-        session = x402_requests(payer)  # the official client, on both sides
-        session.trust_env = False
+        session = official_client(sandbox)  # on both sides
 
         def ask(agent: str, payload: dict[str, Any]) -> Any:
             envelope = {"distill_version": "1.0", "session_id": "s", "payload": payload}
@@ -41,10 +52,6 @@ def run() -> None:
             url = f"{sandbox.api_url}/entrypoints/pipeline/invoke"
             answer = session.post(url, json=TRACE_FORGE, headers={"Prefer": "wait=20"})
             assert answer.json()["status"] == "completed"
-
-        def rested(work: Any) -> float:
-            time.sleep(0.4)  # let the last task's books close: on AWS they use other machines
-            return timed(work)
 
         cases = {"direct": lambda: rested(direct), "pipeline": lambda: rested(chained)}
         alternate(3, cases)

@@ -1,0 +1,62 @@
+"""Whether independent steps really overlap, and whether a fast branch waits for a slow one."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from benchmarks.figures import alternate, ratio, show, spread
+from benchmarks.latency import official_client, rested
+from distill_pipeline.sandbox import open_sandbox
+
+SELLERS, ROUNDS = 6, 7
+DELAYS = {"feed-b": 1.5, "feed-a": 0.3, "search": 2}
+ETH = {"symbol": "ETH"}
+
+SIX = [{"id": f"s{number}", "agent": "feed-b", "input": ETH} for number in range(SELLERS)]
+SLOW = [{"agent": "search", "input": {"query": "ETH"}}]
+BRANCH = [
+    {"id": "a", "agent": "feed-a", "input": ETH},
+    {"id": "b", "agent": "feed-a", "input": {"symbol": "{{ a.symbol }}"}},
+    {"id": "c", "agent": "feed-a", "input": {"symbol": "{{ b.symbol }}"}},
+]
+
+
+def run() -> None:
+    patient = {"feed-b": {"timeout_seconds": 60}}
+    with open_sandbox(agents=patient, delays=DELAYS) as sandbox, ThreadPoolExecutor(SELLERS) as pool:
+        sessions = [official_client(sandbox) for _ in range(SELLERS)]
+
+        def ask(session: Any) -> None:
+            assert session.post(sandbox.market.agents["feed-b"], json=ETH).json()["price"]
+
+        def buy(steps: list[Any]) -> None:
+            url, body = f"{sandbox.api_url}/entrypoints/pipeline/invoke", {"steps": steps}
+            answer = sessions[0].post(url, json={"workflow": body}, headers={"Prefer": "wait=20"})
+            assert answer.json()["status"] == "completed"
+
+        six = _sample(
+            {
+                "Six 1.5 s sellers, paid in turn": lambda: [*map(ask, sessions)],
+                "Paid from six threads": lambda: [*pool.map(ask, sessions)],
+                "As a workflow": partial(buy, SIX),
+            }
+        )
+        branch = _sample(
+            {
+                "One 2 s step, as a workflow": partial(buy, SLOW),
+                "With three 0.3 s steps in a row beside it": partial(buy, SLOW + BRANCH),
+            }
+        )
+    for samples in (six, branch):
+        *baselines, ours = samples
+        for name in baselines:
+            show(name, spread(samples[name], "ms"))
+        ratios = (ratio(samples[ours], samples[name]) for name in baselines)
+        show(ours, spread(samples[ours], "ms"), *ratios)
+
+
+def _sample(works: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    cases = {name: partial(rested, work) for name, work in works.items()}
+    alternate(2, cases)  # start the emulator's workers
+    return alternate(ROUNDS, cases)
