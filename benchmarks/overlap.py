@@ -24,7 +24,10 @@ BRANCH = [
 
 def run() -> None:
     patient = {"feed-b": {"timeout_seconds": 60}}
-    with open_sandbox(agents=patient, delays=DELAYS) as sandbox, ThreadPoolExecutor(SELLERS) as pool:
+    with (
+        open_sandbox(agents=patient, delays=DELAYS) as sandbox,
+        ThreadPoolExecutor(SELLERS) as pool,
+    ):
         sessions = [official_client(sandbox) for _ in range(SELLERS)]
 
         def ask(session: Any) -> None:

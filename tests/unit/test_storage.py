@@ -9,7 +9,7 @@ from pipeline_core.domain.advance import always_run
 from pipeline_core.domain.call import Result
 from pipeline_core.domain.plan import Choice, Plan, in_a_line
 from pipeline_core.domain.task import Task
-from pipeline_core.domain.transfer import Paid, Transfer
+from pipeline_core.domain.transfer import Paid, Transfer, derive_nonce
 from pipeline_core.infra import aws
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.rawjson import Json
@@ -159,3 +159,16 @@ def test_subsidy_is_released_though_the_caller_paid_more_than_the_price(tasks):
     task.settle_charge(Paid(PAID.transaction, 55000), NOW, always_run)
     subsidy.release(task.account)
     assert subsidy.reserve(new_task("next").account)
+
+
+def test_an_account_with_a_hundred_calls_stays_small_and_reads_back_whole(tasks):
+    task = new_task(steps=100)
+    task.settle_charge(PAID, NOW, always_run)
+    for key in map(str, range(100)):
+        signed = transfer(1000).model_copy(update={"nonce": derive_nonce("t", key)})
+        task.authorize(key, signed, NOW)
+        task.record(key, Result(output=SMALL, transaction=derive_nonce("receipt", key)), NOW)
+    tasks.create(task)
+
+    assert len(task.item["document"]) < 12_000 < len(task.account.document()) / 4
+    assert tasks.require("t").account == task.account

@@ -72,7 +72,8 @@ class Task:
         return max(self.account.ended_at + self.plan.lifetime, redelivery)
 
     def draft(self) -> "Task":
-        return replace(self, account=self.account.model_copy(deep=True))
+        # Several times as quick as a deep copy.
+        return replace(self, account=Account.model_validate_json(self.account.document()))
 
     def running(self, key: str) -> Call | None:
         call = self.account.calls.get(key)

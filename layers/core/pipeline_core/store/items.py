@@ -1,4 +1,4 @@
-"""The few DynamoDB operations that the tables share. Attributes are strings and integers."""
+"""The few DynamoDB operations that the tables share. Attributes are text, bytes or integers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -159,18 +159,23 @@ def encode(item: Item) -> dict[str, Any]:
     return {name: _encoded(value) for name, value in item.items()}
 
 
-def _encoded(value: str | int | dict[str, Any]) -> dict[str, Any]:
+def _encoded(value: str | bytes | int | dict[str, Any]) -> dict[str, Any]:
     if isinstance(value, dict):
         return value
+    if isinstance(value, bytes):
+        return {"B": value}
     return {"S": value} if isinstance(value, str) else {"N": str(value)}
 
 
 def decode(item: Mapping[str, Any]) -> Item:
     """An attribute of any other type is a later release's, and stays as DynamoDB sent it."""
-    decoded = {
-        name: int(value["N"]) if value.get("N", "").isdecimal() else value.get("S", value)
-        for name, value in item.items()
-    }
+    decoded = {name: _decoded(value) for name, value in item.items()}
     if decoded.get("format", FORMAT) > FORMAT:
         raise ValueError(f"{decoded['pk']} was written by a later release; deploy that one again")
     return decoded
+
+
+def _decoded(value: dict[str, Any]) -> Any:
+    return (
+        int(value["N"]) if value.get("N", "").isdecimal() else value.get("S", value.get("B", value))
+    )

@@ -5,6 +5,7 @@ nobody else has since it was read. The plan is written once.
 """
 
 import uuid
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from pipeline_core.store.items import FORMAT, Conflict, Item, Items
 
 ACCOUNT_PREFIX = "task#"
 _DERIVED = ("queue", "due_at", "owed", "ttl", "task_revision")
+_LARGEST_PLAIN = 3500  # a smaller account stays readable in the AWS console
 _VOID_SECONDS = 30 * 24 * 3600  # an account that moved no money is kept only for support
 
 
@@ -83,7 +85,7 @@ class Tasks:
             "pk": ACCOUNT_PREFIX + account.task_id,
             "format": FORMAT,
             "revision": uuid.uuid4().hex,
-            "document": account.document(),
+            "document": _packed(account.document()),
         }
         if not account.closed:
             draft.item |= {"queue": "open", "due_at": int(account.created_at), "owed": account.owed}
@@ -101,7 +103,15 @@ class Tasks:
 def read_account(item: Item) -> Account:
     if item["format"] == 1:
         return format1.account(item)
-    return Account.model_validate_json(item["document"])
+    document = item["document"]
+    return Account.model_validate_json(
+        zlib.decompress(document) if isinstance(document, bytes) else document
+    )
+
+
+def _packed(document: str) -> str | bytes:
+    """Every write, won or lost, spends a unit for each KB, and one key has 1,000 a second."""
+    return document if len(document) <= _LARGEST_PLAIN else zlib.compress(document.encode())
 
 
 def _task(account_item: Item, plan_item: Item | None) -> Task:
