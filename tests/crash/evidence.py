@@ -1,6 +1,8 @@
 """What really happened, read from the chain's logs and the raw tables without the core's help."""
 
 import json
+import zlib
+from base64 import b64decode
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -56,7 +58,7 @@ def accounts_by_payer(ledger):
     accounts = defaultdict(list)
     for item in ledger:
         if item["pk"]["S"].startswith("task#"):
-            account = json.loads(item["document"]["S"])
+            account = account_in(item)
             accounts[account["charge"]["payer"].lower()].append(account)
     return accounts
 
@@ -87,3 +89,11 @@ def dead_letters(sqs, queue_url):
     while messages := sqs.receive_message(**reading).get("Messages"):
         task_ids |= {json.loads(message["Body"])["task_id"] for message in messages}
     return task_ids
+
+
+def account_in(item):
+    """From boto3 or off the wire, where a compressed one is base64."""
+    [(kind, document)] = item["document"].items()
+    if kind == "B":
+        document = zlib.decompress(b64decode(document) if isinstance(document, str) else document)
+    return json.loads(document)

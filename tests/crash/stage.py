@@ -14,6 +14,7 @@ from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
 from distill_pipeline.sandbox.stack import read_template
 from pipeline_core.services.finish import GRACE_SECONDS
 from tests.crash import evidence
+from tests.crash.evidence import account_in
 from tests.crash.switchboard import open_switchboard
 from tests.harness.caller import eventually
 from tests.harness.rig import Rig
@@ -106,7 +107,7 @@ class Stage:
         item = self.rig.aws("dynamodb").get_item(
             TableName=self.resource("LedgerTable"), Key={"pk": {"S": f"task#{task_id}"}}
         )["Item"]
-        return json.loads(item["document"]["S"])["charge"]["payer"].lower()
+        return account_in(item)["charge"]["payer"].lower()
 
 
 def _together(things, act):

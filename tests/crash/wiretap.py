@@ -15,6 +15,8 @@ import httpcore
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError, ReadTimeoutError
 
+from tests.crash.evidence import account_in
+
 # Anything that is not known to be harmless counts as a write.
 _AWS_READS = ("BatchGet", "Describe", "Get", "Head", "List", "Query", "Sign")
 _HTTP_READS = ("rpc.", "facilitator.verify", "agent.ask", "web.download")
@@ -131,7 +133,7 @@ def _state_written(parameters):
     puts = [entry.get("Put", {}) for entry in parameters.get("TransactItems", [])] or [parameters]
     for item in (put["Item"] for put in puts if "Item" in put):
         if item["pk"]["S"].startswith("task#"):
-            account = json.loads(item["document"]["S"])
+            account = account_in(item)
             return f"{account['charge']['status']}/{account.get('outcome', 'open')}"
     return ""
 

@@ -147,6 +147,7 @@ def test_every_link_between_pages_leads_somewhere():
     for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / path if path else page
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.M)
+            assert target.exists(), f"{page.name} -> {path}"
             anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
             assert not anchor or anchor in anchors, f"{page.name} -> {path}#{anchor}"

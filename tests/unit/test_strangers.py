@@ -108,3 +108,9 @@ def test_no_stranger_gets_a_metric_of_its_own(stall, world, capsys):
     world.run(naming())
     lines = [line for line in capsys.readouterr().out.splitlines() if "StepDuration" in line]
     assert [json.loads(line)["agent"] for line in lines] == ["(others)"]
+
+
+def test_an_imported_agent_may_give_fields_that_its_listings_example_lacks(stall, world):
+    world.add_seller("taker", inputs={"ok": {"required": True}})
+    stall.open(imported=True, outputs=["other"])
+    assert world.run({"pipeline": ["stall", "taker"]})["final_output"] == {"ok": True}

@@ -186,6 +186,11 @@ class Agent(_Entry):
         return not (self.imported or self.named)
 
     @property
+    def every_output(self) -> list[str] | None:
+        """None unless `outputs` is known to be complete. A listing's come from one example."""
+        return None if self.imported else self.outputs
+
+    @property
     def bodiless(self) -> bool:
         return _bodiless(self.protocol, self.method)
 

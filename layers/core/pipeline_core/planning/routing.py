@@ -90,7 +90,7 @@ def _everything(scope: Scope) -> Mapping[str, Json]:
 def _displaced_in_passing(scope: Scope) -> dict[str, str]:
     """The payload's fields that an agent with no inputs gets, or may get, from an output."""
     own, passed = scope.payload.fields, scope.accumulated()
-    pending = [step.agent.outputs for step in scope.earlier if step.output is None]
+    pending = [step.agent.every_output for step in scope.earlier if step.output is None]
     names = (
         name
         for name, value in own.items()

@@ -107,13 +107,13 @@ class Scope:
                     original = rawjson.find(sent, path)
                     return Found(Later(original), found.origin) if original else None
                 return found
-            if step.output is None and step.agent.outputs is None:
+            if step.output is None and step.agent.every_output is None:
                 guess = f"{self._origin(index, name, *path)} if it is there"
                 if (other := self._field(name, path, index)) is None:
                     return Found(Later(doubtful=True), guess)
                 likely = other.value if isinstance(other.value, Later) else Later(other.value)
                 return Found(likely, f"{guess}, else {other.origin}")
-            if name in (step.output.fields if step.output else step.agent.outputs or ()):
+            if name in (step.output.fields if step.output else step.agent.every_output or ()):
                 return self._output(index, [name, *path])
         return self.find(rawjson.pointer("payload", name, *path))
 
