@@ -92,12 +92,24 @@ def read_body(event: BaseProxyEvent) -> bytes:
         message = f"The request body is {len(body):,} bytes, and the limit is {limit}."
         raise Rejection(413, "request_too_large", message)
     if not event.is_base64_encoded:  # the gateway has decoded it already
+        _check_escaped(body)
         return body
     _, charset = read_content_type(event.headers.get("content-type", ""))
     if (recoded := as_utf8(body, charset)) is not None:
         return recoded
     message = f"The request body is not valid text in {quoted(charset)}. Send it as UTF-8."
     raise bad_request("invalid_json", message)
+
+
+def _check_escaped(body: bytes) -> None:
+    """On AWS a larger one never arrives, so no emulator may seem to take it."""
+    if (size := limits.escaped_size(body)) > limits.INLINE_RESPONSE_BYTES:
+        message = (
+            f"The request body is {size:,} bytes once its quotes and backslashes are escaped, and "
+            f"the limit is {limits.describe(limits.INLINE_RESPONSE_BYTES)}. Send the same body with "
+            "Content-Type: application/octet-stream, which is not escaped."
+        )
+        raise Rejection(413, "request_too_large", message)
 
 
 def _rejected(rejection: Rejection) -> Answer:

@@ -31,7 +31,7 @@ CALLS = 100  # that a workflow could make, counting every fallback and every pos
 TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
 DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls
 
-# Lambda's 6 MB counts the response after JSON escaping, headers included.
+# Lambda's 6 MB counts a request or a response after JSON escaping, headers included.
 INLINE_RESPONSE_BYTES = 6_000_000
 # Larger JSON goes to S3, since DynamoDB charges for an item's size on every read.
 INLINE_BLOB_BYTES = 8 * 1024
@@ -39,3 +39,8 @@ INLINE_BLOB_BYTES = 8 * 1024
 
 def describe(size: int) -> str:
     return f"{size // MB} MB ({size:,} bytes)" if size % MB == 0 else f"{size:,} bytes"
+
+
+def escaped_size(body: bytes) -> int:
+    """Of a text body, inside the JSON event that Lambda is given."""
+    return len(body) + sum(map(body.count, b'"\\\n\r\t'))
