@@ -1018,37 +1018,48 @@ Resources:
           ] } },
 
           { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Is it making money?" } },
-          { "type": "metric", "width": 10, "properties": { "title": "USDC in the chosen period", "region": "${AWS::Region}", "stat": "Sum", "view": "singleValue", "setPeriodToTimeRange": true, "metrics": [
+          { "type": "metric", "width": 24, "height": 3, "properties": { "title": "USDC in the chosen period", "region": "${AWS::Region}", "stat": "Sum", "view": "singleValue", "setPeriodToTimeRange": true, "metrics": [
             ["Pipeline", "Revenue", "service", "${AWS::StackName}", { "id": "r", "visible": false }],
             ["Pipeline", "Cost", "service", "${AWS::StackName}", { "id": "c", "visible": false }],
             ["Pipeline", "Refunds", "service", "${AWS::StackName}", { "id": "f", "visible": false }],
+            ["Pipeline", "Payouts", "service", "${AWS::StackName}", { "id": "p", "visible": false }],
             [{ "id": "revenue", "label": "Revenue", "expression": "r / 1000000" }],
             [{ "id": "cost", "label": "Cost", "expression": "c / 1000000" }],
             [{ "id": "refunds", "label": "Refunds", "expression": "f / 1000000" }],
-            [{ "id": "margin", "label": "Margin", "expression": "(r - c - f) / 1000000" }]
+            [{ "id": "payouts", "label": "Payouts", "expression": "p / 1000000" }],
+            [{ "id": "margin", "label": "Margin", "expression": "(r - c - f - p) / 1000000" }]
           ] } },
-          { "type": "metric", "width": 7, "properties": { "title": "Wallet (USDC)", "region": "${AWS::Region}", "stat": "Minimum", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Refunds and payouts (USDC)", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+            ["Pipeline", "Refunds", "service", "${AWS::StackName}", { "id": "f", "visible": false }],
+            ["Pipeline", "Payouts", "service", "${AWS::StackName}", { "id": "p", "visible": false }],
+            [{ "id": "refunds", "label": "Refunds", "expression": "f / 1000000" }],
+            [{ "id": "payouts", "label": "Payouts", "expression": "p / 1000000" }]
+          ] } },
+          { "type": "metric", "width": 8, "properties": { "title": "Wallet (USDC)", "region": "${AWS::Region}", "stat": "Minimum", "metrics": [
             ["Pipeline", "WalletBalance", "service", "${AWS::StackName}", { "id": "w", "visible": false }],
             [{ "id": "balance", "label": "Balance", "expression": "w / 1000000" }]
           ] } },
-          { "type": "metric", "width": 7, "properties": { "title": "Sales refused", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Sales refused", "region": "${AWS::Region}", "stat": "Sum", "metrics": [
             ["Pipeline", "LowWalletRefusals", "service", "${AWS::StackName}"],
             ["Pipeline", "SubsidyCapRefusals", "service", "${AWS::StackName}"]
           ] } },
 
-          { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Which agent is slow or failing?" } },
-          { "type": "metric", "width": 8, "properties": { "title": "Step time, p50 (ms)", "region": "${AWS::Region}", "stat": "p50", "metrics": [
+          { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Which agent is slow or failing? Imported and caller-named sellers share (others)" } },
+          { "type": "metric", "width": 8, "properties": { "title": "Call time, p50 (ms)", "region": "${AWS::Region}", "stat": "p50", "metrics": [
             [{ "id": "agents", "label": "${!PROP('Dim.agent')}", "expression": "SEARCH('{Pipeline,agent,service} service=\"${AWS::StackName}\" MetricName=\"StepDuration\"', 'p50', 300)" }]
           ] } },
-          { "type": "metric", "width": 8, "properties": { "title": "Step time, p99 (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Call time, p99 (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
             [{ "id": "agents", "label": "${!PROP('Dim.agent')}", "expression": "SEARCH('{Pipeline,agent,service} service=\"${AWS::StackName}\" MetricName=\"StepDuration\"', 'p99', 300)" }]
           ] } },
-          { "type": "metric", "width": 8, "properties": { "title": "Share of steps that failed", "region": "${AWS::Region}", "stat": "Average", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Share of calls that failed", "region": "${AWS::Region}", "stat": "Average", "metrics": [
             [{ "id": "agents", "label": "${!PROP('Dim.agent')}", "expression": "SEARCH('{Pipeline,agent,service} service=\"${AWS::StackName}\" MetricName=\"StepFailures\"', 'Average', 300)" }]
           ] } },
 
-          { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Which chains are popular?" } },
-          { "type": "log", "width": 24, "properties": { "title": "Tasks by chain", "region": "${AWS::Region}", "view": "table",
+          { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Which workflows and chains are popular?" } },
+          { "type": "log", "width": 12, "properties": { "title": "Tasks by workflow and outcome", "region": "${AWS::Region}", "view": "table",
+            "query": "SOURCE '${FunctionLogs}' | filter message = \"Task finished\" | stats count_distinct(task_id) as tasks, pct(ms, 50) as p50_ms by workflow, outcome | sort tasks desc | limit 50"
+          } },
+          { "type": "log", "width": 12, "properties": { "title": "Tasks by chain", "region": "${AWS::Region}", "view": "table",
             "query": "SOURCE '${FunctionLogs}' | filter message = \"Task finished\" | stats count_distinct(task_id) as tasks, pct(ms, 50) as p50_ms by chain | sort tasks desc | limit 20"
           } },
 

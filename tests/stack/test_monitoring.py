@@ -128,15 +128,27 @@ def test_lambdas_own_lines_count_as_function_errors_and_a_callers_text_does_not(
     assert bool(re.search(pattern, line)) == counts
 
 
-def test_the_query_for_popular_chains_reads_fields_that_are_logged(rig, dashboard, eventful_day):
-    [table] = widgets(dashboard, "log")
-    pattern = r"SOURCE '(.+)' \| filter message = \"(.+)\" .*\((\w+)\).*\((\w+), 50\).* by (\w+)"
-    group, message, *fields = re.match(pattern, table["query"]).groups()
+def test_the_queries_for_workflows_and_chains_read_fields_that_are_logged(
+    rig, dashboard, eventful_day
+):
+    pattern = r"SOURCE '(.+)' \| filter message = \"(.+)\" .*\((\w+)\).*\((\w+), 50\).* by (.+?) \|"
+    grouped = {}
+    for table in widgets(dashboard, "log"):
+        group, message, *fields, keys = re.match(pattern, table["query"]).groups()
+        line = next(line for line in eventful_day if line.get("message") == message)
+        assert group == rig.resource("FunctionLogs")
+        assert line.keys() >= set(fields)
+        grouped |= {key: line[key] for key in keys.split(", ")}
 
-    line = next(line for line in eventful_day if line.get("message") == message)
-    assert group == rig.resource("FunctionLogs")
-    assert line.keys() >= set(fields)
-    assert line["chain"] == "trace > forge"
+    assert grouped == {"workflow": "(list)", "outcome": "completed", "chain": "trace > forge"}
+
+
+def test_the_margin_is_the_revenue_less_cost_refunds_and_payouts(dashboard):
+    graphs = [graph["metrics"] for graph in widgets(dashboard, "metric")]
+    [rows] = [rows for rows in graphs if "Margin" in str(rows)]
+    names = {row[-1]["id"]: row[1] for row in rows if row[1:]}
+    margin = re.sub(r"[a-z]+", lambda id_: names[id_[0]], rows[-1][0]["expression"])
+    assert margin == "(Revenue - Cost - Refunds - Payouts) / 1000000"
 
 
 def test_the_dashboard_fits_cloudwatchs_documented_structure(dashboard):
