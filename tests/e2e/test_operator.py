@@ -131,6 +131,27 @@ def test_doctor_passes_a_healthy_stack(rig, pipeline):
     assert "ok    signing: the stack can sign" in done.out
 
 
+@pytest.mark.deep
+def test_each_report_is_also_one_json_object(rig, pipeline, tmp_path):
+    def report(*arguments):
+        done = pipeline(*arguments, "--json")
+        assert done.code == 0, done.err
+        return json.loads(done.out)
+
+    file, url = ("--file", tmp_path / "agents.json"), rig.market.agents["trace"]
+    assert {"signing", "wallet"} <= {check["subject"] for check in report("doctor")["checks"]}
+    assert report("agents", "add", "mine", url, *file)["entry"]["max_price"] == 10000
+    assert [check["ok"] for check in report("agents", "check", *file)["checks"]] == [True]
+    assert report("agents", "publish", *file)["added"] == ["mine"]
+    assert report("agents", "remove", "mine")["removed"] == ["mine"]
+    (listing := tmp_path / "listing.json").write_text('{"items": [{"resource": "nowhere"}]}')
+    assert len(report("agents", "import", listing, *file)["left_out"]) == 1
+    assert (
+        report("webhooks", "list") == report("webhooks", "redeliver", "--all") == {"webhooks": []}
+    )
+    assert report("wallet", "withdraw", ELSEWHERE, "0.01", "--yes")["amount"] == 10000
+
+
 def test_doctor_fails_a_stack_that_cannot_sign(rig, pipeline):
     with books_with(rig, WALLET_SECRET_ARN="gone", WALLET_ADDRESS=ELSEWHERE):
         done = pipeline("doctor")
@@ -222,7 +243,7 @@ def test_an_interrupted_withdrawal_is_finished_from_the_chain(rig, history, pipe
     with rig.core() as parts:
         [sent] = [
             m.transfer
-            for m in read_ledger(parts.settings.ledger_table)
+            for m in read_ledger(parts.settings.ledger_table).movements
             if m.transfer.amount == 250_000
         ]
         before_the_answer = {"status": "pending", "transaction": None, "final": False}

@@ -4,22 +4,26 @@ import io
 import sys
 
 from distill_pipeline.cli import (
+    accounting,
     calling,
     cataloguing,
     exits,
     importing,
     operating,
+    publishing,
     registering,
     sandboxing,
 )
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
 __all__ = [
+    "accounting",
     "calling",
     "cataloguing",
     "importing",
     "main",
     "operating",
+    "publishing",
     "registering",
     "sandboxing",
 ]  # each adds its commands

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from distill_pipeline.cli import exits
+from distill_pipeline.cli import exits, reporting
 from distill_pipeline.cli.app import CommandFailed, agents_app, plain
 from distill_pipeline.cli.arguments import read_usdc
 from distill_pipeline.cli.calling import AsJson, Url
@@ -96,6 +96,7 @@ def publish(
     file: Annotated[Path, typer.Option(help="The registry file.")],
     stack: Stack = None,
     region: Region = None,
+    as_json: reporting.AsJson = False,
 ) -> None:
     """Add a file's agents to a running stack's catalog, or update them, with no deployment."""
     from pipeline_core.planning import registry
@@ -106,11 +107,11 @@ def publish(
         raise CommandFailed(str(error)) from None
     with opened(stack, region) as deployment:
         changes = _publisher(deployment).publish(entries)
-    print(
+    summary = (
         f"Published {len(changes.added):,} new and {len(changes.replaced):,} changed; "
         f"{len(changes.unchanged):,} were the same."
     )
-    _explain(changes)
+    _explain(changes, [summary], as_json)
 
 
 @agents_app.command()
@@ -118,13 +119,12 @@ def remove(
     ids: Annotated[list[str], typer.Argument(metavar="ID")],
     stack: Stack = None,
     region: Region = None,
+    as_json: reporting.AsJson = False,
 ) -> None:
     """Take published agents out of a running stack's catalog. Tasks already sold keep them."""
     with opened(stack, region) as deployment:
         changes = _publisher(deployment).remove([one.strip().lower() for one in ids])
-    for agent_id in changes.removed:
-        print(f"Removed {agent_id}.")
-    _explain(changes)
+    _explain(changes, [f"Removed {agent_id}." for agent_id in changes.removed], as_json)
 
 
 def _publisher(deployment: "Deployment") -> "Publisher":
@@ -137,14 +137,18 @@ def _publisher(deployment: "Deployment") -> "Publisher":
         SearchFile(deployment.resource("CatalogBucket")),
         deployment.registry(),
         deployment.settings.network_id,
+        deployment.parts.publications.names(),
     )
 
 
-def _explain(changes: "Changes") -> None:
+def _explain(changes: "Changes", done: list[str], as_json: bool) -> None:
     def lines(reasons: dict[str, str]) -> list[str]:
         return [f"{name} {reason}.".replace("\n", " ") for name, reason in reasons.items()]
 
-    for line in lines(changes.skipped):
-        print(plain(line))
+    if as_json:
+        reporting.print_json(vars(changes))
+    else:
+        for line in done + lines(changes.skipped):
+            print(plain(line))
     if changes.refused:
         raise CommandFailed("\n".join(lines(changes.refused)))

@@ -9,6 +9,7 @@ import typer
 
 from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
 from distill_pipeline.cli.registering import NetworkOption
+from distill_pipeline.cli.reporting import AsJson, print_json
 
 
 @agents_app.command("import")
@@ -23,6 +24,7 @@ def import_agents(
         list[str] | None,
         typer.Option(metavar="HOST", help="A private host to let in, for development. Repeatable."),
     ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Write an entry for each seller in a listing. No seller is called or paid."""
     with needs_extra("operator"):
@@ -42,6 +44,11 @@ def import_agents(
     guard = Guard.from_parameters(",".join(allow_host or ()), "")
     result = import_records(records, entries, NETWORKS[network], guard, accept_changes)
     _write(file, result.entries)
+    if as_json:
+        left_out = [{"listing": which, "reason": reason} for which, reason in result.left_out]
+        terms = {"unchanged": result.known, "changed": result.changed, "accepted": accept_changes}
+        print_json({"added": result.added, **terms, "left_out": left_out})
+        return
     for which, reason in result.left_out:
         print(plain(f"Left out  {which} {reason}."))
     for name, change in result.changed.items():

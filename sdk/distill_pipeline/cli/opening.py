@@ -12,12 +12,14 @@ from distill_pipeline.cli.exits import REFUSED
 if TYPE_CHECKING:
     from distill_pipeline.operator.deployment import Deployment
 
+PANEL = "Operating a stack"
 STACK_HELP = "The stack's name."
 REGION_HELP = "The stack's region. By default, that of AWS_DEFAULT_REGION or the AWS profile."
 
 Stack = Annotated[str | None, typer.Option(envvar="PIPELINE_STACK", help=STACK_HELP)]
 # The AWS CLI reads AWS_REGION, and boto3 does not.
 Region = Annotated[str | None, typer.Option(envvar="AWS_REGION", help=REGION_HELP)]
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")]
 
 
 @contextmanager

@@ -1,174 +1,54 @@
-"""The operator's commands. They reach a stack with the usual AWS credentials and region."""
+"""The operator's commands for a stack's health, its wallet and its webhooks."""
 
 import re
-import sys
-from collections.abc import Iterable
-from datetime import UTC, datetime
 from decimal import Decimal
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, plain
 from distill_pipeline.cli.exits import INTERRUPTED
-from distill_pipeline.cli.opening import REGION_HELP, STACK_HELP, Region, Stack, opened
-from distill_pipeline.cli.registering import report
+from distill_pipeline.cli.opening import PANEL, REGION_HELP, STACK_HELP, Region, Stack, Yes, opened
+from distill_pipeline.cli.reporting import AsJson, confirm, print_findings, print_json, print_rows
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
 
-if TYPE_CHECKING:
-    from distill_pipeline.operator.deployment import Deployment
-    from pipeline_core.domain.task import Task
-
-_PANEL = "Operating a stack"
 wallet_app = typer.Typer(invoke_without_command=True)
 webhooks_app = typer.Typer(help="See and resend failed webhooks.", no_args_is_help=True)
-app.add_typer(wallet_app, name="wallet", rich_help_panel=_PANEL)
-app.add_typer(webhooks_app, name="webhooks", rich_help_panel=_PANEL)
-
-# Also as the service prints a time, so that one can be pasted.
-_TIMES = [
-    "%Y-%m-%d",
-    "%Y-%m-%dT%H:%M:%S",
-    "%Y-%m-%d %H:%M:%S",
-    "%Y-%m-%dT%H:%M:%S%z",
-    "%Y-%m-%dT%H:%M:%S.%f%z",
-]
+app.add_typer(wallet_app, name="wallet", rich_help_panel=PANEL)
+app.add_typer(webhooks_app, name="webhooks", rich_help_panel=PANEL)
 
 
-def _show(rows: Iterable[tuple[str, str]]) -> None:
-    for label, text in rows:
-        print(f"{label:<12}{plain(text)}".replace("\n", " "))
-
-
-@app.command(rich_help_panel=_PANEL)
-def doctor(stack: Stack = None, region: Region = None) -> None:
+@app.command(rich_help_panel=PANEL)
+def doctor(stack: Stack = None, region: Region = None, as_json: AsJson = False) -> None:
     """Check the facilitator, the RPC node, the wallet, signing and each agent's live terms."""
     with opened(stack, region) as deployment:
         from distill_pipeline.operator.doctor import examine
 
-        report(examine(deployment))
-
-
-@app.command(rich_help_panel=_PANEL)
-def task(task_id: str, stack: Stack = None, region: Region = None) -> None:
-    """Tell one task's story, even after its status has expired."""
-    with opened(stack, region) as deployment:
-        from distill_pipeline.operator.story import tell
-
-        _show(tell(_find(deployment, task_id), deployment.parts.results))
-
-
-@app.command("write-off", rich_help_panel=_PANEL)
-def write_off(
-    task_id: str,
-    stack: Stack = None,
-    region: Region = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
-) -> None:
-    """Give up on a refund that can never land, so that its account can close."""
-    with opened(stack, region) as deployment:
-        found = _find(deployment, task_id)
-        account = found.account
-        if not account.refund or account.refund.final:
-            raise CommandFailed("No refund has been tried and failed for this task.", 2)
-        owed = f"{usdc(account.refund_due)} USDC to {account.charge.payer}"
-        if not yes:
-            typer.confirm(f"Stop trying to return {owed}?", abort=True)
-        written = deployment.parts.tasks.update(found, lambda draft: draft.account.write_off())
-        if written.account.refunded:
-            raise CommandFailed("The refund has just landed, so nothing was written off.")
-        print(
-            f"Wrote off {owed}. Its last signature can still be used for five minutes. Pay "
-            "nothing by hand until `pipeline task` shows the account closed."
-        )
-
-
-def _find(deployment: "Deployment", task_id: str) -> "Task":
-    if (found := deployment.parts.tasks.load(task_id.strip().lower() or "-")) is None:
-        raise CommandFailed(f"The ledger has no task {task_id}.")
-    return found
-
-
-@app.command(rich_help_panel=_PANEL)
-def ledger(
-    stack: Stack = None,
-    region: Region = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(
-            formats=_TIMES,
-            metavar="TIME",
-            help="Only tasks from then on, in UTC, as in 2026-01-31 or 2026-01-31T09:00:00.",
-        ),
-    ] = None,
-    csv: Annotated[Path | None, typer.Option(help="Write each movement here; - is stdout.")] = None,
-    reconcile: Annotated[
-        bool, typer.Option("--reconcile", help="Check against the chain.")
-    ] = False,
-) -> None:
-    """Show revenue, cost, refunds and margin."""
-    with opened(stack, region) as deployment:
-        from distill_pipeline.operator.ledger import (
-            finish_withdrawals,
-            read_ledger,
-            total,
-            write_csv,
-        )
-
-        start = since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else 0
-        movements = read_ledger(deployment.settings.ledger_table, start)
-        finish_withdrawals(movements, deployment.parts.tasks, deployment.chain)
-        if csv == Path("-"):
-            write_csv(movements, sys.stdout)
-        else:
-            revenue, cost, refunds = (total(movements, k) for k in ("charge", "step", "refund"))
-            sums = {"Revenue": revenue, "Cost": cost, "Refunds": refunds}
-            sums |= {
-                "Margin": revenue - cost - refunds,
-                "Withdrawn": total(movements, "withdrawal"),
-            }
-            _show((label, f"{usdc(amount)} USDC") for label, amount in sums.items())
-            if csv:
-                try:
-                    with csv.open("w", newline="", encoding="utf-8") as out:
-                        write_csv(movements, out)
-                except OSError as error:
-                    raise CommandFailed(f"Could not write {csv}: {error.strerror}.") from None
-        if not reconcile:
-            return
-        from distill_pipeline.operator.reconciling import discrepancy, report_arrivals
-
-        chain, notes = deployment.chain, sys.stderr if csv == Path("-") else sys.stdout
-        ours = [deployment.wallet, deployment.settings.pay_to or deployment.wallet]
-        print(*report_arrivals(movements, chain, ours, start), sep="\n", file=notes)
-        final = [movement for movement in movements if movement.transfer.final]
-        wrong = [
-            f"{movement.kind} {movement.task_id or movement.transfer.nonce}: {problem}"
-            for movement in final
-            if (problem := discrepancy(movement, chain))
-        ]
-        if wrong:
-            raise CommandFailed("\n".join(["The ledger differs from the chain.", *wrong]))
-        still_open = len(movements) - len(final)
-        verdict = f"All {len(final)} final entries match the chain; {still_open} are open."
-        print(verdict, file=notes)
+        print_findings(examine(deployment), as_json)
 
 
 @wallet_app.callback()
-def wallet(context: typer.Context, stack: Stack = None, region: Region = None) -> None:
+def wallet(
+    context: typer.Context, stack: Stack = None, region: Region = None, as_json: AsJson = False
+) -> None:
     """Show the wallet's address and balance, or move USDC out of it."""
-    context.obj = stack, region
-    if context.invoked_subcommand is None:
-        with opened(stack, region) as deployment:
-            _show(
-                [
-                    ("Address", deployment.wallet),
-                    ("Network", deployment.settings.network.name),
-                    ("Balance", f"{usdc(deployment.chain.balance(deployment.wallet))} USDC"),
-                    ("Owed", f"{usdc(deployment.owed())} USDC at most, to open tasks"),
-                ]
-            )
+    context.obj = stack, region, as_json
+    if context.invoked_subcommand is not None:
+        return
+    with opened(stack, region) as deployment:
+        address, network = deployment.wallet, deployment.settings.network
+        balance, owed = deployment.chain.balance(address), deployment.owed()
+    if as_json:
+        print_json({"address": address, "network": network.id, "balance": balance, "owed": owed})
+        return
+    print_rows(
+        [
+            ("Address", address),
+            ("Network", network.name),
+            ("Balance", f"{usdc(balance)} USDC"),
+            ("Owed", f"{usdc(owed)} USDC at most, to open tasks"),
+        ]
+    )
 
 
 @wallet_app.command()
@@ -179,9 +59,11 @@ def withdraw(
     # The variables come through `wallet`, so that an option in either place wins over them.
     stack: Annotated[str | None, typer.Option(help=STACK_HELP)] = None,
     region: Annotated[str | None, typer.Option(help=REGION_HELP)] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask for confirmation.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
 ) -> None:
     """Send USDC out of the wallet, leaving what open tasks may still need."""
+    as_json = as_json or context.obj[2]
     with opened(stack or context.obj[0], region or context.obj[1]) as deployment:
         from distill_pipeline.operator import withdrawal
         from pipeline_core.domain.transfer import Paid, Refused
@@ -193,8 +75,7 @@ def withdraw(
         if not 0 < units <= spare:
             raise CommandFailed(f"The wallet can spare {usdc(spare)} USDC, not {usdc(units)}.")
         network = deployment.settings.network.name
-        if not yes:
-            typer.confirm(f"Send {usdc(units)} USDC to {to} on {network}?", abort=True)
+        confirm(f"Send {usdc(units)} USDC to {to} on {network}?", yes=yes, as_json=as_json)
         doubt = "Check `pipeline wallet` before retrying."
         try:
             settlement = withdrawal.withdraw(deployment, to, units)
@@ -204,6 +85,8 @@ def withdraw(
             message = f"Interrupted, and it may have been sent. {doubt}"
             raise CommandFailed(message, INTERRUPTED) from None
         match settlement:
+            case Paid(transaction) if as_json:
+                print_json({"to": to, "amount": units, "transaction": transaction})
             case Paid(transaction):
                 print(f"Sent {usdc(units)} USDC to {to} in {transaction}")
             case Refused(reason):
@@ -232,18 +115,20 @@ def _base_units(amount: str) -> int:
 
 
 @webhooks_app.command("list")
-def list_webhooks(stack: Stack = None, region: Region = None) -> None:
+def list_webhooks(stack: Stack = None, region: Region = None, as_json: AsJson = False) -> None:
     """List the deliveries that ran out of attempts in the last three days."""
     with opened(stack, region) as deployment:
         from distill_pipeline.operator.dead_letters import holding
 
         with holding(deployment.settings.dead_letter_queue_url) as letters:
-            for one in sorted(letters.values(), key=lambda letter: letter.failed_at):
-                print(
-                    plain(f"{one.task_id}  {one.failed_at}  {one.status}  {one.host}  {one.error}")
-                )
-            if not letters:
-                print("No failed deliveries.")
+            failed = sorted(letters.values(), key=lambda letter: letter.failed_at)
+    fields = ("task_id", "failed_at", "status", "host", "error")
+    rows = [{name: getattr(letter, name) for name in fields} for letter in failed]
+    if as_json:
+        print_json({"webhooks": rows})
+    else:
+        lines = ("  ".join(map(str, row.values())) for row in rows)
+        print(plain("\n".join(lines)) or "No failed deliveries.")
 
 
 @webhooks_app.command()
@@ -252,6 +137,7 @@ def redeliver(
     everything: Annotated[bool, typer.Option("--all", help="Send every listed one.")] = False,
     stack: Stack = None,
     region: Region = None,
+    as_json: AsJson = False,
 ) -> None:
     """Send a task's webhook again."""
     if bool(task_id) == everything:
@@ -259,14 +145,15 @@ def redeliver(
     with opened(stack, region) as deployment:
         from distill_pipeline.operator.dead_letters import discard, holding
 
-        queue, failures = deployment.settings.dead_letter_queue_url, 0
+        queue, errors = deployment.settings.dead_letter_queue_url, dict[str, str | None]()
         with holding(queue) as letters:
             for chosen in [task_id.strip().lower()] if task_id else list(letters):
-                problem = deployment.redeliver(chosen)
-                print(plain(f"{chosen}  {f'failed: {problem}' if problem else 'delivered'}"))
-                if problem:
-                    failures += 1
-                elif chosen in letters:
+                errors[chosen] = problem = deployment.redeliver(chosen)
+                if not as_json:
+                    print(plain(f"{chosen}  {f'failed: {problem}' if problem else 'delivered'}"))
+                if not problem and chosen in letters:
                     discard(queue, letters[chosen])
-        if failures:
-            raise CommandFailed(f"{failures} could not be delivered.")
+    if as_json:
+        print_json({"webhooks": [{"task_id": one, "error": why} for one, why in errors.items()]})
+    if failures := sum(map(bool, errors.values())):
+        raise CommandFailed(f"{failures} could not be delivered.")

@@ -1,16 +1,15 @@
 """`pipeline agents add` and `pipeline agents check`: keeping a registry file up to date."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
+from distill_pipeline.cli.reporting import AsJson, print_findings, print_json
 
 if TYPE_CHECKING:
-    from distill_pipeline.probing import Finding
     from pipeline_core.protocol.rawjson import Json
 
 NetworkOption = Annotated[
@@ -42,6 +41,7 @@ def add(
         typer.Option(help="It asks the same for every request, so it can be paid without asking."),
     ] = None,
     network: NetworkOption = "eip155:8453",
+    as_json: AsJson = False,
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
     from distill_pipeline.probing import FieldsRefused, ProbeFailed
@@ -77,6 +77,9 @@ def add(
         raise CommandFailed(f"--sample {error}.", 2) from None
     except (registry.RegistryError, OSError) as error:
         raise CommandFailed(str(error)) from None
+    if as_json:
+        print_json({"id": name, "entry": entries[name]})
+        return
     price = f"{usdc(agent.max_price)} USDC to {agent.pay_to}" if agent.max_price else "free"
     inputs = ", ".join(agent.inputs) or "none declared"
     speaks = f"{agent.protocol} by {agent.method}" if agent.method else agent.protocol
@@ -122,6 +125,7 @@ def check(
         list[str] | None,
         typer.Option(metavar="HOST", help="A private host that imported agents may be at."),
     ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Report each agent that is down or whose terms have changed. Nothing is paid."""
     from distill_pipeline.probing import check_agents
@@ -135,18 +139,7 @@ def check(
     except registry.RegistryError as error:
         raise CommandFailed(str(error)) from None
     chosen = {name: agent for name, agent in agents.items() if not file or name in entries}
-    if not chosen:
+    if not (chosen or as_json):
         print(f"No agent is enabled on {NETWORKS[network].name} in {file or 'the built-in list'}.")
     with needs_extra("operator"):  # for the guard, if an agent was imported
-        report(check_agents(chosen, NETWORKS[network], allow_host or ()))
-
-
-def report(findings: Iterable["Finding"]) -> None:
-    problems = 0
-    for finding in findings:
-        print(plain(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}: {finding.detail}"))
-        if finding.mend:
-            problems += 1
-            print(f"      {finding.mend}")
-    if problems:
-        raise CommandFailed(f"{problems} of the checks failed.")
+        print_findings(check_agents(chosen, NETWORKS[network], allow_host or ()), as_json)

@@ -68,18 +68,20 @@ class Deployment:
     @cached_property
     def settings(self) -> Settings:
         """Those of the function that moves money, and the queue that only the sender knows."""
-        variables: dict[str, str] = {}
-        for function in (self._webhook_function, self._books_function):
-            variables |= function.get("Environment", {}).get("Variables", {})
-        try:
-            return Settings.from_environment(variables)
-        except ValidationError as error:
-            name = error.errors()[0]["loc"][0]
-            raise Unreadable(f"its setting {name} can't be read. {_OTHER_RELEASE}") from None
+        return _settings(self._webhook_function, self._books_function)
 
     @cached_property
     def parts(self) -> Parts:
         return Parts(self.settings)
+
+    @cached_property
+    def selling(self) -> Parts:
+        """As the function that sells has them, with its fees, its limits and its agents."""
+        parts = Parts(_settings(self._function("InvokeFunction")))
+        if not parts.settings.catalog_table:
+            raise Unreadable(f"it does not sell workflows. {_OTHER_RELEASE}")
+        parts.registry = self.registry()
+        return parts
 
     @property
     def http(self) -> Http:
@@ -124,6 +126,17 @@ class Deployment:
     def signing_problem(self) -> str | None:
         """Have the stack sign, since its roles may lack a permission that the operator has."""
         return _ask(self._books_function["FunctionName"], {"check": "wallet"}, "problem")
+
+
+def _settings(*functions: Any) -> Settings:
+    variables: dict[str, str] = {}
+    for function in functions:
+        variables |= function.get("Environment", {}).get("Variables", {})
+    try:
+        return Settings.from_environment(variables)
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][0]
+        raise Unreadable(f"its setting {name} can't be read. {_OTHER_RELEASE}") from None
 
 
 def _ask(function: str, event: dict[str, str], field: str) -> str | None:

@@ -1,8 +1,9 @@
-"""The ledger as a list of movements: totals and export."""
+"""The ledger as accounts and as movements, and its export."""
 
 import csv
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal, TextIO
 
 from pipeline_core.domain.account import Account
@@ -24,33 +25,49 @@ class Movement:
     transfer: Transfer
     task_id: str = ""
     agent: str = ""
+    workflow: str = ""  # a published one's name
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Each list is oldest first."""
+
+    accounts: list[Account]
+    movements: list[Movement]
 
 
 def movements_of(account: Account) -> Iterator[Movement]:
-    yield Movement("charge", account.charge, account.task_id)
+    workflow = account.edition.name if account.edition else ""
+    movement = partial(Movement, task_id=account.task_id, workflow=workflow)
+    yield movement("charge", account.charge)
     for call in account.calls.values():
         if call.payment:
-            yield Movement("step", call.payment, account.task_id, call.agent)
+            yield movement("step", call.payment, agent=call.agent)
     if account.refund:
-        yield Movement("refund", account.refund, account.task_id)
+        yield movement("refund", account.refund)
     if account.payout:
-        yield Movement("payout", account.payout, account.task_id)
+        yield movement("payout", account.payout)
 
 
-def read_ledger(table: str, since: float = 0) -> list[Movement]:
+def read_ledger(table: str, since: float = 0) -> Ledger:
     """This scans, which is why it is a command and not part of the service."""
+    accounts: list[Account] = []
     movements: list[Movement] = []
     for page in aws.dynamodb().get_paginator("scan").paginate(TableName=table, ConsistentRead=True):
         for item in map(items.decode, page["Items"]):
             if item["pk"].startswith(ACCOUNT_PREFIX):
                 account = read_account(item)
                 if account.created_at >= since and (account.charge.moved or not account.void):
+                    accounts.append(account)
                     movements += movements_of(account)
             elif item["pk"].startswith(_WITHDRAWAL_PREFIX):
                 transfer = Transfer.model_validate_json(item["document"])
                 if transfer.signed_at >= since:
                     movements.append(Movement("withdrawal", transfer))
-    return sorted(movements, key=lambda movement: movement.transfer.signed_at)
+    return Ledger(
+        sorted(accounts, key=lambda account: account.created_at),
+        sorted(movements, key=lambda movement: movement.transfer.signed_at),
+    )
 
 
 def record_withdrawal(tasks: Tasks, transfer: Transfer) -> None:
@@ -75,8 +92,8 @@ def total(movements: Iterable[Movement], kind: Kind) -> int:
 def write_csv(movements: Iterable[Movement], out: TextIO) -> None:
     fields = ("payer", "payee", "amount", "status", "transaction", "nonce")
     writer = csv.writer(out)
-    writer.writerow(["time", "task_id", "kind", "agent", *fields])
+    writer.writerow(["time", "task_id", "kind", "agent", *fields, "workflow"])
     for movement in movements:
         transfer = movement.transfer
         what = timestamp(transfer.signed_at), movement.task_id, movement.kind, movement.agent
-        writer.writerow([*what, *(getattr(transfer, field) for field in fields)])
+        writer.writerow([*what, *(getattr(transfer, field) for field in fields), movement.workflow])

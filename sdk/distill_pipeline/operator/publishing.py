@@ -36,6 +36,7 @@ class Publisher:
     search_file: SearchFile
     deployed: Registry
     network_id: str
+    workflows: Collection[str] = ()  # published names, which no agent may share
 
     def publish(self, entries: Mapping[str, Any]) -> Changes:
         changes, before, deployed = Changes(), self.published.texts(), deployed_ids(self.deployed)
@@ -43,6 +44,9 @@ class Publisher:
         for agent_id, entry in entries.items():
             if agent_id in deployed:  # one file may serve both to deploy and to publish
                 changes.skipped[agent_id] = _DEPLOYED
+                continue
+            if agent_id in self.workflows:
+                changes.refused[agent_id] = "is the name of a published workflow"
                 continue
             try:
                 text = self._checked(build_entry(agent_id, entry, known))

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
+from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import Movement
 from pipeline_core.domain.transfer import Paid, Unknown
 from pipeline_core.payments.chain import Chain, ChainDown
@@ -12,6 +14,31 @@ from pipeline_core.protocol.networks import usdc
 
 _USUAL_PERIOD = 24 * 3600
 _READING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    final: int  # entries, which were checked
+    open: int
+    differences: list[str]
+    arrivals: list[str]
+
+    @property
+    def lines(self) -> list[str]:
+        verdict = f"All {self.final} final entries match the chain; {self.open} are open."
+        return self.arrivals if self.differences else [*self.arrivals, verdict]
+
+
+def reconcile(movements: list[Movement], deployment: Deployment, since: float) -> Reconciliation:
+    ours = [deployment.wallet, deployment.settings.pay_to or deployment.wallet]
+    arrivals = report_arrivals(movements, deployment.chain, ours, since)
+    final = [movement for movement in movements if movement.transfer.final]
+    differences = [
+        f"{movement.kind} {movement.task_id or movement.transfer.nonce}: {problem}"
+        for movement in final
+        if (problem := discrepancy(movement, deployment.chain))
+    ]
+    return Reconciliation(len(final), len(movements) - len(final), differences, arrivals)
 
 
 def discrepancy(movement: Movement, chain: Chain) -> str | None:

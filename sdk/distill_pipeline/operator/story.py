@@ -1,9 +1,12 @@
 """One task's story for a support request. The ledger tells it after the status has expired."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from pipeline_core.domain.account import Account
-from pipeline_core.domain.call import Call
+from distill_pipeline.operator.summaries import outline
+from pipeline_core.domain.account import Account, Debt
+from pipeline_core.domain.call import Call, Result
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
@@ -19,40 +22,132 @@ _WEBHOOK = {
 }
 
 
-def tell(task: Task, results: Results) -> Iterator[tuple[str, str]]:
-    """Label and text. It quotes errors while the task's data is kept, but never payloads."""
-    account = task.account
-    yield "Task", task.id
-    yield "Session", task.kept.session_id if task.kept else "erased with the caller's data"
-    yield "Status", "turned down, and never run" if account.void else task.status
-    yield "Started", timestamp(account.created_at)
-    yield "Ended", timestamp(account.ended_at) if account.ended_at else "not yet"
-    yield "Charge", f"{_transfer(account.charge)}, from {account.charge.payer}"
-    causes = results.read(task, filter(None, (step.cause for step in account.steps)))
-    for index, step in enumerate(account.steps):
-        outcome = "not reached" if step.status == "waiting" else str(step.status)
-        if step.failure:
-            error = error_of(step.failure, causes.get(step.cause or ""))
-            outcome += f" ({step.failure})" + (f": {error}" if error else "")
-        yield f"Step {index}", f"{account.agent_of(index)} {outcome}"
-        yield from (("", _call(call)) for call in account.calls_of(index) if call.sent)
-    yield "Refund", _refund(account)
-    yield "Webhook", _WEBHOOK[task.webhook]
-    yield "Account", "closed" if account.closed else "open"
+@dataclass(frozen=True)
+class Story:
+    """It quotes errors, step ids and URLs while the task's data is kept, but never payloads."""
+
+    task: Task
+    account: Account
+    causes: Mapping[str, Result]
+
+    @classmethod
+    def of(cls, task: Task, results: Results) -> "Story":
+        keys = {step.cause for step in task.account.steps if step.cause}
+        keys |= {key for key, call in task.account.calls.items() if call.failure}
+        return cls(task, task.account, results.read(task, keys))
+
+    def facts(self) -> dict[str, Any]:
+        task, account = self.task, self.account
+        return outline(account) | {
+            "session_id": task.kept.session_id if task.kept else None,
+            "void": account.void,
+            "charge": _movement(account.charge),
+            "steps": [self._step_facts(index) for index in range(len(account.steps))],
+            "fees": account.fees_due if account.fees else None,
+            "refund": _movement(account.refund),
+            "payout": _movement(account.payout),
+            "written_off": account.written_off,
+            "webhook": task.webhook,
+        }
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Label and text."""
+        task, account, edition = self.task, self.account, self.account.edition
+        yield "Task", task.id
+        if edition:
+            yield "Workflow", f"{edition.name}, version {edition.version}"
+        yield "Session", task.kept.session_id if task.kept else "erased with the caller's data"
+        yield "Status", "turned down, and never run" if account.void else task.status
+        if account.stop and account.outcome != "completed" and not account.void:
+            place = "" if account.stop.step is None else f", at step {account.stop.step}"
+            yield "Stopped", account.stop.code + place
+        yield "Started", timestamp(account.created_at)
+        yield "Ended", timestamp(account.ended_at) if account.ended_at else "not yet"
+        yield "Charge", f"{_transfer(account.charge)}, from {account.charge.payer}"
+        for index in range(len(account.steps)):
+            yield f"Step {index}", self._step(index)
+            yield from (("", line) for call in account.calls_of(index) for line in self._call(call))
+        if account.fees and account.charge.moved and not account.void:
+            kept = account.charge.amount - account.cost - account.refund_due - account.payout_due
+            yield "Fees", f"{usdc(kept)} USDC{'' if account.outcome else ' so far'}"
+        yield "Refund", _debt(account, "refund")
+        if edition and edition.markup:
+            yield "Payout", f"{_debt(account, 'payout')}, for the author {edition.author}"
+        yield "Webhook", _WEBHOOK[task.webhook]
+        yield "Account", "closed" if account.closed else "open"
+
+    def _step_facts(self, index: int) -> dict[str, Any]:
+        step, plan = self.account.steps[index], self.task.kept
+        return {
+            "id": plan.steps[index].id if plan else None,
+            "agent": self.account.agent_of(index),
+            "status": step.status,
+            "items": step.items,
+            "error_code": step.failure,
+            "error": self._error(step.failure, step.cause),
+            "calls": [self._call_facts(call) for call in self.account.calls_of(index)],
+        }
+
+    def _call_facts(self, call: Call) -> dict[str, Any]:
+        return call.model_dump(include={"agent", "item", "status", "sent", "duration_ms"}) | {
+            "fallback": call.choice > 0,
+            "polled": bool(call.polled),
+            "reused": bool(call.reused),
+            "error_code": call.failure,
+            "error": self._error(call.failure, call.key),
+            "payment": _movement(call.payment),
+        }
+
+    def _step(self, index: int) -> str:
+        account, step, plan = self.account, self.account.steps[index], self.task.kept
+        name = f"{plan.steps[index].id}: " if plan and account.fees else ""
+        waiting = "not reached" if account.outcome else "waiting"
+        text = f"{name}{self._label(index, account.agent_of(index))} "
+        text += waiting if step.status == "waiting" else step.status
+        if step.items is not None and (not plan or plan.steps[index].max_items is not None):
+            text += f", with {step.items} item{'s' * (step.items != 1)}"
+        return text + self._why(step.failure, step.cause)
+
+    def _call(self, call: Call) -> Iterator[str]:
+        """One that failed its step unsent is told by the step's own line."""
+        explained = self.account.steps[call.step].cause == call.key
+        if explained and not call.sent:
+            return
+        role = "fallback" if call.choice else "call"
+        item = "" if call.item is None else f" for item {call.item}"
+        subject = f"{role} {call.key} to {self._label(call.step, call.agent)}{item}"
+        took = "is running" if call.status == "running" else f"took {call.duration_ms or 0} ms"
+        if call.reused:
+            yield f"{subject} was reused from the task that this one resumed: no payment"
+        elif call.sent or call.status == "running":
+            paid = call.payment and f"{_transfer(call.payment)}, to {call.payment.payee}"
+            yield f"{subject} {took}{', polled' if call.polled else ''}: {paid or 'no payment'}"
+        else:
+            yield f"{subject} was not sent"
+        if call.failure and not explained:
+            yield f"  it failed{self._why(call.failure, call.key)}"
+
+    def _label(self, index: int, agent: str) -> str:
+        choices = self.task.kept.steps[index].choices if self.task.kept else []
+        return next((choice.label for choice in choices if choice.agent == agent), agent)
+
+    def _error(self, failure: str | None, key: str | None) -> str | None:
+        return error_of(failure, self.causes.get(key or "")) or None
+
+    def _why(self, failure: str | None, key: str | None) -> str:
+        error = self._error(failure, key)
+        return f" ({failure}){f': {error}' if error else ''}" if failure else ""
 
 
-def _call(call: Call) -> str:
-    took = "is running" if call.duration_ms is None else f"took {call.duration_ms} ms"
-    paid = f"{_transfer(call.payment)}, to {call.payment.payee}" if call.payment else "no payment"
-    return f"call {call.key} to {call.agent} {took}: {paid}"
-
-
-def _refund(account: Account) -> str:
-    if account.written_off and not account.refunded:
-        return f"{usdc(account.refund_due)} USDC written off"
-    if account.refund:
-        return _transfer(account.refund)
-    if account.outcome and account.refund_due:
+def _debt(account: Account, debt: Debt) -> str:
+    owed = account.outstanding(debt)
+    if account.written_off and owed:
+        return f"{usdc(owed)} USDC written off"
+    if sent := account.transfer_for(debt):
+        return _transfer(sent)
+    if account.outcome and owed:
+        if account.is_known(debt):
+            return f"{usdc(owed)} USDC not sent yet"
         return "waiting for an authorization to be used or to expire"
     return "none"
 
@@ -60,3 +155,8 @@ def _refund(account: Account) -> str:
 def _transfer(transfer: Transfer) -> str:
     proof = f" in {transfer.transaction}" if transfer.transaction else ""
     return f"{usdc(transfer.amount)} USDC {transfer.status}{proof}"
+
+
+def _movement(transfer: Transfer | None) -> dict[str, Any] | None:
+    fields = {"payer", "payee", "amount", "status", "transaction", "final"}
+    return transfer.model_dump(include=fields) if transfer else None
