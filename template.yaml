@@ -298,13 +298,13 @@ Resources:
       CorsConfiguration:
         AllowOrigins: ["*"]
         AllowMethods: [GET, POST, OPTIONS]
-        AllowHeaders: [Content-Type, PAYMENT-SIGNATURE, X-PAYMENT, Idempotency-Key, Prefer, Access-Control-Expose-Headers]
+        AllowHeaders: [Content-Type, PAYMENT-SIGNATURE, X-PAYMENT, Idempotency-Key, Prefer, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Access-Control-Expose-Headers]
         ExposeHeaders: [PAYMENT-REQUIRED, PAYMENT-RESPONSE, Retry-After, Location, Preference-Applied, Idempotent-Replayed]
         MaxAge: 7200
 
   Stage:
     Type: AWS::ApiGatewayV2::Stage
-    DependsOn: [InvokeRoute, PublishedRoute, CancelRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
+    DependsOn: [InvokeRoute, PublishedRoute, CancelRoute, McpRoute, StatusRoute, QuoteRoute, PreflightRoute, DefaultRoute]
     Properties:
       ApiId: !Ref Api
       StageName: $default
@@ -315,6 +315,7 @@ Resources:
         POST /entrypoints/pipeline/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
         POST /entrypoints/{name}/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/cancel/{task_id}: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
+        POST /mcp: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
         GET /entrypoints/pipeline/status/{task_id}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/quote: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 50 }
         OPTIONS /{proxy+}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
@@ -399,6 +400,83 @@ Resources:
             - Effect: Allow
               Action: s3:ListBucket
               Resource: !GetAtt Bucket.Arn
+            - Effect: Allow
+              Action: lambda:GetAccountSettings # a waiting request gives way where concurrency is scarce
+              Resource: "*"
+            - !If
+              - MakesWallet
+              - { Effect: Allow, Action: kms:GetPublicKey, Resource: !GetAtt WalletKey.Arn }
+              - !Ref AWS::NoValue
+            - !If
+              - HasFacilitatorKey
+              - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !GetAtt FacilitatorSecret.Id }
+              - !Ref AWS::NoValue
+
+  McpRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties:
+      ApiId: !Ref Api
+      RouteKey: POST /mcp
+      Target: !Sub integrations/${McpIntegration}
+
+  McpIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties:
+      ApiId: !Ref Api
+      IntegrationType: AWS_PROXY
+      IntegrationUri: !GetAtt McpFunction.Arn
+      PayloadFormatVersion: "2.0"
+
+  McpPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      FunctionName: !Ref McpFunction
+      Action: lambda:InvokeFunction
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/*
+
+  McpFunction:
+    Type: AWS::Serverless::Function
+    DependsOn: [SweepFunction, StrandsPolicy] # last, as invoke is
+    Properties:
+      Description: Serves the MCP tools, which search, quote, sell, read and cancel.
+      CodeUri: functions/mcp
+      Environment:
+        Variables:
+          STATE_MACHINE_ARN: !Ref StateMachine
+          WORKFLOW_FEE: !Ref WorkflowFee
+          CALL_FEE: !Ref CallFee
+          MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
+          OPEN_SELLERS: !Ref OpenSellers
+          CATALOG_TABLE: !Ref CatalogTable
+          CATALOG_BUCKET: !Ref CatalogBucket
+      Policies: # invoke's, and reading the catalog's index
+        - Statement:
+            - Effect: Allow
+              Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
+              Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
+            - Effect: Allow
+              Action: dynamodb:BatchGetItem
+              Resource: !GetAtt CatalogTable.Arn
+            - Effect: Allow
+              Action: dynamodb:UpdateItem
+              Resource: !GetAtt LedgerTable.Arn
+            - Effect: Allow
+              Action: dynamodb:Query
+              Resource: !Sub ${LedgerTable.Arn}/index/due
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/*
+            - Effect: Allow
+              Action: states:StartExecution
+              Resource: !Ref StateMachine
+            - Effect: Allow
+              Action: s3:GetObject
+              Resource: !Sub ${CatalogBucket.Arn}/*
+            - Effect: Allow
+              Action: s3:ListBucket # without it, a missing object is a 403
+              Resource: !GetAtt CatalogBucket.Arn
             - Effect: Allow
               Action: lambda:GetAccountSettings # a waiting request gives way where concurrency is scarce
               Resource: "*"

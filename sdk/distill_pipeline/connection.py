@@ -65,7 +65,7 @@ class _Problem(BaseModel):
 
 class Connection:
     def __init__(self, url: str, retries: int) -> None:
-        self._base = _base_url(url)
+        self._base = base_url(url)
         self._retries = retries
         self._http = open_http(self._base)
 
@@ -172,7 +172,7 @@ def _refusal(problem: _Problem, response: httpx.Response) -> PipelineError:
     return Rejected(problem.error, problem.code)
 
 
-def _base_url(text: str) -> httpx.URL:
+def base_url(text: str) -> httpx.URL:
     """The deployment's URL, or the invoke URL that listings give for it."""
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text.strip().rstrip("/").removesuffix(f"{_PREFIX}/invoke") + _PREFIX)

@@ -122,8 +122,9 @@ def test_the_registration_names_our_agent_id_and_only_endpoints_that_answer(api)
             "agentRegistry": "eip155:8453:0x8004A169FB4a3325136EB29fA0ceB6D2e539a432",
         }
     ]
-    paid, openapi = (service["endpoint"] for service in registration["services"])
+    paid, openapi, mcp = (service["endpoint"] for service in registration["services"])
     assert (api.post(paid).status_code, api.get(openapi).status_code) == (402, 200)
+    assert api.post(mcp, json={"jsonrpc": "2.0", "id": 1, "method": "ping"}).json()["result"] == {}
 
 
 def test_agents_lists_inputs_and_prices_and_no_urls(api, rig):

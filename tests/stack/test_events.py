@@ -18,6 +18,8 @@ WITHOUT_A_STACK = {
     "invoke/unpaid": 402,
     "invoke/unknown-agent": 400,
     "invoke/missing-input": 400,
+    "mcp/initialize": 200,
+    "mcp/unpaid": 200,
     "discovery/quote": 200,
     "discovery/agents": 200,
     "discovery/openapi": 200,

@@ -30,6 +30,7 @@ from pipeline_core.store.tasks import Tasks
 
 if TYPE_CHECKING:
     from pipeline_core.api.invoke import PostInvoke
+    from pipeline_core.api.mcp_calls import ToolCalls
     from pipeline_core.infra.egress import Egress
     from pipeline_core.infra.guard import Guard
     from pipeline_core.infra.http import Http
@@ -192,6 +193,12 @@ class Parts:
             self.clock,
         )
         return PostInvoke(sell, paywall, self.statuses, settings, self.clock)
+
+    @cached_property
+    def tool_calls(self) -> ToolCalls:
+        from pipeline_core.api.mcp_calls import ToolCalls
+
+        return ToolCalls(self.post_invoke, self.search_agents, self.cancel)
 
     @cached_property
     def confirm_charge(self) -> ConfirmCharge:

@@ -13,6 +13,7 @@ from distill_pipeline.cli import (
     publishing,
     registering,
     sandboxing,
+    serving_mcp,
 )
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
@@ -26,6 +27,7 @@ __all__ = [
     "publishing",
     "registering",
     "sandboxing",
+    "serving_mcp",
 ]  # each adds its commands
 
 

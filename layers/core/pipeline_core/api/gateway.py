@@ -23,6 +23,9 @@ ALLOWED_HEADERS = (
     "X-PAYMENT",
     "Idempotency-Key",
     "Prefer",
+    "MCP-Protocol-Version",
+    "Mcp-Method",
+    "Mcp-Name",
     "Access-Control-Expose-Headers",  # @x402/fetch sends this as a request header
 )
 EXPOSED_HEADERS = (
@@ -60,12 +63,16 @@ def answer(status: int, body: object, headers: Mapping[str, str] | None = None) 
     return Response(status, "application/json", text, {**_ALWAYS, **(headers or {})})
 
 
+def bodiless(status: int, headers: Mapping[str, str] | None = None) -> Answer:
+    return Response(status, None, "", {**_ALWAYS, **(headers or {})})
+
+
 def preflight() -> Answer:
     headers = {
         "Access-Control-Allow-Methods": "GET,POST,OPTIONS",
         "Access-Control-Allow-Headers": ",".join(ALLOWED_HEADERS),
     }
-    return Response(204, None, "", {**_ALWAYS, **headers})
+    return bodiless(204, headers)
 
 
 def unrouted(path: str, routes: Mapping[str, Iterable[str]]) -> Answer:

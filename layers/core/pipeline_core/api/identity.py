@@ -1,4 +1,4 @@
-"""The /.well-known documents. They name only what is served: plain HTTP with x402, and no A2A."""
+"""The /.well-known documents. They name only what is served: HTTP and MCP with x402, and no A2A."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -58,6 +58,7 @@ def agent_registration(settings: Settings) -> dict[str, Any]:
                 "endpoint": f"{settings.public_url}/openapi.json",
                 "version": "3.1",
             },
+            {"name": "MCP", "endpoint": f"{settings.public_url}/mcp", "version": "2026-07-28"},
         ],
         "x402Support": True,
         "active": True,

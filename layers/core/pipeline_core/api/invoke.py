@@ -24,7 +24,7 @@ from pipeline_core.store.claims import Ticket
 
 # The gateway gives up at 30 s. The rest is for a cold start and the writes after a settlement.
 DEADLINE_SECONDS = 23
-_READ_SECONDS = 3  # for a status that is ready just as the wait ends
+READ_SECONDS = 3  # for a status that is ready just as the wait ends
 _PROBE = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\}\s*)?")
 
 
@@ -95,7 +95,7 @@ class PostInvoke:
             return latest, self.statuses.inline(latest, fields) if latest.account.outcome else None
 
         try:
-            return within(until + _READ_SECONDS - self.clock.now(), wait)
+            return within(until + READ_SECONDS - self.clock.now(), wait)
         except Exception:  # noqa: BLE001 - the caller has paid, and must get the task id
             logger.exception("Could not wait for the task")
             return task, None

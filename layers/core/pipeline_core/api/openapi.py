@@ -68,6 +68,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
             f"{PREFIX}/quote": {"post": _quote()},
             f"{PREFIX}/agents": {"get": _agents()},
             f"{PREFIX}/workflows": {"get": _workflows()},
+            "/mcp": {"post": _mcp()},
             **{
                 path: {"get": _operation(name, summary, {"200": _json(summary)})}
                 for path, (name, summary) in _DOCUMENTS.items()
@@ -109,6 +110,15 @@ def with_workflows(
 def _workflows() -> dict[str, Any]:
     responses = {"200": _json("The list.", answers.Workflows)}
     return _operation("workflows", "List the published workflows.", responses)
+
+
+def _mcp() -> dict[str, Any]:
+    refused = dict.fromkeys(("400", "404", "413"), _json("A JSON-RPC error."))
+    responses = {"200": _json("The response."), "202": {"description": "It needs none."}} | refused
+    example = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    return _operation("mcp", "The same service as MCP tools, by Streamable HTTP.", responses) | {
+        "requestBody": _body({"schema": {"type": "object"}, "example": example})
+    }
 
 
 def _invoke(settings: Settings) -> dict[str, Any]:

@@ -27,14 +27,17 @@ def post_published(
         paywall = replace(paywall, resource=resource, extensions=bazaar.extensions_of(publication))
         if is_probe(body, headers):
             raise paywall.challenge(_probed_price(publication, quoter), PaymentRefused.missing())
-    request, wishes = _request(name, parse_body(body.strip() or b"{}")), Wishes.read(headers, query)
+    request, wishes = (
+        request_for(name, parse_body(body.strip() or b"{}")),
+        Wishes.read(headers, query),
+    )
     sale = invoke.take_payment(request, headers, paywall, began)
     return invoke.reply(
         sale, replace(wishes, wait=wishes.wait or LONGEST_WAIT), began, whole_or_202=True
     )
 
 
-def _request(name: str, payload: Json) -> InvokeRequest:
+def request_for(name: str, payload: Json) -> InvokeRequest:
     return fill_in(InvokeRequest, {"published": name, "payload": payload}, "", raw=["payload"])
 
 
@@ -43,6 +46,6 @@ def _probed_price(publication: Publication, quoter: Quoter) -> int:
     for payload in filter(None, [Json(b"{}"), publication.example]):
         with suppress(Rejection):
             return quoter.quote_edition(
-                _request(publication.name, payload), publication
+                request_for(publication.name, payload), publication
             ).price.amount
     return quoter.standing_price(publication) or quoter.settings.workflow_fee + publication.markup

@@ -30,6 +30,7 @@ PUBLICATIONS = 100
 CALLS = 100  # that a workflow could make, counting every fallback and every possible item
 TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
 DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls
+TOOL_RESULT_LENGTH = 20_000  # characters of a result that an MCP tool gives at a time
 
 # Lambda's 6 MB counts a request or a response after JSON escaping, headers included.
 INLINE_RESPONSE_BYTES = 6_000_000

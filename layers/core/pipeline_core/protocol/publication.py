@@ -21,7 +21,7 @@ from pipeline_core.protocol.workflow import Workflow, parse_workflow
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,47}")
 # A name is a route and an MCP tool, and these are Pipeline's own.
-_RESERVED = ("pipeline", "search_agents", "quote", "status", "cancel", "run", "read_result")
+_RESERVED = ("pipeline", "search_agents", "quote", "status", "cancel", "run")
 
 
 class Publication(Form):

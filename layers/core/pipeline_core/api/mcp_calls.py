@@ -1,0 +1,176 @@
+"""The MCP tools, each on the service that answers the same request over HTTP."""
+
+import base64
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from pydantic import Field
+
+from pipeline_core.api.catalog import Search, get_agents
+from pipeline_core.api.invoke import READ_SECONDS, PostInvoke
+from pipeline_core.api.mcp_results import (
+    Result,
+    excerpt,
+    overview,
+    receipt_only,
+    refusal,
+    shortened,
+)
+from pipeline_core.api.mcp_tools import LONGEST_PAGE, OWN_TOOLS, PAGE
+from pipeline_core.api.published import request_for
+from pipeline_core.api.quote import post_quote
+from pipeline_core.api.status import LONGEST_WAIT
+from pipeline_core.domain.task import Task
+from pipeline_core.infra.telemetry import logger
+from pipeline_core.infra.threads import within
+from pipeline_core.payments.paywall import receipt_headers
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted, unavailable
+from pipeline_core.protocol.forms import Form, Whole, fields_of, fill_in, invalid
+from pipeline_core.protocol.rawjson import Json, text_of
+from pipeline_core.protocol.request import InvokeRequest, parse_request
+from pipeline_core.services.cancel import Cancel
+
+_F = TypeVar("_F", bound=Form)
+
+
+class UnknownTool(Exception):
+    pass
+
+
+class _Searching(Form):
+    query: str = ""
+    max_price: Whole | None = Field(None, ge=0)
+    limit: Whole = Field(PAGE, ge=1)
+    cursor: str = ""
+
+
+class _Naming(Form):
+    task_id: str
+
+
+class _Reading(_Naming):
+    wait_seconds: Whole = Field(LONGEST_WAIT, ge=0)
+    pointer: str = Field("", max_length=limits.POINTER_LENGTH)
+    offset: Whole = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class ToolCalls:
+    invoke: PostInvoke
+    search: Search
+    cancel: Cancel
+
+    def __call__(self, name: str, arguments: Json, payment: Json | None) -> Result:
+        try:
+            return self._call(name, arguments, _as_headers(payment))
+        except Rejection as rejection:
+            logger.info("Request turned down", status=rejection.status, code=rejection.code)
+            if rejection.code == "unknown_workflow" and name not in OWN_TOOLS:
+                hint = did_you_mean(
+                    name, [*OWN_TOOLS, *self.invoke.sell.quoter.publications.names()]
+                )
+                hint = hint or " To call an agent, name it in a step of run."
+                raise UnknownTool(f"There is no tool {quoted(name)}.{hint}") from None
+            return refusal(rejection)
+        except Exception:  # noqa: BLE001
+            logger.exception("Request failed")
+            message = (
+                "Something went wrong on our side. Sending the very same call again is safe, with "
+                "the same payment if it had one."
+            )
+            return refusal(unavailable("internal_error", message, 1))
+
+    def _call(self, name: str, arguments: Json, paying: dict[str, str]) -> Result:
+        match name:
+            case "search_agents":
+                return self._search(_read(_Searching, name, arguments))
+            case "quote":
+                quoted_at = post_quote(_invoke_body(arguments), self.invoke.sell.quoter)
+                return shortened(quoted_at.body or "", "Use a smaller payload and mocks.")
+            case "status":
+                return self._status(_read(_Reading, name, arguments))
+            case "cancel":
+                task = self.cancel(_read(_Naming, name, arguments).task_id)
+                return overview(self.invoke.statuses.library.open(task))
+            case "run":
+                request = parse_request(_invoke_body(arguments))
+                return self._buy(request, paying | _key_in(arguments))
+        # A workflow that has been removed goes on to the claims, so that a retry finds its task.
+        return self._buy(request_for(name, arguments), paying)
+
+    def _search(self, wish: _Searching) -> Result:
+        price = "" if wish.max_price is None else str(wish.max_price)
+        query = {"q": wish.query, "max_price": price, "cursor": wish.cursor}
+        limit = min(wish.limit, LONGEST_PAGE)
+        while True:
+            found = get_agents(query | {"limit": str(limit)}, self.search, self.invoke.settings)
+            if len(page := found.body or "") <= limits.TOOL_RESULT_LENGTH or limit == 1:
+                return shortened(page, "quote names any input that a step lacks.")
+            limit //= 2
+
+    def _status(self, wish: _Reading) -> Result:
+        statuses = self.invoke.statuses
+        until = self.invoke.clock.now() + min(wish.wait_seconds, LONGEST_WAIT)
+        contents = statuses.library.open(statuses.wait_for_end(statuses.find(wish.task_id), until))
+        if wish.pointer.strip() or wish.offset:
+            return excerpt(contents, wish.pointer.strip() or "/final_output", wish.offset)
+        return overview(contents)
+
+    def _buy(self, request: InvokeRequest, headers: dict[str, str]) -> Result:
+        invoke, began = self.invoke, self.invoke.clock.now()
+        # The Bazaar's entry describes the HTTP route, and would only fill a model's context.
+        paywall = replace(
+            invoke.paywall,
+            resource=invoke.paywall.resource.model_copy(
+                update={"url": f"{invoke.settings.public_url}/mcp"}
+            ),
+            extensions={k: v for k, v in invoke.paywall.extensions.items() if k != "bazaar"},
+        )
+        sale = invoke.take_payment(request, headers, paywall, began)
+        task, shown = self._await_result(sale.task, began + LONGEST_WAIT)
+        if receipt := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
+            shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(receipt))}
+        return shown
+
+    def _await_result(self, task: Task, until: float) -> tuple[Task, Result]:
+        def wait() -> tuple[Task, Result]:
+            latest = self.invoke.statuses.wait_for_end(task, until)
+            return latest, overview(self.invoke.statuses.library.open(latest))
+
+        try:
+            return within(until + READ_SECONDS - self.invoke.clock.now(), wait)
+        except Exception:  # noqa: BLE001 - the caller has paid, and must get the task id
+            logger.exception("Could not wait for the task")
+            return task, receipt_only(task)
+
+
+def _read(form: type[_F], tool: str, arguments: Json) -> _F:
+    return fill_in(form, fields_of(arguments, form, tool), "")
+
+
+def _invoke_body(arguments: Json) -> Json:
+    """Models often write an object as a string of JSON, most of all where a string is allowed."""
+    fields = {name: value for name, value in arguments.fields.items() if name != "idempotency_key"}
+    for name in fields.keys() & {"workflow", "pipeline", "payload", "mocks"}:
+        if (text := text_of(fields[name]) or "").lstrip().startswith(("{", "[")):
+            try:
+                fields[name] = rawjson.parse(text.encode(errors="surrogatepass"))
+            except rawjson.InvalidJson as error:
+                raise invalid(f"{name} {error}.") from None
+    return rawjson.dump(fields)
+
+
+def _key_in(arguments: Json) -> dict[str, str]:
+    key = arguments.fields.get("idempotency_key", Json(b"null"))
+    if key.kind not in ("string", "number", "null"):
+        raise invalid("idempotency_key must be a string.")
+    text = key.decode() if key.kind == "number" else text_of(key)
+    return {"idempotency-key": text} if text else {}
+
+
+def _as_headers(payment: Json | None) -> dict[str, str]:
+    """A payment is an object here, though some clients send the HTTP header's base64."""
+    if payment is None or payment.kind == "null":
+        return {}
+    return {"payment-signature": text_of(payment) or base64.b64encode(payment).decode()}

@@ -1,0 +1,32 @@
+"""`pipeline mcp`: a deployment's tools for an AI assistant, paid from the person's wallet."""
+
+from typing import Annotated
+
+import typer
+
+from distill_pipeline.cli import exits
+from distill_pipeline.cli.app import app, needs_extra
+from distill_pipeline.cli.arguments import KEY, read_key, read_usdc
+from distill_pipeline.cli.calling import Keystore, MaxPrice, Url
+
+Budget = Annotated[
+    str,
+    typer.Option(
+        envvar="PIPELINE_BUDGET", metavar="USDC", help="The most to pay in all, until it restarts."
+    ),
+]
+
+
+@app.command(
+    rich_help_panel="Call a deployment",
+    epilog=f"The wallet's key is read from {KEY} or --keystore. --max-price is for one task.",
+)
+def mcp(url: Url, budget: Budget, max_price: MaxPrice = "0.10", keystore: Keystore = None) -> None:
+    """Serve the MCP tools over standard input and output, and pay for those that are called."""
+    with needs_extra("mcp"):
+        from distill_pipeline.mcp.server import serve
+    from distill_pipeline.mcp.relay import Relay
+
+    with exits.explained():
+        caps = read_usdc(max_price), read_usdc(budget, "--budget")
+        serve(Relay(url, read_key(keystore), *caps))

@@ -1,0 +1,1 @@
+"""What `pipeline mcp` runs. It needs the mcp extra."""
