@@ -21,7 +21,7 @@ from tests.harness.caller import TRACE
 from tests.harness.rig import open_rig
 
 # These have their own tests, beside the client's and the stack's.
-ELSEWHERE = ("catalog", "cli", "client", "sandbox", "deployment", "operations", "publishing")
+ELSEWHERE = ("catalog", "cli", "client", "mcp", "sandbox", "deployment", "operations", "publishing")
 PAGES = ["README.md", *sorted(p for p in PROJECT.glob("docs/*.md") if p.stem not in ELSEWHERE)]
 BLOCKS = [
     (page, kind, code)

@@ -213,6 +213,14 @@ def test_a_search_of_wordy_agents_gives_shorter_pages_and_misses_none(world):
     assert sorted(found) == [f"s{n}" for n in range(9)]
 
 
+def test_an_agent_that_is_searched_for_by_its_id_comes_first(world):
+    entry = world.entries["a"]
+    rival = entry | {"description": "A scraper that scrapes what scrapers scrape."}
+    Catalog(world).publish({"scraper": entry, "scrape-scraper": rival})
+    found = Assistant(world).call("search_agents", {"query": "Scraper"}).json["agents"]
+    assert [agent["id"] for agent in found] == ["scraper", "scrape-scraper"]
+
+
 def test_a_long_rehearsal_is_cut_and_says_so(assistant):
     result = assistant.call("quote", ONE_CALL | {"mocks": {"a": {"text": "x" * 30_000}}})
     assert (len(result.texts[0]), result.texts[1][:13]) == (TOOL_RESULT_LENGTH, "Cut at 20,000")

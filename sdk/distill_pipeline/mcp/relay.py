@@ -53,9 +53,9 @@ class Relay:
         try:
             return await self._call(name, rawjson.parse(arguments.encode()))
         except rawjson.InvalidJson as error:
-            return _failure(f"The arguments object {error}.")
+            return failure(f"The arguments object {error}.")
         except PipelineError as error:
-            return _failure(f"{error}{self._hint(error)}")
+            return failure(f"{error}{self._hint(error)}")
 
     async def _call(self, name: str, arguments: Json) -> Result:
         params, call = {"name": name, "arguments": arguments}, (name, rawjson.canonical(arguments))
@@ -85,7 +85,7 @@ class Relay:
             elif self._unanswered.get(call) == payment:
                 del self._unanswered[call]
         if refused := _terms_in(result):
-            return _failure(f"{refused.get('error')} Nothing was charged.")
+            return failure(f"{refused.get('error')} Nothing was charged.")
         return result
 
     def _hint(self, error: PipelineError) -> str:
@@ -141,5 +141,5 @@ def _terms_in(result: Result) -> dict[str, Any] | None:
     return None
 
 
-def _failure(message: str) -> Result:
+def failure(message: str) -> Result:
     return {"content": [{"type": "text", "text": message}], "isError": True}
