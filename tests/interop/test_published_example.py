@@ -1,21 +1,23 @@
 """One published workflow, bought three ways, with the chain as the judge of its author's pay."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
-from distill_pipeline.cli.arguments import read_document
+import pytest
+
 from distill_pipeline.sandbox.emulator import run_emulator
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
-from pipeline_core.protocol.publication import parse_publication
-from tests.client.command import PROJECT
+from distill_pipeline.sandbox.stack import STACK_NAME
+from tests.client.command import PIPELINE, PROJECT
 from tests.harness.caller import Caller
 from tests.harness.mcp_clients import ended, over_http
 from tests.harness.rig import Rig
 
 EXAMPLE = PROJECT / "examples/published-research.yaml"
 QUESTION = {"question": "What is x402?"}
-MARKUP = 5000
+AUTHOR, MARKUP = "0x" + "22" * 20, 5000
 PRICE = 3000 + 5 * 250 + 2000 + 3 * 1000 + 3000 + MARKUP
 SCRIPT = """
 import { ExactEvmScheme } from "@x402/evm";
@@ -31,18 +33,27 @@ console.log(await (await paying(url, { method: "POST", headers, body })).text())
 """
 
 
-def test_each_way_of_buying_the_example_pays_its_author_once(node, rig):
-    publication = parse_publication("research", 0, read_document(str(EXAMPLE)))
+@pytest.fixture
+def published(rig):
+    """Other tests share the stack, and expect nothing to be published."""
+    publish = [PIPELINE, "workflows", "publish", "research", EXAMPLE, "--stack", STACK_NAME]
+    subprocess.run(publish, env=os.environ | rig.sandbox.emulator.environment, check=True)
+    yield
     with rig.core() as parts:
-        parts.publications.publish(publication)
+        parts.publications.remove("research")
+
+
+@pytest.mark.usefixtures("published")
+def test_each_way_of_buying_the_example_pays_its_author_once(node, rig):
     url, market, sold = f"{rig.sandbox.api_url}/entrypoints/research/invoke", rig.market, []
+    before = market.balance(AUTHOR)
 
     def check(task_id, spent):
         sold.append(rig.caller(0).wait(task_id))
         rig.closed_account(task_id)
         assert sold[-1]["final_output"]["summary"]
         assert len(sold[-1]["final_output"]["sources"]) == 3
-        assert (spent(), market.balance(publication.author)) == (PRICE, len(sold) * MARKUP)
+        assert (spent(), market.balance(AUTHOR) - before) == (PRICE, len(sold) * MARKUP)
 
     script = rig.caller()
     order = [url, script.account.key.to_0x_hex(), json.dumps(QUESTION)]
