@@ -6,9 +6,9 @@ Amounts are base units of USDC: 30000 is 0.03.
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, PrivateAttr
 
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.rawjson import Json
@@ -17,12 +17,20 @@ State = Literal["queued", "running", "completed", "partial", "failed"]
 Amount = Annotated[int, Field(ge=0, description="Base units of USDC: 30000 is 0.03.")]
 
 _STATUS_NESTING = limits.NESTING + 10  # the deepest output, and the status around it
+# OpenAPI lists today's words, and a reader takes any, since a later service may have more.
+_OR_LATER = GetPydanticSchema(
+    lambda words, schema_of: schema_of(
+        Annotated[str, Field(json_schema_extra={"enum": [*get_args(words)]})]
+    )
+)
 
 
 class Shape(BaseModel):
     """The service fills one with `model_construct`, so that users' JSON passes through unparsed."""
 
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="allow", hide_input_in_errors=True, defer_build=True
+    )
 
     def wire(self) -> dict[str, Any]:
         """For `rawjson.dump`. A field that was not set is left out."""
@@ -76,7 +84,7 @@ def _integer(digits: str) -> int:
 
 
 class Movement(Shape):
-    status: Literal["pending", "paid", "unpaid"]
+    status: Annotated[Literal["pending", "paid", "unpaid"], _OR_LATER]
     amount: Amount | None = Field(None, description="Null for a refund that isn't worked out yet.")
     transaction: str | None = None
 
@@ -114,17 +122,17 @@ class GatewayError(Shape):
 class Accepted(Document):
     task_id: str = Field(description="Anyone who has it can read the status.")
     session_id: str
-    status: State
+    status: Annotated[State, _OR_LATER]
 
     @property
     def ended(self) -> bool:
-        return self.status not in ("queued", "running")
+        return self.status in ("completed", "partial", "failed")
 
 
 class CallStatus(Shape):
     agent: str
     item: int | None = Field(None, description="Its place in the for_each array.")
-    status: Literal["running", "completed", "failed"]
+    status: Annotated[Literal["running", "completed", "failed"], _OR_LATER]
     started_at: datetime | None = None
     duration_ms: int | None = None
     payment: StepPayment | None = None
@@ -137,7 +145,7 @@ class CallStatus(Shape):
 class StepStatus(Shape):
     id: str | None = None
     agent: str
-    status: Literal["running", "completed", "failed", "skipped"]
+    status: Annotated[Literal["running", "completed", "failed", "skipped"], _OR_LATER]
     output: Any = None
     duration_ms: int | None = None
     error: str | None = Field(None, description="Only on a failed step.")
@@ -170,6 +178,12 @@ class TaskStatus(Accepted):
     completed_at: datetime | None = None
     warnings: list[str] = []
     payment: Receipt
+
+    @property
+    def ended(self) -> bool:
+        if self.status in get_args(State):
+            return super().ended
+        return self.completed_at is not None
 
 
 class QuotedStep(Shape):
