@@ -16,6 +16,7 @@ from distill_pipeline.errors import (
 )
 
 __all__ = [
+    "AsyncClient",
     "Call",
     "Catalog",
     "Client",
@@ -36,6 +37,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from distill_pipeline.async_client import AsyncClient
     from distill_pipeline.client import Client
     from distill_pipeline.models import Call, Catalog, Order, Quote, Status, Submission
     from distill_pipeline.webhooks import verify_webhook
@@ -45,7 +47,8 @@ else:
         # httpx and pydantic load on first use, so that `pipeline --help` doesn't wait for them.
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = {"Client": "client", "verify_webhook": "webhooks"}.get(name, "models")
+        homes = {"AsyncClient": "async_client", "Client": "client", "verify_webhook": "webhooks"}
+        module = homes.get(name, "models")
         return getattr(import_module(f"{__name__}.{module}"), name)
 
     def __dir__():

@@ -23,6 +23,7 @@ class Options(TypedDict, total=False):
     keep_seconds: int | None
     debug: bool | None
     resume: str | None
+    workflow: str | None  # a published one's name, in place of the steps
 
 
 def write_body(
@@ -30,9 +31,16 @@ def write_body(
 ) -> bytes:
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {name}.")  # a misspelt idempotency_key costs money
-    if isinstance(steps, str) or (steps is None and options.get("resume") is None):
+    published = options.get("workflow")
+    if published is not None and (steps is not None or not isinstance(published, str)):
         raise TypeError(
-            'pipeline is a list of agent ids, such as ["trace"], or a workflow: {"steps": […]}.'
+            "workflow is a published workflow's name, and takes the place of the steps: "
+            'run(workflow="NAME", payload={…}).'
+        )
+    if isinstance(steps, str) or (steps, published, options.get("resume")) == (None, None, None):
+        raise TypeError(
+            'pipeline is a list of agent ids, such as ["trace"], or a workflow: {"steps": […]}. '
+            'For a published workflow, pass workflow="NAME".'
         )
     fields: dict[str, object] = {}
     if steps is not None:
@@ -40,7 +48,8 @@ def write_body(
         fields["pipeline" if wiring.kind == "array" else "workflow"] = wiring
     for name, value in {"payload": payload, "mocks": mocks}.items():
         fields[name] = None if value is None else _json(value, name)
-    fields |= {**options, "idempotency_key": None}  # which is a header
+    fields |= {name: value for name, value in options.items() if value is not None}
+    fields["idempotency_key"] = None  # which is a header
     return rawjson.dump({name: value for name, value in fields.items() if value is not None})
 
 

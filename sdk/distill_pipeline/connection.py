@@ -1,11 +1,12 @@
 """HTTP to one deployment: sending a request again after a fault, and reading what came back."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from time import sleep
-from typing import TypeVar
+from math import inf
+from time import monotonic
+from typing import TypeVar, cast
 
 import httpx
 from pydantic import BaseModel
@@ -18,16 +19,22 @@ from distill_pipeline.errors import (
     TaskNotFound,
     Unavailable,
 )
+from distill_pipeline.flows import Flow, Pause, Send
 from distill_pipeline.models import Document
 
 _D = TypeVar("_D", bound=Document)
+_H = TypeVar("_H", httpx.Client, httpx.AsyncClient)
 
 _PREFIX = "/entrypoints/pipeline"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = httpx.Timeout(35, connect=10)  # the gateway itself gives up at 30 s
+_DOWNLOAD_TIMES = 5  # a status that is too large for an answer has this many requests' time
+_REDIRECTS = 5
+_HEADERS = {"Accept-Encoding": "gzip, deflate", "User-Agent": "distill-pipeline"}
 _FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30
 # httpx lets a SOCKSError through from its greeting to a proxy.
+NO_ANSWER = (httpx.RequestError, SOCKSError, TimeoutError)
 _NEVER_SENT = (
     httpx.ConnectError,
     httpx.ConnectTimeout,
@@ -64,13 +71,12 @@ class _Problem(BaseModel):
 
 
 class Connection:
-    def __init__(self, url: str, retries: int) -> None:
-        self._base = base_url(url)
+    def __init__(self, url: str, retries: int, request_timeout: float) -> None:
+        if not 0 < request_timeout <= 86400:
+            raise ValueError("request_timeout is a number of seconds, above 0 and up to a day.")
+        self.base = base_url(url)
+        self.request_timeout = request_timeout
         self._retries = retries
-        self._http = open_http(self._base)
-
-    def close(self) -> None:
-        self._http.close()
 
     def ask(
         self,
@@ -79,46 +85,68 @@ class Connection:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         faults: list[Fault] | None = None,
-    ) -> tuple[_D, httpx.Headers]:
+        until: float = inf,
+    ) -> Flow[tuple[_D, httpx.Headers]]:
         """GET, or POST a body, the same bytes each time. Failed attempts are added to `faults`."""
         faults = [] if faults is None else faults
-        for _ in self._attempts(faults):
-            try:
-                response = self._send(route, body, headers or {})
-            except (httpx.RequestError, SOCKSError) as error:
-                cause = f"No answer came from {self._base.host} ({type(error).__name__})."
-                if self._http.trust_env and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
-                    cause += f" Check the proxy in {names}."
-                faults.append(Fault(cause, harmless=isinstance(error, _NEVER_SENT)))
-                continue
-            if response.is_success:
+        method, headers = "GET", {**_HEADERS, **(headers or {})}
+        if body is not None:
+            method, headers = "POST", {"Content-Type": "application/json", **headers}
+        for attempt in range(max(self._retries, 0) + 1):
+            request = httpx.Request(method, f"{self.base}/{route}", headers=headers, content=body)
+            answer = yield from self._exchange(request, until)
+            if isinstance(answer, httpx.Response) and answer.is_success:
                 with suppress(ValueError):
-                    return shape.parse(response.content), response.headers
-            faults.append(_fault(response))
+                    return shape.parse(answer.content), answer.headers
+            fault = self._silence(answer) if isinstance(answer, Exception) else _fault(answer)
+            faults.append(fault)
+            pause = fault.retry_after or min(_FIRST_PAUSE * 2**attempt, LONGEST_PAUSE)
+            spent = attempt >= self._retries or monotonic() + pause >= until
+            if spent or not fault.retry or pause > LONGEST_PAUSE:
+                break
+            yield Pause(pause)
         raise Unavailable(faults[-1].cause)
 
-    def _attempts(self, faults: list[Fault]) -> Iterator[None]:
-        yield
-        for attempt in range(self._retries):
-            pause = faults[-1].retry_after or min(_FIRST_PAUSE * 2**attempt, LONGEST_PAUSE)
-            if not faults[-1].retry or pause > LONGEST_PAUSE:
-                return
-            sleep(pause)
-            yield
-
-    def _send(self, route: str, body: bytes | None, headers: Mapping[str, str]) -> httpx.Response:
-        url = f"{self._base}/{route}"
-        if body is None:  # a large status is a 303 to its download
-            return self._http.get(url, headers=headers, follow_redirects=True)
+    def _exchange(self, request: httpx.Request, until: float) -> Flow[httpx.Response | Exception]:
+        """A large status is a 303 to its download."""
+        answer = yield _send(request, min(until, monotonic() + self.request_timeout))
+        until = min(until, monotonic() + self.request_timeout * _DOWNLOAD_TIMES)
         # A redirect would hand the body, and any payment for it, to someone else.
-        headers = {"Content-Type": "application/json", **headers}
-        return self._http.post(url, content=body, headers=headers, follow_redirects=not body)
+        for _ in range(0 if request.content else _REDIRECTS):
+            if isinstance(answer, Exception) or answer.next_request is None:
+                break
+            moved, answer = answer, (yield _send(answer.next_request, until))
+            if isinstance(answer, httpx.Response):
+                answer.history = [moved]
+        return cast(httpx.Response | Exception, answer)
+
+    def _silence(self, error: Exception) -> Fault:
+        cause = f"No answer came from {self.base.host} ({type(error).__name__})."
+        if self.base.host not in _LOOPBACK and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
+            cause += f" Check the proxy in {names}."
+        return Fault(cause, harmless=isinstance(error, _NEVER_SENT))
+
+
+def _send(request: httpx.Request, until: float) -> Send:
+    seconds = max(0, until - monotonic())
+    # A connection that fails by its own limit is known to have carried no payment.
+    parts = httpx.Timeout(seconds + 1, connect=_TIMEOUT.connect, pool=seconds / 2)
+    request.extensions = {"timeout": parts.as_dict()}
+    return Send(request, seconds)
 
 
 def open_http(url: httpx.URL) -> httpx.Client:
+    return _open(httpx.Client, url)
+
+
+def open_async_http(url: httpx.URL) -> httpx.AsyncClient:
+    return _open(httpx.AsyncClient, url)
+
+
+def _open(kind: type[_H], url: httpx.URL) -> _H:
     """A client with the environment's proxy and certificates, unless `url` is on this machine."""
     try:
-        return httpx.Client(timeout=_TIMEOUT, trust_env=url.host not in _LOOPBACK)
+        return kind(timeout=_TIMEOUT, trust_env=url.host not in _LOOPBACK)
     except (ValueError, httpx.InvalidURL):  # their words may quote the proxy's password
         names = (
             _set("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY") or "the system's settings"

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from distill_pipeline import Client, connection
+from distill_pipeline import Client
 from tests.client.command import in_this_process
 from tests.harness.proxy import proxy_to
 
@@ -16,9 +16,9 @@ def api(rig):
 
 @pytest.fixture
 def pauses(monkeypatch):
-    """The pauses between a request's attempts, recorded instead of slept."""
+    """The pauses between a client's requests, recorded instead of slept."""
     taken = []
-    monkeypatch.setattr(connection, "sleep", taken.append)
+    monkeypatch.setattr("distill_pipeline.client.sleep", taken.append)
     return taken
 
 

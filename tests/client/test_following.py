@@ -6,7 +6,7 @@ import re
 import pytest
 from rich.console import Console
 
-from distill_pipeline import Client, Status, client
+from distill_pipeline import Client, Status
 from distill_pipeline.cli.display import Display
 from distill_pipeline.cli.progress import Progress
 from tests.harness import proxy
@@ -134,24 +134,17 @@ def test_a_settled_refund_is_shown_as_it_ended(shown, refund, words):
     ],
 )
 def test_the_service_is_asked_to_hold_a_poll_and_one_that_wont_is_not_hammered(
-    service, monkeypatch, follow, asked
+    service, monkeypatch, pauses, follow, asked
 ):
-    slept = []
-    monkeypatch.setattr(client, "time", Clock(slept))
+    for module in ("calls", "connection"):
+        monkeypatch.setattr(f"distill_pipeline.{module}.monotonic", lambda: 0)
     running = proxy.replying(200, document("running", "a"))
     service.script(running, running, proxy.replying(200, document("completed", "a")))
     with Client(service.url) as caller:
         follow(caller)
 
     assert [seen.headers.get("prefer") for seen in service.seen] == asked
-    assert slept[-1] == 1
-
-
-class Clock:
-    """Stands still."""
-
-    def __init__(self, slept):
-        self.sleep, self.monotonic = slept.append, lambda: 0
+    assert pauses[-1] == 1
 
 
 def test_a_canceled_task_whose_status_is_too_large_is_downloaded(service):

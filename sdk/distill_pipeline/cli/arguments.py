@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from distill_pipeline.cli import rows
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 
@@ -20,6 +21,7 @@ PASSWORD = "PIPELINE_KEYSTORE_PASSWORD"
 
 _SETTING = re.compile(r"(?P<name>[^=]+?)(?P<json>:)?=(?P<file>@)?(?P<value>.*)", re.DOTALL)
 _USDC = re.compile(r"(?=\.?[0-9])([0-9]{0,9})(?:\.([0-9]{0,6}))?")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .ods and .numbers, and .xls
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -36,7 +38,11 @@ def read_payload(source: str | None, settings: list[str], base: Json | None = No
     layers = [base] if base else []
     if source is not None:
         is_yaml = source.lower().endswith((".yaml", ".yml"))
-        layers.append(read_document(source) if is_yaml else _json(_text(source), name_of(source)))
+        is_table = source.lower().endswith(tuple(rows.TABLES))
+        if is_yaml or is_table:
+            layers.append(read_document(source) if is_yaml else _data(source))
+        else:
+            layers.append(_json(_text(source), name_of(source)))
         if layers[-1].kind != "object":
             raise ValueError(
                 f"{name_of(source)} must hold a JSON object. To send it as one field, "
@@ -110,8 +116,7 @@ def _setting(argument: str) -> tuple[str, Json]:
         raise ValueError("--set takes NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE.")
     name, value = setting["name"], setting["value"]
     if setting["file"]:
-        text = _text(value)
-        return name, _json(text, name_of(value)) if setting["json"] else rawjson.dump(text)
+        return name, _data(value) if setting["json"] else rawjson.dump(_text(value))
     if setting["json"]:
         try:
             return name, _json(value, f"--set {name}")
@@ -130,6 +135,13 @@ def _setting(argument: str) -> tuple[str, Json]:
     return name, rawjson.dump(value)
 
 
+def _data(source: str) -> Json:
+    try:
+        return rows.read_data(_text(source), source)
+    except rows.InvalidRows as error:
+        raise ValueError(f"{name_of(source)} {error}.") from None
+
+
 def _typed(*parts: str) -> str:
     return f"`--set {shlex.quote(''.join(parts))}`"
 
@@ -145,13 +157,18 @@ def _is_file(text: str) -> bool:
 def _text(source: str) -> str:
     try:
         data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
+        if data.startswith(_WORKBOOKS):
+            raise ValueError(
+                f"{name_of(source)} is a workbook or an archive, and not text. "
+                "In the spreadsheet, save it as CSV UTF-8."
+            )
         return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise ValueError(f"{name_of(source)} can't be read: {error.strerror}.") from None
     except RuntimeError:
         raise ValueError(f"{source} can't be read: there is no such home folder.") from None
     except UnicodeDecodeError as error:
-        problem = f"is not UTF-8 text (byte {error.start}). Save it as UTF-8"
+        problem = f"is not {error.encoding.upper()} text (byte {error.start}). Save it as UTF-8"
         raise ValueError(f"{name_of(source)} {problem}.") from None
 
 

@@ -1,6 +1,5 @@
-"""The callers' commands: run, resume, cancel, status, quote and agents list."""
+"""The callers' commands: run, resume, cancel, status, quote, sign and agents list."""
 
-import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,9 +7,7 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import agents_app, app
-from distill_pipeline.cli.arguments import KEY, read_key, read_seconds, read_usdc
-from distill_pipeline.errors import TermsDeclined
-from pipeline_core.protocol.networks import usdc
+from distill_pipeline.cli.arguments import KEY, read_seconds
 
 if TYPE_CHECKING:
     from distill_pipeline.cli.display import Display
@@ -22,7 +19,8 @@ _PANEL = "Call a deployment"
 _WALLET = f"The wallet's key is read from {KEY} or --keystore."
 
 Agents = Annotated[
-    list[str] | None, typer.Argument(metavar="[AGENT]...", help="The agents, in order.")
+    list[str] | None,
+    typer.Argument(metavar="[NAME]...", help="The agents in order, or one published workflow."),
 ]
 TaskId = Annotated[str, typer.Argument(metavar="TASK_ID")]
 File = Annotated[
@@ -46,7 +44,8 @@ Settings = Annotated[
     typer.Option(
         "--set",
         metavar="NAME=VALUE",
-        help="A payload field: NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE. Repeatable.",
+        help="A payload field: NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE, which "
+        "reads JSON, CSV, TSV or JSON Lines. Repeatable.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
@@ -74,6 +73,12 @@ Keep = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to keep the result, such as 12h.")
 ]
 Debug = Annotated[bool, typer.Option("--debug", help="Show what each call was sent.")]
+Output = Annotated[
+    str | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="Save the result: .json, .csv or a seller's file."
+    ),
+]
 
 
 @app.command(rich_help_panel=_PANEL, epilog=_WALLET)
@@ -93,6 +98,7 @@ def run(
     debug: Debug = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    output: Output = None,
 ) -> None:
     """Pay for a list of agents or a workflow, and follow it to its result."""
     from distill_pipeline.cli.requesting import read_request
@@ -100,7 +106,7 @@ def run(
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
         request = read_request(agents or [], file, payload, settings or [], **options)
-        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json)
+        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
 
 
 @app.command(rich_help_panel=_PANEL, epilog=_WALLET)
@@ -120,6 +126,7 @@ def resume(
     debug: Debug = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    output: Output = None,
 ) -> None:
     """Pay for only what an ended task left undone, perhaps with a corrected workflow."""
     from distill_pipeline.cli.requesting import read_request
@@ -127,7 +134,7 @@ def resume(
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
         request = read_request([], file, payload, settings or [], resume=task_id, **options)
-        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json)
+        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
 
 
 def _options(
@@ -150,26 +157,16 @@ def _pay(
     idempotency_key: str | None,
     timeout: float | None,
     as_json: bool,
+    output: str | None,
 ) -> None:
+    from distill_pipeline.cli import buying, saving
     from distill_pipeline.cli.display import Display
-    from distill_pipeline.client import Client
 
-    if request.mocks:
-        raise ValueError('"mocks" are for `pipeline quote`. To pay, take them out of the file.')
-    # Always a key, since this process can't hand its order to the next one.
-    key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
-    with Client(url, read_key(keystore), max_price=read_usdc(max_price)) as client:
-        try:
-            order = client.prepare(
-                request.steps, request.payload, idempotency_key=key, **request.options
-            )
-        except TermsDeclined as declined:
-            if declined.price is None:
-                raise
-            advice = f"To allow it, pass --max-price {usdc(declined.price)}"
-            raise ValueError(f"{declined} {advice}") from None
-        ended = buy(client, order, Display(as_json), timeout, request.metered)
-    raise typer.Exit(exits.FOR_STATUS[ended.status])
+    path, display = saving.writable(output), Display(as_json)
+    with buying.payer(request, url, keystore, max_price) as client:
+        order, request = buying.order_for(client, request, idempotency_key)
+        ended = buy(client, order, display, timeout, request.metered)
+    raise typer.Exit(buying.finish(ended, display, path))
 
 
 def buy(
@@ -193,18 +190,21 @@ def status(
     wait: Annotated[bool, typer.Option("--wait", help="Follow the task until it ends.")] = False,
     timeout: Timeout = None,
     as_json: AsJson = False,
+    output: Output = None,
 ) -> None:
     """Show a task's steps, result and receipts. Free."""
+    from distill_pipeline.cli import buying, saving
     from distill_pipeline.cli.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
+        path, display = saving.writable(output), Display(as_json)
         if wait or timeout is not None:
             with exits.following(task_id):
-                last = Display(as_json).task(task_id, client.watch(task_id, timeout=timeout))
+                last = display.task(task_id, client.watch(task_id, timeout=timeout))
         else:
-            last = Display(as_json).task(task_id, [client.status(task_id)])
-    raise typer.Exit(exits.FOR_STATUS[last.status])
+            last = display.task(task_id, [client.status(task_id)])
+    raise typer.Exit(buying.finish(last, display, path))
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -234,16 +234,38 @@ def quote(
     as_json: AsJson = False,
 ) -> None:
     """Check a request, and show its price and where each input comes from. Free."""
+    from distill_pipeline.cli.buying import quote_for
     from distill_pipeline.cli.display import Display
     from distill_pipeline.cli.requesting import read_request
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
         request = read_request(agents or [], file, payload, settings or [], mocks, resume=resume)
-        quoted = client.quote(
-            request.steps, request.payload, mocks=request.mocks, **request.options
-        )
+        quoted, request = quote_for(client, request)
     Display(as_json).quote(quoted, request.metered)
+
+
+@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
+def sign(
+    url: Url,
+    agents: Agents = None,
+    file: File = None,
+    payload: PayloadFile = None,
+    settings: Settings = None,
+    max_price: MaxPrice = "0.10",
+    keystore: Keystore = None,
+) -> None:
+    """Print a payment header for a request, to send with curl -H. It pays once it is sent."""
+    from distill_pipeline.cli import buying
+    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.requesting import read_request
+
+    with exits.explained():
+        request = read_request(agents or [], file, payload, settings or [])
+        with buying.payer(request, url, keystore, max_price) as client:
+            order, request = buying.order_for(client, request)
+    Display(as_json=True).price(order.price, order.network, request.metered)  # on standard error
+    print(f"PAYMENT-SIGNATURE: {order.payment}")
 
 
 @agents_app.command("list")

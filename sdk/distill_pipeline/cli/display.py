@@ -13,8 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from distill_pipeline.cli.lines import COLOURS, line
-from distill_pipeline.cli.progress import Progress
-from distill_pipeline.cli.receipts import receipts
+from distill_pipeline.cli.progress import Progress, new_words
+from distill_pipeline.cli.receipts import payments_of, receipts
 from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Status
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
@@ -56,7 +56,7 @@ class Display:
                 output = status.raw.fields["final_output"]
                 self._section("Result", _values(output, "output"), status)
             self.heading("Receipts")
-            self._print(*receipts(status))
+            self._receipts(status)
             self._warnings(status.warnings)
         return status
 
@@ -161,6 +161,14 @@ class Display:
             self.say(word, f" in {(status.completed_at - status.started_at).total_seconds():.2f} s")
         else:
             self.say(word)
+
+    def _receipts(self, status: Status) -> None:
+        calls = [payment for step in status.steps for payment in payments_of(step)]
+        if words := new_words([status.payment, status.payment.refund, *calls]):
+            self.say(f"  A payment is {', '.join(words)}, which this command can't add up.")
+            self.say((f"  In full: pipeline status {status.task_id} --json", "dim"))
+        else:
+            self._print(*receipts(status))
 
     def _inputs(self, status: Status) -> None:
         """Those that a task with `debug` has."""

@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.errors import (
@@ -18,17 +19,22 @@ from distill_pipeline.errors import (
     Unavailable,
 )
 
+if TYPE_CHECKING:
+    from distill_pipeline.models import Status
+
 ERROR = 1
 REFUSED = 2  # by us or by the service, with nothing charged; Typer's usage errors are 2 as well
 UNFINISHED = 5
 INTERRUPTED = 130
-FOR_STATUS = {
-    "completed": 0,
-    "partial": 3,
-    "failed": 4,
-    "queued": UNFINISHED,
-    "running": UNFINISHED,
-}
+_FOR_ENDING = {"completed": 0, "partial": 3, "failed": 4}
+
+
+def for_status(status: "Status") -> int:
+    if not status.ended:
+        return UNFINISHED
+    # An ending that is newer than this command goes by its steps.
+    like = "partial" if any(step.status == "completed" for step in status.steps) else "failed"
+    return _FOR_ENDING.get(status.status, _FOR_ENDING[like])
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A task's steps as lines: those that have ended, and those that run side by side or wait."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from distill_pipeline.cli.lines import COLOURS, line
 from distill_pipeline.cli.receipts import payments_of, total
-from distill_pipeline.models import Call, Status, Step
+from distill_pipeline.models import Call, Status, Step, Transfer
 
 _MARKS = {"completed": "✓", "failed": "✗"}
 _SHOWN_FAILURES = 3  # of one step's calls
@@ -23,7 +23,7 @@ class _Row:
 
     @property
     def ended(self) -> bool:
-        return self.step is not None and self.step.status != "running"
+        return self.step is not None and self.step.status in (*_MARKS, "skipped")
 
 
 class Progress:
@@ -57,7 +57,7 @@ class Progress:
         for row in _rows(status):
             if not row.ended:
                 state = _doing(row.step) if row.step else "waiting"
-                yield line("  ") + _idle(row, "not run" if status.ended else state)
+                yield line("  ") + _idle(row, "not run" if status.ended and not row.step else state)
 
     def _spin(self, index: int, text: Text) -> Spinner:
         spinner = self._spinners.setdefault(index, Spinner("dots", style="cyan"))
@@ -84,6 +84,8 @@ def _idle(row: _Row, state: str) -> Text:
 
 
 def _doing(step: Step) -> str:
+    if step.status != "running":  # a word that is newer than this command
+        return step.status
     if step.items is None:
         failed = [call.agent for call in step.calls if call.status == "failed"]
         return f"running, as {', '.join(failed)} failed" if failed else "running"
@@ -97,13 +99,23 @@ def _ending(label: Text, step: Step) -> Text:
         return line((f"  - {label.plain}skipped", "dim"))
     colour = COLOURS[step.status]
     outcome = line((f"{'reused' if step.reused else step.status:9}", colour))
-    outcome += line(f"  {(step.duration_ms or 0) / 1000:5.2f} s  ", total(payments_of(step)))
+    outcome += line(f"  {(step.duration_ms or 0) / 1000:5.2f} s  ", _cost(step))
     if step.items is not None:
         done = sum(call.status == "completed" for call in step.calls)
         outcome += line(f"  {done}/{step.items}")
     if not step.reused and (reused := sum(call.reused for call in step.calls)):
         outcome += line(f", {reused} reused")
     return line((f"  {_MARKS[step.status]} ", colour)) + label + outcome
+
+
+def _cost(step: Step) -> str:
+    payments = payments_of(step)
+    return ", ".join(new_words(payments)) or total(payments)
+
+
+def new_words(transfers: Iterable[Transfer | None]) -> list[str]:
+    """What these say about money that this command can't add up."""
+    return sorted({one.status for one in transfers if one} - {"pending", "paid", "unpaid"})
 
 
 def _setbacks(step: Step) -> Iterator[Text]:

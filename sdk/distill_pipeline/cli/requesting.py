@@ -13,7 +13,7 @@ from pipeline_core.protocol.rawjson import Json
 
 SECRET = "PIPELINE_CALLBACK_SECRET"
 
-_OPTIONS = [name for name in Options.__annotations__ if name != "idempotency_key"]
+_OPTIONS = [name for name in Options.__annotations__ if name not in ("idempotency_key", "workflow")]
 _FIELDS = ["workflow", "pipeline", "payload", "mocks", *_OPTIONS]
 
 

@@ -1,0 +1,102 @@
+"""The client for asyncio. What its calls do is in calls.py."""
+
+import asyncio
+from asyncio import sleep
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import closing
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, cast
+
+import httpx
+
+from distill_pipeline.calls import DEFAULT_MAX_PRICE, DEFAULT_REQUEST_TIMEOUT, Calls
+from distill_pipeline.connection import NO_ANSWER, Connection, open_async_http
+from distill_pipeline.flows import Flow, Pause, Send, T
+from distill_pipeline.models import Order, Status
+
+_P = ParamSpec("_P")
+
+
+def _awaited(
+    call: Callable[Concatenate[Calls, _P], Flow[T]],
+) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, T]]:
+    @wraps(call, assigned=("__name__", "__doc__"))
+    async def method(self: "AsyncClient", /, *arguments: _P.args, **options: _P.kwargs) -> T:
+        with closing(call(self._calls, *arguments, **options)) as flow:
+            answer = None
+            try:
+                while True:
+                    answer = await self._do(flow.send(answer))
+            except StopIteration as end:
+                return cast(T, end.value)
+
+    method.__qualname__ = f"AsyncClient.{call.__name__}"
+    return method
+
+
+class AsyncClient:
+    """`Client`, with the same settings, and calls that are awaited. Use it in one event loop."""
+
+    def __init__(
+        self,
+        url: str,
+        key: str | bytes | None = None,
+        *,
+        max_price: int = DEFAULT_MAX_PRICE,
+        budget: int | None = None,
+        retries: int = 4,
+        request_timeout: float = DEFAULT_REQUEST_TIMEOUT,
+    ) -> None:
+        connection = Connection(url, retries, request_timeout)
+        self._calls = Calls(connection, key, max_price, budget)
+        self._http = open_async_http(connection.base)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    @property
+    def interrupted(self) -> list[Order]:
+        """The orders of calls that were canceled after signing. Pass each to `resume`."""
+        return list(self._calls.interrupted.values())
+
+    agents = _awaited(Calls.agents)
+    search = _awaited(Calls.search)
+    workflows = _awaited(Calls.workflows)
+    quote = _awaited(Calls.quote)
+    run = _awaited(Calls.run)
+    submit = _awaited(Calls.submit)
+    prepare = _awaited(Calls.prepare)
+    send = _awaited(Calls.send)
+    resume = _awaited(Calls.resume)
+    status = _awaited(Calls.status)
+    cancel = _awaited(Calls.cancel)
+    wait = _awaited(Calls.wait)
+
+    async def watch(self, task_id: str, *, timeout: float | None = None) -> AsyncIterator[Status]:
+        """The status now, and then at the pace that the service asks for. The last has ended."""
+        flow, answer = self._calls.watch(task_id, timeout), None
+        while True:
+            try:
+                wanted = flow.send(answer)
+            except StopIteration:
+                return
+            if isinstance(wanted, Status):
+                yield wanted
+            else:
+                answer = await self._do(wanted)
+
+    async def _do(self, wanted: Send | Pause) -> httpx.Response | Exception | None:
+        if isinstance(wanted, Pause):
+            await sleep(wanted.seconds)
+            return None
+        try:
+            async with asyncio.timeout(wanted.seconds):
+                return await self._http.send(wanted.request)
+        except NO_ANSWER as error:
+            return error

@@ -1,0 +1,147 @@
+"""--output: a task's result as JSON, as rows, or as the file that a seller returned."""
+
+import base64
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from distill_pipeline.cli.cells import guarded, is_plain_number
+from distill_pipeline.cli.rows import LINES, TABLES, split
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.rawjson import Json
+
+_TEXTS = (".txt", ".md", ".html", ".xml", ".log", ".svg")
+_TEXT_TABLES = ("text/csv", "application/csv", "text/tab-separated-values", "text/plain")
+
+
+def writable(name: str | None) -> Path | None:
+    """Checked before anything is paid. A file that is there is left as it is."""
+    if name is None:
+        return None
+    if name.strip() in ("", "-") or name.endswith(("/", os.sep)):
+        raise ValueError("--output takes a file's name. For standard output, use --json.")
+    try:
+        path = Path(name).expanduser()
+        if not path.exists():
+            path.touch()
+            path.resolve().unlink()
+        elif not path.is_fifo():  # whose reader would take this for the end
+            path.open("ab").close()
+    except OSError as error:
+        raise ValueError(f"{name} can't be written: {error.strerror}.") from None
+    except RuntimeError:
+        raise ValueError(f"{name} can't be written: there is no such home folder.") from None
+    return path
+
+
+def save(result: Json, path: Path) -> str:
+    """Returns what to tell the person. What `path` can't hold goes beside it, as JSON."""
+    suffix = path.suffix.lower()
+    if (content := _whole(result, suffix)) is not None:
+        path.write_bytes(content)
+        return f"Saved {path}"
+    inner = [(name, value) for name, value in result.fields.items() if _has_objects(value)]
+    if len(inner) == 1 and (content := _rows(inner[0][1], suffix)) is not None:
+        path.write_bytes(content)
+        if len(result.fields) == 1:
+            return f"Saved {path}"
+        return f'Saved "{inner[0][0]}" in {path}, and the whole result in {_beside(path, result)}'
+    return f"The result doesn't suit a {suffix} file, so it is saved in {_beside(path, result)}"
+
+
+def _whole(result: Json, suffix: str) -> bytes | None:
+    if suffix == ".json":
+        return result + b"\n"
+    if file := _file_in(result):
+        return _guarded_file(*file, TABLES[suffix]) if suffix in TABLES else file[1]
+    if (text := rawjson.text_of(result)) is not None and suffix in _TEXTS:
+        return _encoded(text)
+    return result + b"\n" if suffix in ("", ".txt") else _rows(result, suffix)
+
+
+def _file_in(result: Json) -> tuple[str, bytes] | None:
+    """The content type and the bytes, if a seller answered with something other than JSON."""
+    fields = result.fields
+    if (kind := rawjson.text_of(fields.get("content_type"))) is None:
+        return None
+    text = rawjson.text_of(fields.get("text", fields.get("base64")))
+    if text is not None and fields.keys() == {"content_type", "text"}:
+        return kind, _encoded(text)
+    if text is not None and fields.keys() == {"content_type", "size", "base64"}:
+        with suppress(ValueError):
+            return kind, base64.b64decode(text, validate=True)
+    return None
+
+
+def _guarded_file(kind: str, content: bytes, usual: str) -> bytes | None:
+    """A seller's own table is saved as it came, unless a spreadsheet would run or alter a cell."""
+    if kind not in _TEXT_TABLES:
+        return None
+    try:
+        text = content.decode()
+    except UnicodeDecodeError:
+        return None
+    separator = max(usual + ",;\t", key=text.partition("\n")[0].count)
+    rows = [cells for _, cells in split(text, separator, strict=False)]
+    safe = [[cell if is_plain_number(cell) else guarded(cell) for cell in row] for row in rows]
+    # A spreadsheet may split at another mark than the seller meant, unless the cells are quoted.
+    if safe == rows and not re.search(r'[,;\t]"?[=@+]', text) and separator == usual:
+        return content
+    return _written(safe, usual)
+
+
+def _has_objects(value: Json) -> bool:
+    return value.kind == "array" and any(one.kind == "object" for one in rawjson.children(value))
+
+
+def _rows(result: Json, suffix: str) -> bytes | None:
+    if result.kind != "array":
+        return None
+    items = list(rawjson.children(result))
+    if suffix in LINES:
+        return b"".join(item + b"\n" for item in items)
+    if suffix not in TABLES:
+        return None
+    kinds = {item.kind for item in items} - {"null"}  # null is an item that failed
+    if kinds == {"array"}:
+        lists = (rawjson.children(item) if item.kind == "array" else () for item in items)
+        return _written(([*map(_cell, cells)] for cells in lists), TABLES[suffix])
+    rows = [item.fields if kinds == {"object"} else {"value": item} for item in items]
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    table = [[*map(guarded, names)], *([_cell(row.get(name)) for name in names] for row in rows)]
+    return _written(table if names else [], TABLES[suffix])
+
+
+def _cell(value: Json | None) -> str:
+    if value is None or value.kind == "null":
+        return ""
+    if value.kind == "string":
+        return guarded(json.loads(value))
+    text = value.decode()
+    return text if value.kind != "number" or is_plain_number(text) else guarded(text)
+
+
+def _written(rows: Iterable[list[str]], separator: str) -> bytes:
+    """Excel takes a file for UTF-8 only if it starts with a BOM."""
+    out = io.StringIO()
+    csv.writer(out, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
+    return _encoded("\ufeff" + out.getvalue())
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # JSON may hold half a surrogate pair
+
+
+def _beside(path: Path, result: Json) -> Path:
+    """Nobody asked for this file, so it replaces none."""
+    names = (f"{path.name}{f'.{number}' if number > 1 else ''}.json" for number in count(1))
+    other = next(path.with_name(name) for name in names if not os.path.lexists(path.parent / name))
+    with other.open("xb") as file:
+        file.write(result + b"\n")
+    return other

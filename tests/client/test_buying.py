@@ -1,0 +1,117 @@
+"""Published workflows by name, --output and `pipeline sign`."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.client.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, listing, showing
+from tests.harness import proxy
+from tests.harness.caller import LOG
+
+NO_AGENT = proxy.replying(400, {"error": "No such agent.", "code": "unknown_agent"})
+
+
+@pytest.fixture
+def typed(command, service, monkeypatch, tmp_path):
+    monkeypatch.setenv("PIPELINE_URL", service.url)
+    monkeypatch.setenv("PIPELINE_PRIVATE_KEY", KEY)
+    monkeypatch.chdir(tmp_path)
+    return command
+
+
+def test_a_name_that_is_no_agent_buys_the_published_workflow(typed, service):
+    service.script(NO_AGENT, listing("price"), CHALLENGE, ACCEPTED, showing())
+    ran = typed("run", "Price", "--set", "symbol=ETH")
+    assert (ran.code, "refunded" in ran.out) == (0, True)
+    assert [seen.json for seen in service.paid] == [
+        {"workflow": "price", "payload": {"symbol": "ETH"}}
+    ]
+
+
+def test_a_published_workflow_is_quoted_by_name(typed, service):
+    service.script(NO_AGENT, listing("price"), QUOTED)
+    assert (typed("quote", "price").code, service.seen[-1].json["workflow"]) == (0, "price")
+
+
+@pytest.mark.parametrize(
+    ("names", "answer", "code"), [(["trace"], QUOTED, 0), (["price", "trace"], NO_AGENT, 2)]
+)
+def test_agents_cost_no_extra_request(typed, service, names, answer, code):
+    service.script(answer)
+    assert (typed("quote", *names).code, len(service.seen)) == (code, 1)
+
+
+@pytest.mark.parametrize(
+    ("listed", "hint"),
+    [
+        (listing("other"), ""),
+        (proxy.replying(404, {"error": "No route.", "code": "not_found"}), ""),
+        (listing("price"), ' Nor is it a published workflow. Did you mean "price"?'),
+    ],
+)
+def test_a_name_that_is_neither_is_refused_as_an_agent(typed, service, listed, hint):
+    service.script(NO_AGENT, listed)
+    ran = typed("run", "prise")
+    assert (ran.code, ran.err) == (2, f"Error: No such agent.{hint}\n")
+
+
+@pytest.mark.parametrize("words", [("run", "trace"), ("resume", "old"), ("status", "t")])
+def test_each_command_saves_the_result_and_keeps_json_output_clean(typed, service, tmp_path, words):
+    paying = [] if "status" in words else [CHALLENGE, ACCEPTED]
+    service.script(*paying, showing(final_output=[{"a": 1}]))
+    ran = typed(*words, "--output", "out.jsonl", "--json")
+    assert (ran.code, json.loads(ran.out)["task_id"]) == (0, "t")
+    assert (tmp_path / "out.jsonl").read_text() == '{"a":1}\n'
+
+
+@pytest.mark.parametrize("name", ["absent/out.csv", ".", "new/", "-", "x" * 300])
+def test_a_file_that_cannot_be_written_is_refused_before_paying(typed, service, name):
+    ran = typed("run", "trace", "--output", name)
+    assert (ran.code, ran.err.count("\n"), service.seen) == (2, 1, [])
+
+
+def test_a_task_with_no_result_leaves_files_as_they_were(typed, service, tmp_path):
+    (tmp_path / "old.csv").write_text("mine")
+    service.behave = showing("failed")
+    assert [typed("status", "t", "-o", name).code for name in ("old.csv", "new.csv")] == [4, 4]
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "mine"}
+
+
+def test_a_write_that_fails_after_paying_says_how_to_get_the_result(typed, service, tmp_path):
+    def accepted(seen, forward):
+        (tmp_path / "out.json").mkdir()
+        return ACCEPTED(seen, forward)
+
+    service.script(CHALLENGE, accepted, showing(final_output=1))
+    ran = typed("run", "trace", "-o", "out.json")
+    assert (ran.code, "pipeline status t --output FILE" in ran.err) == (5, True)
+
+
+def test_sign_prints_the_header_alone_and_sends_no_payment(typed, service):
+    service.script(CHALLENGE)
+    ran = typed("sign", "trace")
+    name, value = ran.out.split()
+    assert (ran.code, name, service.paid, "0.03" in ran.err) == (0, "PAYMENT-SIGNATURE:", [], True)
+    assert proxy.decode(value)["payload"]["authorization"]["value"] == "30000"
+
+
+def test_sign_prints_nothing_over_the_cap(typed, service):
+    service.script(CHALLENGE)
+    ran = typed("sign", "trace", "--max-price", "0.02")
+    assert (ran.code, ran.out, "--max-price 0.03" in ran.err) == (2, "", True)
+
+
+def test_curl_buys_one_task_with_a_signed_header(pipeline, api, caller, client, tmp_path):
+    (body := tmp_path / "b.json").write_text(
+        json.dumps({"pipeline": ["trace"], "payload": {"log": LOG}})
+    )
+    header = pipeline("sign", "-f", body).out.strip()
+    assert caller.spent == 0
+
+    curl = ["curl", "-q", "-sS", "--noproxy", "*", "-H", header, "--data-binary", f"@{body}"]
+    curl.append(f"{api.url}/entrypoints/pipeline/invoke")
+    first, again = (json.loads(subprocess.check_output(curl, timeout=60)) for _ in range(2))
+
+    assert client.wait(first["task_id"]).status == "completed"
+    assert (again["task_id"], caller.spent) == (first["task_id"], 30000)
