@@ -20,6 +20,11 @@ def typed(command, service, monkeypatch, tmp_path):
     return command
 
 
+def curl(url, header, body):
+    command = ["curl", "-q", "-sS", "--noproxy", "*", "-H", header, "--data-binary", body, url]
+    return json.loads(subprocess.check_output(command, timeout=60))
+
+
 def test_a_name_that_is_no_agent_buys_the_published_workflow(typed, service):
     service.script(NO_AGENT, listing("price"), CHALLENGE, ACCEPTED, showing())
     ran = typed("run", "Price", "--set", "symbol=ETH")
@@ -109,9 +114,37 @@ def test_curl_buys_one_task_with_a_signed_header(pipeline, api, caller, client, 
     header = pipeline("sign", "-f", body).out.strip()
     assert caller.spent == 0
 
-    curl = ["curl", "-q", "-sS", "--noproxy", "*", "-H", header, "--data-binary", f"@{body}"]
-    curl.append(f"{api.url}/entrypoints/pipeline/invoke")
-    first, again = (json.loads(subprocess.check_output(curl, timeout=60)) for _ in range(2))
+    url = f"{api.url}/entrypoints/pipeline/invoke"
+    first, again = (curl(url, header, f"@{body}") for _ in range(2))
 
     assert client.wait(first["task_id"]).status == "completed"
     assert (again["task_id"], caller.spent) == (first["task_id"], 30000)
+
+
+@pytest.mark.deep
+def test_a_published_workflow_takes_rows_by_name_and_is_paid_with_curl(
+    pipeline, rig, api, monkeypatch, tmp_path
+):
+    for name, value in rig.sandbox.emulator.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PIPELINE_STACK", rig.sandbox.stack.name)
+    monkeypatch.chdir(tmp_path)
+    step = {"id": "a", "agent": "feed-a", "for_each": "{{ payload.rows }}"}
+    step["input"] = {"symbol": "{{ item.symbol }}"}
+    offer = {"description": "Prices.", "inputs": {"type": "object"}}
+    offer["workflow"] = {"steps": [step], "output": "{{ a[].{price: price} }}"}
+    (tmp_path / "offer.json").write_text(json.dumps(offer))
+    (tmp_path / "rows.csv").write_text("symbol\r\nETH\r\nBTC\r\n", encoding="utf-16")
+    assert pipeline("workflows", "publish", "prices", "offer.json").code == 0
+    try:
+        ran = pipeline("run", "prices", "--set", "rows:=@rows.csv", "--output", "out.csv")
+        header = pipeline("sign", "prices", "--set", "rows:=@rows.csv").out.strip()
+        body = json.dumps({"rows": [{"symbol": "ETH"}, {"symbol": "BTC"}]})
+        bought = curl(f"{api.url}/entrypoints/prices/invoke", header, body)
+    finally:
+        pipeline("workflows", "remove", "prices")
+
+    assert (ran.code, ran.err) == (0, "")
+    header, *prices = (tmp_path / "out.csv").read_text(encoding="utf-8-sig").split()
+    assert (header, len(prices)) == ('"price"', 2)
+    assert pipeline("status", bought["task_id"], "--wait").code == 0
