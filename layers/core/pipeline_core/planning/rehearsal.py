@@ -65,8 +65,9 @@ def _try_call(
             break
         try:
             routes.append(route := script.route(index, item, choice.agent, earlier))
-            size += sum(map(len, route.known.values()))
-            messages.encode(script.agents[choice.agent], route.known, script.start)
+            known = route.known
+            size += sum(map(len, [*known, *known.values()]))
+            messages.encode(script.agents[choice.agent], known, script.start)
         except StepFailure as failure:
             which = "" if item is None else f"for item {item}, "
             which += f"for {choice.label}, " if choices[1:] else ""

@@ -56,10 +56,10 @@ class Scope:
 
     def withholding(self, names: Set[str]) -> "Scope":
         earlier = [
-            replace(old, output=_without(old.output, names)) if old.output else old
+            replace(old, output=old.output.without(names)) if old.output else old
             for old in self.earlier
         ]
-        return replace(self, payload=_without(self.payload, names), earlier=earlier)
+        return replace(self, payload=self.payload.without(names), earlier=earlier)
 
     def latest(self, agent_id: str) -> int | None:
         runs = [index for index, step in enumerate(self.earlier) if step.agent_id == agent_id]
@@ -116,12 +116,6 @@ class Scope:
             if name in (step.output.fields if step.output else step.agent.every_output or ()):
                 return self._output(index, [name, *path])
         return self.find(rawjson.pointer("payload", name, *path))
-
-
-def _without(value: Json, names: Set[str]) -> Json:
-    if not names or names.isdisjoint(value.fields):
-        return value
-    return rawjson.dump({name: item for name, item in value.fields.items() if name not in names})
 
 
 def _found(document: Json, path: list[str], origin: str) -> Found | None:

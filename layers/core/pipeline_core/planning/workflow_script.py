@@ -110,8 +110,7 @@ def place_of(workflow: Workflow, index: int) -> str:
 def _is_one_of(item: Json, step: EarlierStep) -> bool:
     if not (step.fans_out and step.output) or item.kind == "null":
         return False
-    outputs = list(rawjson.children(step.output))
-    return item in outputs or rawjson.canonical(item) in map(rawjson.canonical, outputs)
+    return rawjson.canonical(item) in step.output.canonical_items
 
 
 def _unknown(template: Template, values: dict[str, Json | None]) -> bool:

@@ -8,7 +8,7 @@ sliced and spliced.
 import json
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NoReturn
@@ -45,6 +45,21 @@ class Json(bytes):
         """An object's fields. Any other value has none."""
         parts = children(self) if self.kind == "object" else iter(())
         return {_DECODE(key.decode())[0]: value for key, value in zip(parts, parts, strict=True)}
+
+    def without(self, names: Set[str]) -> "Json":
+        if not names or names.isdisjoint(self.fields):
+            return self
+        if (key := frozenset(names)) not in self._trimmed:
+            self._trimmed[key] = dump({n: item for n, item in self.fields.items() if n not in key})
+        return self._trimmed[key]
+
+    @cached_property
+    def _trimmed(self) -> dict[frozenset[str], "Json"]:
+        return {}
+
+    @cached_property
+    def canonical_items(self) -> Set[bytes]:
+        return {canonical(item) for item in children(self)}
 
     def item(self, token: str) -> "Json | None":
         offsets, taken = self._items
