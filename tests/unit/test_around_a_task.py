@@ -225,3 +225,35 @@ def test_retry_after_puts_off_a_webhook(world):
 def test_a_410_ends_a_webhooks_attempts(world):
     times = delivery_times(world, HOOKED | {"callback_attempts": 10}, [reply(410)], [2, 10])
     assert (times, world.letters) == ([0], ["HTTP 410"])
+
+
+def test_a_price_does_not_confirm_a_guess_at_the_old_payload(world):
+    old = fail_at_c(world)
+    right, wrong = ({"resume": old, "payload": {"secret": guess}} for guess in (4242, 1111))
+    assert world.quote(right).json == world.quote(wrong).json
+
+    before, status = world.spent, world.run(right)
+    assert (reused(status), world.spent - before) == (["a", "b"], kept(1, 1000))
+
+
+def test_a_resume_that_a_fault_ends_before_its_payment_is_known_is_refunded_whole(world):
+    old = fail_at_c(world)
+    before, world.facilitator.instead = world.spent, lambda _: reply(502)
+    task_id = world.buy({"resume": old}).json["task_id"]
+    world.facilitator.instead = None
+    world.parts.finish(task_id)
+    world.token.move(world.facilitator.settlements[-1])
+    world.work()
+    assert (world.status(task_id)["error_code"], world.spent) == ("internal_error", before)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        flow(step("a", ["a", "b"], for_each=[1], max_items="9" * 4300)),
+        flow(step("a"), keep_seconds="9" * 4300),
+    ],
+)
+def test_a_huge_number_is_refused_in_a_short_sentence(world, body):
+    answer = world.post(body)
+    assert (answer.status, answer.json["error"].endswith("is too large.")) == (400, True)

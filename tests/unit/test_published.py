@@ -7,7 +7,7 @@ from jsonschema import validate
 
 from pipeline_core.api.published import post_published
 from pipeline_core.api.workflows import list_workflows
-from pipeline_core.protocol import rawjson
+from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.publication import parse_publication
 from tests.unit.parties import reply
@@ -168,3 +168,57 @@ def test_the_list_has_a_price_unless_the_payload_decides_it(world):
 def test_a_bad_name_or_file_cannot_be_published(world, name, changes, says):
     with pytest.raises(Rejection, match=says):
         publish(world, name, **changes)
+
+
+@pytest.mark.parametrize("named", [{}, {"workflow": "both"}])
+def test_a_resumes_new_payload_is_held_to_the_inputs_and_gets_their_defaults(world, named):
+    resume = {"resume": world.run(BY_NAME)["task_id"], **named}
+    assert world.post(resume | {"payload": {"n": "x", "k": 1}}).json["code"] == "invalid_payload"
+    assert world.run(resume | {"payload": {"n": 2}})["final_output"] == [2, "x"]
+
+
+def test_a_removed_workflow_can_be_finished_but_not_bought_for_a_new_payload(world):
+    resume = {"resume": world.run(BY_NAME)["task_id"]}
+    world.parts.publications.remove("both")
+    assert world.post(resume | {"payload": {"n": 2, "k": 1}}).status == 404
+    assert world.run(resume)["final_output"] == [1, "x"]
+
+
+def test_another_tasks_payload_is_held_to_the_inputs_once_its_payer_is_known(world):
+    unfit, fit = (
+        {"resume": world.run(flow(STEPS[0], payload=payload))["task_id"], "workflow": "both"}
+        for payload in ({"n": "x", "k": 1}, {"n": 1})
+    )
+    assert world.quote(unfit).json == world.quote(fit).json
+    before = world.spent
+    assert (world.buy(unfit).json.get("code"), world.spent) == ("invalid_payload", before)
+    assert world.run(fit)["final_output"] == [1, "x"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "status"),
+    [
+        ({"multipleOf": 0.01}, "0.07", 402),
+        ({"multipleOf": 0.01}, "0.075", 400),
+        ({"multipleOf": 0.01}, "1e999", 400),
+        ({"multipleOf": 0.01}, '"text"', 402),
+        ({"uniqueItems": True}, json.dumps([{"a": n} for n in range(500)]), 402),
+        ({"uniqueItems": True}, '[{"a":1,"b":2},{"b":2.0,"a":1}]', 400),
+        ({"uniqueItems": True}, "[1,true]", 402),
+        ({"uniqueItems": False}, "[1,1]", 402),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_inputs_compare_numbers_as_they_are_written(world, schema, value, status):
+    publish(world, inputs={"properties": {"n": schema}})
+    assert post(world, b'{"k": 1, "n": %s}' % value.encode()).status == status
+
+
+@pytest.mark.parametrize(("rules", "says"), [({}, "over 50 checks"), ({"maxItems": 9}, "too long")])
+def test_checking_a_payload_has_a_budget(world, monkeypatch, rules, says):
+    monkeypatch.setattr(limits, "SCHEMA_CHECKS", 50, raising=False)
+    rows = {**rules, "items": {"$ref": "#"}}
+    draft = "http://json-schema.org/draft-07/schema#"
+    publish(world, inputs={"$schema": draft, "type": "object", "properties": {"n": rows}})
+    answer = post(world, json.dumps({"k": 1, "n": [{}] * 30}).encode())
+    assert (answer.status, says in answer.json["error"]) == (400, True)

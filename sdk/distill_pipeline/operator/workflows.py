@@ -9,7 +9,6 @@ from pipeline_core.bootstrap import Parts
 from pipeline_core.payments.facilitator import SMALLEST_TRANSFER
 from pipeline_core.planning import pricing
 from pipeline_core.planning.registry import deployed_ids
-from pipeline_core.planning.schemas import fit_payload
 from pipeline_core.planning.scope import Scope
 from pipeline_core.planning.step_templates import StepTemplates
 from pipeline_core.planning.workflows import Counts, compile_workflow
@@ -96,8 +95,7 @@ def _quote_example(publication: Publication, quoter: Quoter) -> Quote | None:
     if publication.example is None:
         return None
     try:
-        payload = fit_payload(publication.example, publication.inputs)
-        request = InvokeRequest().model_copy(update={"payload": payload})
+        request = InvokeRequest().model_copy(update={"payload": publication.example})
         return quoter.quote_edition(request, publication)
     except Rejection as refusal:
         raise invalid(f"The example would be refused: {refusal}") from None

@@ -136,7 +136,8 @@ class Account(Stored):
         """What goes back to the caller, given the payments known so far."""
         if self.charge.status == "unpaid":
             return 0
-        if self.void or (not self.calls and self.stop and self.stop.code == INTERNAL_ERROR):
+        untried = not self.begun and all(call.reused for call in self.calls.values())
+        if self.void or (untried and self.stop and self.stop.code == INTERNAL_ERROR):
             return self.charge.amount  # money that landed with no task to show for it
         if self.fees:
             return max(0, self.charge.amount - self.cost - self.fees_due - self.payout_due)

@@ -4,17 +4,21 @@ jsonschema is slow to import, so only a request for such a workflow loads this m
 """
 
 import json
-from itertools import islice
+import math
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
+from itertools import count, islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError
+from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import bad_request, one_line
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import Rejection, bad_request, one_line
 from pipeline_core.protocol.rawjson import Json
 
 _ERRORS_WEIGHED = 20
@@ -33,22 +37,26 @@ def check_schema(inputs: Json) -> None:
         )
 
 
-def fit_payload(payload: Json, inputs: Json) -> Json:
-    """The payload, with the defaults of the fields that it leaves out. Raises `Rejection`."""
+def with_defaults(payload: Json, inputs: Json) -> Json:
     declared = inputs.fields.get("properties", Json(b"{}")).fields
     defaults = {n: s.fields["default"] for n, s in declared.items() if "default" in s.fields}
-    if defaults.keys() - payload.fields.keys():
-        payload = rawjson.dump({**defaults, **payload.fields})
-    schema = json.loads(inputs)
-    # With a registry of our own, a $ref is never fetched.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    missing = defaults.keys() - payload.fields.keys()
+    return rawjson.dump({**defaults, **payload.fields}) if missing else payload
+
+
+def check_payload(payload: Json, inputs: Json) -> None:
+    """Raises `Rejection`."""
+    value, errors = json.loads(payload, parse_int=_number, parse_float=_number), []
     try:
-        errors = validator.iter_errors(json.loads(payload, parse_int=_number))
-        error = best_match(islice(errors, _ERRORS_WEIGHED))
+        for found in islice(_validator(json.loads(inputs)).iter_errors(value), _ERRORS_WEIGHED):
+            errors.append(found)
     except Unresolvable:
         raise bad_request("invalid_schema", "inputs has a $ref that leads outside it.") from None
-    if error is None:
-        return payload
+    except Rejection:
+        if not errors:
+            raise
+    if (error := best_match(errors)) is None:
+        return
     reason = error.message
     if len(shown := repr(error.instance)) > 60:
         reason = reason.replace(shown, "it", 1)
@@ -56,5 +64,38 @@ def fit_payload(payload: Json, inputs: Json) -> Json:
     raise bad_request("invalid_payload", f"{one_line(message)}.")
 
 
-def _number(digits: str) -> Any:
-    return int(digits) if len(digits) < 300 else float(digits)  # int() refuses a very long one
+def _validator(schema: dict[str, Any]) -> Any:
+    draft, made = validator_for(schema, Draft202012Validator), count(1)
+    schema.pop("$schema", None)  # or a $ref to the root would go back to the library's keywords
+
+    def counted(check: Callable[..., Any], *arguments: Any) -> Any:
+        if next(made) > limits.SCHEMA_CHECKS:
+            work = f"over {limits.SCHEMA_CHECKS:,} checks against this workflow's inputs"
+            raise bad_request("invalid_payload", f"payload needs {work}. Send less at a time.")
+        return check(*arguments)
+
+    checks = {**draft.VALIDATORS, "multipleOf": _multiple_of, "uniqueItems": _unique_items}
+    keywords = {name: partial(counted, check) for name, check in checks.items()}
+    # With a registry of our own, a $ref is never fetched.
+    return extend(draft, keywords)(schema, registry=Registry())  # type: ignore[no-untyped-call]
+
+
+def _multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
+    """The library divides floats, and so refuses 0.07 as a multiple of 0.01."""
+    is_number = validator.is_type(value, "number")
+    if is_number and (math.isinf(value) or Fraction(str(value)) % Fraction(str(step))):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+
+def _unique_items(validator: Any, wanted: bool, value: Any, _: Any) -> Iterator[ValidationError]:
+    """The library compares every pair, which takes seconds for a few thousand rows."""
+    rows = value if wanted and validator.is_type(value, "array") else []
+    if len({json.dumps(row, sort_keys=True) for row in rows}) < len(rows):
+        yield ValidationError(f"{value!r} has non-unique elements")
+
+
+def _number(digits: str) -> float:
+    if len(digits) < 300 and digits.lstrip("-").isdecimal():  # int() refuses a very long one
+        return int(digits)
+    number = float(digits)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number

@@ -21,12 +21,15 @@ from pipeline_core.protocol.networks import ADDRESS_PATTERN
 from pipeline_core.protocol.rawjson import Json
 
 _MOST_STEPS_READ = 1000
+_MOST_DIGITS = 30
 _F = TypeVar("_F", bound="Form")
 
 
-def _not_a_flag(value: Any) -> Any:
+def _fit_for_a_count(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("must be a whole number")
+    if isinstance(value, str) and len(value.strip()) > _MOST_DIGITS:
+        raise ValueError("is too large")
     return value
 
 
@@ -42,7 +45,7 @@ Method = Annotated[
     BeforeValidator(lambda word: word.strip().upper() if isinstance(word, str) else word),
 ]
 Address = Annotated[str, StringConstraints(strip_whitespace=True, pattern=ADDRESS_PATTERN)]
-Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Whole = Annotated[int, BeforeValidator(_fit_for_a_count)]
 AnyJson = Annotated[InstanceOf[Json], WithJsonSchema({})]
 JsonObject = Annotated[InstanceOf[Json], WithJsonSchema({"type": "object"})]
 

@@ -27,6 +27,7 @@ WORKFLOW_BYTES = 1 * MB
 WORKFLOW_STEPS = 32
 PUBLICATION_BYTES = 200_000
 PUBLICATIONS = 100
+SCHEMA_CHECKS = 250_000  # of one keyword of a published workflow's inputs against one value
 CALLS = 100  # that a workflow could make, counting every fallback and every possible item
 TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
 DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls

@@ -18,6 +18,7 @@ from pipeline_core.planning.workflows import Counts, check_workflow, compile_wor
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
 from pipeline_core.protocol.publication import Publication
+from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.services.find_agents import FindAgents
 from pipeline_core.services.resume import Resume, Resumption
@@ -32,6 +33,7 @@ class Quote:
     price: Price
     routes: list[Route] = field(default_factory=list)  # one a step, once they have been checked
     resumption: Resumption | None = None
+    unchecked_inputs: Json | None = None  # a published workflow's, for a resumed task's payload
 
     @property
     def warnings(self) -> list[str]:
@@ -66,13 +68,20 @@ class Quoter:
         if publication:
             request = request.model_copy(update={"workflow": publication.workflow})
             edition = Edition(**{name: getattr(publication, name) for name in Edition.model_fields})
-        if request.resume is not None:
-            return self._quote_the_rest(self.resume(request), edition)
+        resumption = None if request.resume is None else self.resume(request)
+        if resumption and resumption.edition and resumption.counts is None:
+            # A new payload must fit the workflow's inputs, and only the latest version's are kept.
+            return self.quote_edition(request, self.publication(resumption.edition.name))
+        request, inputs = resumption.request if resumption else request, None
         if publication:
-            from pipeline_core.planning.schemas import fit_payload
+            from pipeline_core.planning.schemas import with_defaults
 
-            payload = fit_payload(request.payload, publication.inputs)
-            request = request.model_copy(update={"payload": payload})
+            inputs = publication.inputs
+            request = request.model_copy(update={"payload": with_defaults(request.payload, inputs)})
+        if resumption:
+            resumption = replace(resumption, request=request, edition=edition or resumption.edition)
+            return self._quote_the_rest(resumption, inputs)
+        _check_payload(request.payload, inputs)
         script = self._compile(request, edition)
         return self._checked(Quote(request, script, self._price(request, script, edition)))
 
@@ -81,6 +90,7 @@ class Quoter:
         if quote.resumption is None:
             return quote
         quote.resumption.check_payer(payer)
+        _check_payload(quote.request.payload, quote.unchecked_inputs)
         return self._checked(quote)
 
     def publication(self, name: str) -> Publication:
@@ -99,11 +109,15 @@ class Quoter:
             return self._price(request, self._compile(request, edition, {}), edition).amount
         return None
 
-    def _quote_the_rest(self, resumption: Resumption, edition: Edition | None) -> Quote:
-        request, edition = resumption.request, edition or resumption.edition
+    def _quote_the_rest(self, resumption: Resumption, inputs: Json | None) -> Quote:
+        request, edition = resumption.request, resumption.edition
+        if resumption.counts is None:  # the payload is the request's own
+            _check_payload(request.payload, inputs)
+            inputs = None
         script = self._compile(request, edition, resumption.counts)
         resumption = resumption.carried_into(script)
-        return Quote(request, script, self._price(request, script, edition), resumption=resumption)
+        price = self._price(request, script, edition)
+        return Quote(request, script, price, resumption=resumption, unchecked_inputs=inputs)
 
     def _compile(
         self, request: InvokeRequest, edition: Edition | None, counts: Counts | None = None
@@ -148,3 +162,10 @@ class Quoter:
             self.guard.check_url(url.strip())
         except Forbidden as forbidden:
             raise bad_request(code, f"{subject} {forbidden}.") from None
+
+
+def _check_payload(payload: Json, inputs: Json | None) -> None:
+    if inputs:
+        from pipeline_core.planning.schemas import check_payload
+
+        check_payload(payload, inputs)

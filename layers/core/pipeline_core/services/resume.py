@@ -28,7 +28,10 @@ class Resumption:
     carried: dict[str, Call] = field(default_factory=dict)  # by their keys in the old task
 
     def carried_into(self, script: Script) -> "Resumption":
+        """Unless a payload is to be compared: the price would tell anyone if it is the old one."""
         account = self.old.contents.task.account
+        if self.counts is None or self.edition not in (None, account.edition):
+            return self
         return replace(self, carried=carry_over(self.old.script, account, script))
 
     def check_payer(self, payer: str) -> None:
