@@ -6,6 +6,8 @@
     plan         turns the calls that were seen into scenarios that crash them
     switchboard  hears of each invocation and call, and says what is to happen to it
     audit        the money rules, checked against `evidence` from the chain and the tables
+    price        what a workflow should cost
+    simulated/   the same for workflows, without the sandbox and at every write
 
 `worker`, `wiretap` and `safeguards` run inside the functions, and `emulator/` inside the emulator.
 """

@@ -3,12 +3,13 @@
 from collections import Counter, defaultdict
 
 from distill_pipeline.sandbox.sandbox import WALLET_FUNDS
-from tests.crash import evidence
+from tests.crash import evidence, price
 from tests.crash.evidence import Movement
 from tests.harness.caller import ENDED
 
 PRICE, REFUND_FEE = 30_000, 2_000
 AGENT_PRICES = {"trace": 10_000, "forge": 20_000, "refine": 20_000, "shield": 5_000}
+AGENT_PRICES |= {"feed-a": 1000, "feed-b": 1000, "feed-c": 1000, "search": 2000, "scrape": 1000}
 
 
 class Audit:
@@ -46,45 +47,75 @@ class Audit:
         return [a for a in self._tasks(accounts) if a["charge"]["nonce"] in nonces]
 
     def _payment_rules(self, scenario):
-        charges, steps = self._charges(scenario), self._steps(scenario)
-        refunds = [moved.amount for moved in self._chain if moved.payee == scenario.payer]
-        tasks = self._tasks(self._accounts[scenario.payer])
-        paid = self.paid_tasks(scenario)
-        per_nonce = Counter(task["charge"]["nonce"] for task in tasks)
-        per_step = Counter(scenario.offered[step.nonce] for step in steps)
-        pins = [
-            (self._market.payees[agent].lower(), AGENT_PRICES[agent])
-            for agent in scenario.story.pipeline
-        ]
+        story, charges, steps = scenario.story, self._charges(scenario), self._steps(scenario)
+        refunds = [moved for moved in self._chain if moved.payee == scenario.payer]
+        per_nonce = Counter(
+            t["charge"]["nonce"] for t in self._tasks(self._accounts[scenario.payer])
+        )
+        per_call = Counter(scenario.offered[step.nonce] for step in steps)
+        # Only a facilitator that denies its own settlement may leave a charge with no task.
+        denied = "refuse after" in story.troubles.values()
+        honoured = {c.nonce for c in charges if c.nonce in per_nonce or not denied}
+        quoted = price.up_front(story.steps, AGENT_PRICES) if story.metered else PRICE
 
-        yield "a request is charged at most once", [c.amount for c in charges] in ([], [PRICE])
+        yield "a request is charged at most once", len(charges) <= 1 + bool(story.corrected)
+        yield "a charge is the quoted price", all(c.amount == quoted for c in charges[:1])
         yield "an authorization buys at most one task", set(per_nonce.values()) <= {1}
-        yield "a charge buys a task", len(paid) >= len(charges)
+        yield "a charge buys a task", honoured <= per_nonce.keys()
         refused = {answer.nonce for answer in scenario.answers if answer.code == 402}
-        yield "a payment that landed never gets a 402", not refused & {c.nonce for c in charges}
+        yield "a payment that landed never gets a 402", not refused & honoured
         sold = {(a.nonce, a.task_id) for a in scenario.answers if a.code == 200}
         yield "a payment always gets the same task", len(sold) == len(dict(sold))
-        yield "no agent is offered money without a charge", charges or not scenario.offered
-        yield "a step is paid at most once", set(per_step.values()) <= {1}
-        yield "a refund is paid at most once", len(refunds) <= 1
+        charged = {task["task_id"]: task["charge"]["nonce"] for task in self.paid_tasks(scenario)}
+        served = {task_id for task_id, *_ in (*scenario.sent, *scenario.offered.values())}
+        yield "no agent is called without a charge", served <= charged.keys()
+        yield "a step is paid at most once", set(per_call.values()) <= {1}
+        yield "a refund is paid at most once", len(refunds) <= len(charges)
         for step in steps:
-            in_order = charges and self._chain.index(charges[0]) < self._chain.index(step)
-            yield "nothing is spent before the charge", in_order
-            pinned = pins[scenario.offered[step.nonce]]
+            task_id, index, _, choice = scenario.offered[step.nonce]
+            earlier = {moved.nonce for moved in self._chain[: self._chain.index(step)]}
+            yield "nothing is spent before the charge", charged.get(task_id) in earlier
+            agent = (
+                price.agents_of(story.steps[index])[choice] if story.metered else story.steps[index]
+            )
+            pinned = self._market.payees[agent].lower(), AGENT_PRICES[agent]
             yield "a step pays its pinned payee and price", (step.payee, step.amount) == pinned
 
-        failed = any(task.get("outcome") in ("partial", "failed") for task in paid)
-        due = max(0, PRICE - self._cost(scenario) - REFUND_FEE) if failed else 0
-        yield "a refund is the price less settled steps and the fee", sum(refunds) == due
+        spent = scenario.caller.spent
+        yield from (self._metered_rules if story.metered else self._flat_rules)(scenario, spent)
         booked = _gain(scenario.payer, _booked(self._accounts[scenario.payer]))
-        yield "the ledger equals the caller's balance", -scenario.caller.spent == booked
+        yield "the ledger equals the caller's balance", -spent == booked
+
+    def _flat_rules(self, scenario, spent):
+        paid = self.paid_tasks(scenario)
+        failed = any(task.get("outcome") in ("partial", "failed") for task in paid)
+        kept = min(PRICE, self._cost(scenario) + REFUND_FEE) if failed else PRICE * bool(paid)
+        yield "a refund is the price less settled steps and the fee", spent == kept
+
+    def _metered_rules(self, scenario, spent):
+        collected = {scenario.offered[step.nonce]: step.amount for step in self._steps(scenario)}
+        tasks = [task["task_id"] for task in self.paid_tasks(scenario)]
+        amounts = price.may_keep(tasks, scenario.sent, collected, scenario.interrupted)
+        yield "the caller pays a workflow's price", spent in amounts
+        yield "the operator is never out of pocket", spent >= self._cost(scenario)
+        finished = {
+            (later, index)
+            for status in scenario.statuses
+            for later in tasks
+            for index, step in enumerate(status["steps"])
+            if later != status["task_id"] == scenario.resumed and step["status"] == "completed"
+        }
+        yield (
+            "a resume buys nothing that was finished",
+            not finished & {p[:2] for p in scenario.sent},
+        )
 
     def _ending_rules(self, scenario):
         for task in self.paid_tasks(scenario):
             task_id = task["task_id"]
             webhooks = self._webhooks[task_id]
             polls = [status for status in scenario.statuses if status["task_id"] == task_id]
-            endings = [_contract(s) for s in (*webhooks, *polls) if s["status"] in ENDED]
+            endings = [evidence.contract(s) for s in (*webhooks, *polls) if s["status"] in ENDED]
             sent = {"delivered": bool(webhooks), "dead": task_id in self._dead}
             yield "every paid task ends", task.get("outcome") == polls[-1]["status"]
             yield "every paid task's webhook is sent", sent.get(self._fates[task_id])
@@ -134,9 +165,3 @@ def _booked(accounts):
 def _gain(address, movements):
     received = sum(moved.amount for moved in movements if moved.payee == address)
     return received - sum(moved.amount for moved in movements if moved.payer == address)
-
-
-def _contract(status):
-    """A status without the payment fields, which alone may advance after the end."""
-    steps = [step | {"payment": None} for step in status["steps"]]
-    return status | {"steps": steps, "payment": None}

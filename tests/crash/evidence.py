@@ -97,3 +97,13 @@ def account_in(item):
     if kind == "B":
         document = zlib.decompress(b64decode(document) if isinstance(document, str) else document)
     return json.loads(document)
+
+
+def contract(status):
+    """A status without the payment fields, which alone may advance after the end."""
+
+    def unpaid(entry):
+        inner = {key: list(map(unpaid, entry[key])) for key in ("steps", "calls") if key in entry}
+        return entry | inner | {"payment": None}
+
+    return unpaid(status)

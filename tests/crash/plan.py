@@ -4,9 +4,9 @@ from tests.crash.scenario import Scenario
 
 
 def faults_for(call):
-    faults = ["stop before", "stop after"]
+    faults = ["stop before"]  # a read leaves no trace, so stopping after it would be the same
     if call.writes:
-        faults += ["lose the reply"]
+        faults += ["stop after", "lose the reply"]
     if call.writes or call.function == "invoke":  # a stale read there could charge twice
         faults += ["race"]
     if call.writes and call.to_aws:

@@ -6,7 +6,7 @@ import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from tests.harness.caller import eventually
+from tests.harness.caller import ENDED, eventually
 
 # Long enough to be accepted on a busy machine, and short enough to wait out.
 _VALID_SECONDS = 25
@@ -32,10 +32,13 @@ class Scenario:
         self.story, self.faults, self.resends = story, dict(faults), resends
         self.pending = dict(faults)
         self.calls = {}  # in the order that they were first made
-        self.offered = {}  # the nonce of each payment shown to an agent → its step's index
+        self.offered = {}  # the nonce of each payment shown to an agent → its purchase
+        self.sent, self.interrupted = set(), set()  # purchases
         self.answers = []
         self.statuses = []
-        self._after_the_task = threading.Lock()
+        self.canceled, self.resumed = False, None
+        self._request = story.request
+        self._after_the_task, self._in_a_strand = threading.Lock(), threading.Lock()
 
     def __str__(self):
         faults = "".join(f"; {fault} at {call}" for call, fault in self.faults.items())
@@ -57,16 +60,24 @@ class Scenario:
             self._sign()
         self._send()
 
+    def resume(self):
+        """If the caller knows of their task, and it has ended."""
+        task_id = next((answer.task_id for answer in self.answers if answer.task_id), None)
+        if task_id and self.read_status(task_id)["status"] in ENDED:
+            self.resumed, self._request = task_id, self.story.resuming(task_id)
+            self.buy()
+
     def read_status(self, task_id):
-        answer = eventually(lambda: (poll := self.caller.poll(task_id)).status_code < 500 and poll)
-        self.statuses.append(answer.raise_for_status().json())
+        self.statuses.append(_insist(self.caller.poll, task_id).raise_for_status().json())
+        return self.statuses[-1]
 
     def _sign(self):
-        self._payment = self.caller.sign(max_timeout_seconds=_VALID_SECONDS)
+        self._payment = self.caller.sign(self._request, max_timeout_seconds=_VALID_SECONDS)
 
     def _send(self):
-        headers = {"Idempotency-Key": "order-1"} if self.story.keyed else {}
-        answer = self.caller.post(self.story.request, self._payment, headers)
+        key = f"order-{self._request.get('resume', 1)}"
+        headers = {"Idempotency-Key": key} if self.story.keyed else {}
+        answer = self.caller.post(self._request, self._payment, headers)
         self._hear(answer.status_code, answer.text)
         return answer.status_code
 
@@ -76,12 +87,20 @@ class Scenario:
         self.answers.append(Answer(nonce, code, task_id))
 
     def turn(self, function):
-        """Books and webhook start together, and their calls would depend on which wrote first."""
-        queues = self.takes_turns and function in ("books", "webhook")
-        return self._after_the_task if queues else nullcontext()
+        """The calls of functions that start together would depend on which wrote first."""
+        turns = dict.fromkeys(("books", "webhook"), self._after_the_task)
+        turn = (turns | {"step": self._in_a_strand}).get(function)
+        return turn if turn and self.takes_turns else nullcontext()
 
     def meet(self, call, invocation):
         """The faults for one call, innermost first."""
+        if self.story.cancels and call.name.startswith("agent.pay") and not self.canceled:
+            self.canceled = True
+            route = f"cancel/{invocation.event['task_id']}"
+            _insist(self.caller.request, "POST", route).raise_for_status()
+        return self._faults_for(call, invocation)
+
+    def _faults_for(self, call, invocation):
         self.calls.setdefault(call)
         fault = self.pending.pop(call, None)
         if fault == "race":
@@ -108,9 +127,39 @@ class Scenario:
         while rival.is_alive() and not polling() and time.time() < deadline:
             rival.join(0.1)
         if name == "step":  # if the rival has ended the task, the loser must not change it
+            self.interrupted.add(invocation.purchase)
             self.read_status(event["task_id"])
 
     @property
     def watches_the_sweep(self):
         """Whether its task gets a sweep of its own, before the one that serves the whole batch."""
         return not self.faults or any(call.function == "sweep" for call in self.pending)
+
+
+class DeadHeat(Scenario):
+    """Two strands are held until both are about to record a result. One then meets `fault`."""
+
+    takes_turns = watches_the_sweep = False
+
+    def __init__(self, story, fault):
+        super().__init__(story)
+        self._fault, self._line = fault, threading.Barrier(2, timeout=60)
+        self._arrived = set()
+        self.retries = 0  # of a write that lost to the other strand's
+
+    def __str__(self):
+        return f"{self.story.name}, in a dead heat; {self._fault or 'no fault'}"
+
+    def _faults_for(self, call, invocation):
+        paid = any(made.name.startswith("agent.pay") for made in invocation.calls)
+        if not (paid and call.state and invocation.event["index"] < 2):
+            return []
+        if invocation.purchase in self._arrived:
+            self.retries += 1
+            return []
+        self._arrived.add(invocation.purchase)
+        return [self._fault] if self._line.wait() and self._fault else []
+
+
+def _insist(ask, *arguments):
+    return eventually(lambda: (answer := ask(*arguments)).status_code < 500 and answer)

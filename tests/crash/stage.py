@@ -27,6 +27,7 @@ FUNCTIONS = {
 _HERE = Path(__file__).parent
 _CALLERS = 4
 _AGENT_SECONDS = 10  # a refund waits for an unused authorization to expire, and so does the test
+_EXPIRY_SECONDS = 35  # by when every authorization has expired, and a block has shown it
 _PAST_RETENTION = 4 * 24 * 3600
 
 
@@ -49,7 +50,7 @@ class Stage:
         return list(self.switchboard.scenarios.values())
 
     def play(self, scenarios, sweeps=40):
-        """Buy, retry, recover, read each status, and let the callers' data be erased."""
+        """Buy, retry, resume, recover, read each status, and let the callers' data be erased."""
         # Mixed, so that the scenarios that mostly wait overlap with those that mostly work.
         scenarios = random.Random(0).sample(scenarios, len(scenarios))
         for scenario in scenarios:
@@ -57,6 +58,7 @@ class Stage:
         _together(scenarios, lambda scenario: scenario.buy())
         self._await_quiet()
         _together([s for s in scenarios if s.resends], lambda scenario: scenario.ask_again())
+        _together([s for s in scenarios if s.story.corrected], lambda scenario: scenario.resume())
         self._sweep_away(self.open_work, scenarios, GRACE_SECONDS, sweeps)
         _together(self._tasks(scenarios), lambda task: task[0].read_status(task[1]))
         if not self.open_work():
@@ -86,7 +88,8 @@ class Stage:
             self._await_quiet()
             if not leftovers():
                 return
-            time.sleep(min(number / 2, 2))  # what is left is waiting for an authorization to expire
+            if time.time() < self.switchboard.last_payment + _EXPIRY_SECONDS:
+                time.sleep(min(number / 2, 2))
             sweep()
         self._await_quiet()
 

@@ -5,6 +5,7 @@ import json
 import re
 import socketserver
 import threading
+import time
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -39,13 +40,19 @@ class Invocation:
     calls: Counter = field(default_factory=Counter)
 
     @property
+    def purchase(self):
+        """The call of a task that a step is making: (task id, step, item, fallback)."""
+        event = self.event
+        return event["task_id"], event["index"], event.get("item"), event.get("choice", 0)
+
+    @property
     def polling(self):
         """Whether it has made one call more often than a retry would."""
         return any(count > 3 for count in list(self.calls.values()))
 
 
 class Switchboard(socketserver.ThreadingTCPServer):
-    """A scenario is known by its payer. `bystander` rules on calls that belong to none."""
+    """A scenario is known by its payer. `bystander` rules on the sweeps that serve them all."""
 
     daemon_threads = True
     request_queue_size = 512
@@ -54,6 +61,7 @@ class Switchboard(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Line)
         self.scenarios, self.running = {}, {}
         self.payer_of_task = None
+        self.last_payment = 0  # when an authorization last went to an agent, or came from a caller
         self.bystander = lambda call: []
         self._ids = itertools.count()
         self._workers = defaultdict(lambda: threading.Semaphore(2))
@@ -78,10 +86,21 @@ class Switchboard(socketserver.ThreadingTCPServer):
         call = Call(invocation.function, **description)
         invocation.calls[call] += 1
         if invocation.scenario is None:
-            return self.bystander(call)
+            return self.bystander(call) if invocation.function == "sweep" else []
+        scenario = invocation.scenario
+        if nonce or call.name == "facilitator.verify":
+            self.last_payment = time.time()
         if nonce:
-            invocation.scenario.offered[nonce] = invocation.event["index"]
-        return invocation.scenario.meet(call, invocation)
+            scenario.offered[nonce] = invocation.purchase
+        faults = scenario.meet(call, invocation)
+        if call.name.startswith("agent.") and "stop before" not in faults:
+            scenario.sent.add(invocation.purchase)
+        return faults
+
+    def note_failure(self, number):
+        invocation = self.running[number]
+        if invocation.scenario and invocation.function == "step":
+            invocation.scenario.interrupted.add(invocation.purchase)
 
     def _payer(self, event):
         if header := event.get("headers", {}).get("payment-signature"):
@@ -95,10 +114,12 @@ class _Line(socketserver.StreamRequestHandler):
     def handle(self):
         message = json.loads(self.rfile.readline())
         if "event" not in message:
-            return self._say(self.server.rule(**message))
+            self._say(self.server.rule(**message))
+            return
         with self.server.admit(**message) as ticket:
             self._say(ticket)
-            return self.rfile.read()  # the emulator hangs up when the invocation ends
+            if self.rfile.read() == b"failed":  # the emulator hangs up when the invocation ends
+                self.server.note_failure(ticket["id"])
 
     def _say(self, answer):
         self.wfile.write(json.dumps(answer).encode() + b"\n")

@@ -7,17 +7,19 @@ import pytest
 
 from tests.crash.audit import Audit
 from tests.crash.plan import crash_new_calls, points
-from tests.crash.scenario import Scenario
+from tests.crash.scenario import DeadHeat, Scenario
 from tests.crash.stage import FUNCTIONS, open_stage
-from tests.crash.stories import STORIES
+from tests.crash.stories import MEETING, STORIES
 
 SECOND_CHANCES = 3
+IN_A_DEAD_HEAT = (None, "stop before", "stop after", "lose the reply", "repeat")
 
 
 @dataclass
 class Run:
     rehearsals: list[Scenario]
     crashes: list[Scenario]
+    heats: list[DeadHeat]
     audit: Audit
 
     @property
@@ -29,7 +31,8 @@ class Run:
 def run():
     with open_stage() as stage:
         rehearsals = [Scenario(story, resends=resends) for resends in (0, 1) for story in STORIES]
-        stage.play(rehearsals)
+        heats = [DeadHeat(MEETING, fault) for fault in IN_A_DEAD_HEAT]
+        stage.play(rehearsals + heats)
 
         crashes = crash_new_calls(rehearsals)
         stage.play(crashes)
@@ -44,7 +47,7 @@ def run():
                 stage.play(again + extra)
             crashes, extra = [s for s in crashes if not s.pending] + again, []
 
-        run = Run(rehearsals, crashes, Audit(stage))
+        run = Run(rehearsals, crashes, heats, Audit(stage))
         print("calls:", dict(Counter(call.function for call in run.calls)))
         print("faults:", dict(Counter(fault for s in crashes for fault in s.faults.values())))
         double = [scenario for scenario in stage.scenarios if len(scenario.faults) > 1]
@@ -56,7 +59,8 @@ def run():
 def test_each_story_ends_as_told_when_nothing_else_goes_wrong(run):
     for scenario in run.rehearsals:
         sold = scenario.answers[0].code < 300
-        ending = scenario.statuses[-1]["status"] if sold else None
+        last = scenario.answers[-1].task_id
+        ending = {s["task_id"]: s["status"] for s in scenario.statuses}[last] if sold else None
         assert ending == scenario.story.ending, scenario.story.name
 
 
@@ -75,6 +79,11 @@ def test_the_stories_reach_every_service_and_peer(run):
 def test_every_call_meets_every_fault_planned_for_it(run):
     assert {call for scenario in run.crashes for call in scenario.faults} == run.calls
     assert [str(scenario) for scenario in run.crashes if scenario.pending] == []
+
+
+def test_two_strands_that_finish_at_once_both_count(run):
+    assert run.heats[0].retries == 1
+    assert {heat.statuses[-1]["status"] for heat in run.heats} == {"completed"}
 
 
 def test_no_crash_breaks_a_money_rule(run):

@@ -1,14 +1,17 @@
-"""Three hundred tasks from concurrent callers, while one outside call in five goes wrong."""
+"""Lists and workflows from concurrent callers, while one outside call in five goes wrong."""
 
 import random
 from collections import Counter
+from dataclasses import replace
+from itertools import product
 
 from tests.crash.audit import Audit
 from tests.crash.scenario import Scenario
 from tests.crash.stage import open_stage
-from tests.crash.stories import LARGE, SMALL, Story
+from tests.crash.stories import LARGE, SMALL, WORKFLOWS, Story
+from tests.harness.caller import ENDED
 
-SEED, TASKS, FAULT_RATE = 402, 300, 0.2
+SEED, TASKS, FAULT_RATE = 402, 160, 0.2
 PIPELINES = [
     (["trace"], SMALL),
     (["shield"], SMALL),
@@ -45,11 +48,12 @@ class Stormy(Scenario):
     def __init__(self, number):
         dice = random.Random(f"{SEED} {number}")
         pipeline, payload = dice.choice(PIPELINES)
-        story = Story(f"task {number}", pipeline, payload=payload, keyed=dice.random() < 0.3)
+        story = dice.choice(WORKFLOWS) if number % 2 else Story("a list", pipeline, payload=payload)
+        story = replace(story, name=f"task {number}, {story.name}", keyed=dice.random() < 0.3)
         super().__init__(story, resends=dice.choice([0, 5, 5, 5]))
         self.weather = Weather(f"{SEED} {number}")
 
-    def meet(self, call, invocation):
+    def _faults_for(self, call, invocation):
         return self.weather(call)
 
 
@@ -58,12 +62,14 @@ def test_every_paid_task_ends_and_the_ledger_equals_the_chain():
     # After an RPC fault, an old task waits up to a minute to ask about its payment again.
     with open_stage(wait_scale=0.2) as stage:
         sweeps = stage.switchboard.bystander = Weather(SEED)  # recovery gets no better weather
-        stage.play(scenarios, sweeps=60)
+        stage.play(scenarios, sweeps=100)
         audit = Audit(stage)
 
     log = sweeps.log + [entry for scenario in scenarios for entry in scenario.weather.log]
     calls, faults = Counter(peer for peer, _ in log), Counter(peer for peer, hit in log if hit)
-    outcomes = Counter(task["outcome"] for s in scenarios for task in audit.paid_tasks(s))
+    outcomes = Counter(
+        (s.story.metered, task.get("outcome")) for s in scenarios for task in audit.paid_tasks(s)
+    )
     print(f"{faults.total()} of {calls.total()} calls faulted; paid tasks: {dict(outcomes)}")
 
     assert not audit.breaches, audit.report()
@@ -71,4 +77,6 @@ def test_every_paid_task_ends_and_the_ledger_equals_the_chain():
     for peer in ("agent", "facilitator", "rpc", "webhook", "dynamodb"):
         assert abs(faults[peer] / calls[peer] - FAULT_RATE) < 0.08, peer
     assert outcomes.total() > TASKS / 2
-    assert outcomes.keys() == {"completed", "partial", "failed"}
+    assert outcomes.keys() == set(product((False, True), ENDED))
+    assert any(scenario.canceled for scenario in scenarios)
+    assert any(len(audit.paid_tasks(scenario)) == 2 for scenario in scenarios)  # a resume

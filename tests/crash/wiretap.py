@@ -18,7 +18,7 @@ from botocore.exceptions import ClientError, ReadTimeoutError
 from tests.crash.evidence import account_in
 
 # Anything that is not known to be harmless counts as a write.
-_AWS_READS = ("BatchGet", "Describe", "Get", "Head", "List", "Query", "Sign")
+AWS_READS = ("BatchGet", "Describe", "Get", "Head", "List", "Query", "Sign")
 _HTTP_READS = ("rpc.", "facilitator.verify", "agent.ask", "web.download")
 
 
@@ -51,7 +51,7 @@ def install():
     def tapped_aws(client, operation, parameters):
         call = {
             "name": f"{client.meta.service_model.service_name}.{operation}",
-            "writes": not operation.startswith(_AWS_READS),
+            "writes": not operation.startswith(AWS_READS),
             "state": _state_written(parameters),
         }
 
@@ -99,7 +99,7 @@ def _place(call, send, broken_line):
 
 
 def _suffer(fault, send, broken_line, invocation):
-    if fault in ("stop after", "repeat", "lose the reply", "fail after"):
+    if fault in ("stop after", "repeat", "lose the reply", "fail after", "refuse after"):
         with suppress(ClientError, type(broken_line)):
             send()
     match fault:
@@ -112,7 +112,7 @@ def _suffer(fault, send, broken_line, invocation):
             raise broken_line
         case "fail before" | "fail after":
             return httpcore.Response(503, content=b"{}")
-        case "refuse":
+        case "refuse" | "refuse after":
             refusal = {"success": False, "errorReason": "insufficient_funds"}
             return httpcore.Response(400, content=json.dumps(refusal).encode())
     raise ValueError(fault)
@@ -150,5 +150,6 @@ def _identify(request):
         return "webhook.deliver", None
     if "payment-signature" in headers:
         payment = json.loads(base64.b64decode(headers["payment-signature"]))
-        return f"agent.pay {path.split('/')[-2]}", payment["payload"]["authorization"]["nonce"]
-    return "web.download" if request.method == b"GET" else "agent.ask", None
+        agent = path.partition("?")[0].split("/")[-2] or "sample"
+        return f"agent.pay {agent}", payment["payload"]["authorization"]["nonce"]
+    return "web.download" if "downloading:" in _site() else "agent.ask", None

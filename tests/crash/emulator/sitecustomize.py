@@ -17,7 +17,8 @@ def queue_at_the_switchboard(execute):
             line.sendall(json.dumps({"function": name, "event": event}).encode() + b"\n")
             ticket = json.loads(replies.readline())
             result = execute(function, event | {"ticket": ticket}, request_id)
-        failed = isinstance(result["body"], dict) and "errorType" in result["body"]
+            failed = isinstance(result["body"], dict) and "errorType" in result["body"]
+            line.sendall(b"failed" if failed else b"")
         return result | {"error": True} if failed else result
 
     return queued

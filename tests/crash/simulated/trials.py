@@ -1,0 +1,55 @@
+"""The series of runs that a story is put through."""
+
+import os
+import random
+
+from tests.crash.simulated.audit import run
+from tests.crash.simulated.cloud import IN_EXECUTIONS, SEQUELS, Fault
+
+_ORDERS, _STORMS, _FAULT_RATE = 6, 12, 0.1
+_DEATHS = ("stop before", "stop after")
+_ANY_FAULT = [Fault(what, sequel) for what in _DEATHS for sequel in (*SEQUELS, *["retried"] * 4)]
+_ANY_FAULT += [Fault("race")] * 4 + [Fault("cancel")]
+
+
+def step_aside():
+    """A process that runs trials takes only spare time, and keeps its log out of other tests'."""
+    os.nice(3)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def at_each_write(story):
+    writes = run(story, 0, {}).writes
+    faults = [(n, fault) for n, write in enumerate(writes) for fault in _faults_at(*write)]
+    if story.corrected:  # all that its first task can pass on is what a death leaves unfinished
+        resumed = writes.index(writes[0], 1)
+        faults = [(n, f) for n, f in faults if n >= resumed or f == Fault("stop after", "lost")]
+    runs = []
+    for number, fault in faults:
+        runs.append(one := run(story, 0, {number: fault}))
+        assert one.writes[: number + 1] == writes[: number + 1], f"{one.name} missed its write"
+    return runs
+
+
+def in_many_orders(story):
+    return [run(story, seed, {}) for seed in range(_ORDERS)]
+
+
+def in_storms(story):
+    return [run(story, seed, _storm(f"{story} {seed}")) for seed in range(_STORMS)]
+
+
+def _faults_at(function, name):
+    # Once a task has ended, the sweep's reminder is the same as a retry.
+    sequels = ("lost",) if function in ("books", "webhook", "sweep") else ("retried", "lost")
+    faults = [Fault(what, sequel) for what in _DEATHS for sequel in sequels]
+    if function in IN_EXECUTIONS:
+        faults.append(Fault("race"))
+        if name == "account":  # only this is read by a cancel, or by the end of a dead strand
+            faults += [Fault("cancel"), Fault("stop after", "caught")]
+    return faults
+
+
+def _storm(seed):
+    dice = random.Random(seed)
+    return {n: dice.choice(_ANY_FAULT) for n in range(200) if dice.random() < _FAULT_RATE}

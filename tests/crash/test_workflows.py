@@ -1,0 +1,60 @@
+"""Workflows on a fake clock: a process dies at each write, and strands run in many orders."""
+
+import secrets
+from functools import partial
+
+import pytest
+
+from pipeline_core.domain.account import Fees
+from pipeline_core.services import make_call
+from tests.crash.simulated.audit import run
+from tests.crash.simulated.cloud import Fault
+from tests.crash.simulated.stories import FAN_OUT, STORIES, WIDE
+from tests.crash.simulated.trials import at_each_write, in_many_orders, in_storms
+
+
+def tried(series, stories):
+    return pytest.mark.parametrize(
+        "trial", [pytest.param(partial(series, story), id=story.name) for story in stories]
+    )
+
+
+def hold_to_the_rules(runs):
+    assert runs
+    if breaches := [f"{one.broken}: {one.name}" for one in runs if one.broken]:
+        pytest.fail("\n".join(breaches), pytrace=False)
+
+
+@tried(at_each_write, STORIES)
+def test_a_fault_at_any_write_breaks_no_money_rule(runs):
+    hold_to_the_rules(runs)
+
+
+@tried(in_many_orders, [*STORIES, WIDE])
+def test_the_order_of_strands_changes_neither_the_result_nor_the_price(runs, trial):
+    hold_to_the_rules(runs)
+    assert {one.spent for one in runs} == {trial.args[0].costs}
+
+
+@tried(in_storms, [*STORIES, WIDE])
+def test_many_faults_in_any_order_break_no_money_rule(runs):
+    hold_to_the_rules(runs)
+
+
+def test_strands_that_finish_at_once_all_count():
+    wide = run(WIDE, 0, {})
+    assert wide.collisions > 2
+    assert not wide.broken
+
+
+def test_the_audit_notices_a_call_that_pays_twice(monkeypatch):
+    monkeypatch.setattr(make_call, "derive_nonce", lambda *_: "0x" + secrets.token_hex(32))
+    storing = run(FAN_OUT, 0, {}).writes.index(("step", "result"))
+    assert "no call is paid twice" in run(FAN_OUT, 0, {storing: Fault("stop before")}).broken
+
+
+def test_the_audit_notices_one_fee_too_many_or_too_few(monkeypatch):
+    honest = Fees.for_calls
+    for error in (1, -1):
+        monkeypatch.setattr(Fees, "for_calls", lambda fees, n, by=error: honest(fees, n + by))
+        assert "the caller pays a workflow's price" in run(FAN_OUT, 0, {}).broken
