@@ -176,6 +176,11 @@ Parameters:
     MaxLength: 300
 
   # Identity
+  Console:
+    Type: String
+    Description: Whether the API's own URL opens the console, where people build, pay for and watch workflows.
+    Default: "true"
+    AllowedValues: ["true", "false"]
   PublicUrl:
     Type: String
     Description: The URL that callers use, if you put a custom domain in front of the API.
@@ -585,6 +590,7 @@ Resources:
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
           OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
+          CONSOLE: !Ref Console
           CATALOG_BUCKET: !Ref CatalogBucket
       Policies: # to know its own wallet, to price a resume, and to read the catalog
         - Statement:

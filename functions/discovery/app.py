@@ -1,11 +1,13 @@
-"""Quotes, the discovery documents, and the answer to any route that doesn't exist."""
+"""Quotes, the discovery documents, the console, and the answer to any route that doesn't exist."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from pipeline_core import __version__
 from pipeline_core.api import identity
 from pipeline_core.api.catalog import SEARCH_PARAMETERS, get_agents, list_agents
+from pipeline_core.api.console import GetConsole
 from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
 from pipeline_core.api.openapi import openapi_document, with_workflows
 from pipeline_core.api.quote import post_quote
@@ -30,6 +32,7 @@ listings: dict[str, Callable[[list[ListedWorkflow]], object]] = {
     "/openapi.json": partial(with_workflows, openapi),
     "/.well-known/x402": partial(identity.x402_listing, settings),
 }
+console = GetConsole(Path(__file__).with_name("console"), settings.public_url, parts.blobs.link)
 api = Api()
 handler = api.handle
 
@@ -56,4 +59,6 @@ def everything_else(_: Exception) -> Answer:
         return answer(200, documents[path], BRIEFLY_CACHED)
     if method in ("GET", "HEAD") and path in listings:
         return answer(200, listings[path](list_workflows(quoter)), BRIEFLY_CACHED)
+    if method in ("GET", "HEAD") and path in ("", "/") and settings.console:
+        return console()
     return unrouted(path, openapi["paths"] | {"/entrypoints/{name}/invoke": ["post"]})

@@ -157,6 +157,9 @@ def _instructions(sandbox: "Sandbox") -> str:
     return f"""\
 # The sandbox is ready. Ctrl-C stops it.
 
+# To build and run a workflow in your browser, with a test wallet:
+#   {sandbox.console_url}
+
 # To call it from another terminal, as a buyer with 1,000 play USDC:
 unset PIPELINE_KEYSTORE
 {_exports(caller)}

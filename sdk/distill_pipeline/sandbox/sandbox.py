@@ -36,9 +36,16 @@ class Sandbox:
     def emulator(self) -> Emulator:
         return self.stack.emulator
 
+    @property
+    def console_url(self) -> str:
+        """Opens the console with the buyer's key as its test wallet."""
+        port = urlsplit(self.market.wallet_url).port
+        return f"{self.api_url}/#wallet={port}.{self.buyer_key}"
+
     def info(self) -> dict[str, Any]:
         return {
             "api_url": self.api_url,
+            "console_url": self.console_url,
             "rpc_url": self.market.rpc_url,
             "facilitator_url": self.market.facilitator_url,
             "aws_endpoint_url": self.emulator.url,

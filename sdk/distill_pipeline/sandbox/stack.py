@@ -125,7 +125,7 @@ def _files(folder: Path, prefix: str) -> dict[str, bytes]:
     return {
         prefix + path.relative_to(folder).as_posix(): path.read_bytes()
         for path in sorted(folder.rglob("*"))
-        if path.suffix in (".py", ".json")
+        if path.suffix in (".py", ".json", ".html", ".css", ".js")
     }
 
 

@@ -29,6 +29,7 @@ class Settings(Tariff):
     task_ttl_seconds: int
     max_keep_seconds: int = 0
     open_sellers: bool = False
+    console: bool = False
 
     tasks_table: str
     ledger_table: str

@@ -14,6 +14,7 @@ from .paywall import payee_of
 from .samples import SAMPLES, samples_app
 from .server import serve
 from .stand_ins import STAND_INS
+from .wallet import wallet_app
 from .web import web_app
 
 AGENT_IDS = (*sorted(kind.id for kind in STAND_INS), *(kind.id for kind in SAMPLES))
@@ -26,6 +27,7 @@ class Market:
     agents: dict[str, str]  # agent id -> invoke URL
     payees: dict[str, str]  # agent id -> the address that it is paid at
     web_url: str
+    wallet_url: str
     inbox: Inbox
     _chain: Chain = field(repr=False)
 
@@ -57,6 +59,7 @@ def open_market(
             agents=urls | {sample.id: samples_url + sample.path for sample in samples},
             payees={agent_id: payee_of(agent_id) for agent_id in AGENT_IDS},
             web_url=servers.enter_context(serve(web_app(inbox))),
+            wallet_url=servers.enter_context(serve(wallet_app(chain))),
             inbox=inbox,
             _chain=chain,
         )

@@ -26,7 +26,7 @@ class RpcError(Exception):
 
 
 def node_app(chain: Chain) -> Flask:
-    app, node = json_app(__name__), _Node(chain)
+    app, node = json_app(__name__), Node(chain)
 
     @app.post("/")
     def rpc() -> Json | list[Json]:
@@ -50,7 +50,7 @@ def logs_of(mined: Mined) -> list[Json]:
     ]
 
 
-class _Node:
+class Node:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self._methods: dict[str, Callable[..., object]] = {

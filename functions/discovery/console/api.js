@@ -1,0 +1,79 @@
+// The public API, at whatever address this page was served from.
+
+import { parse } from "./json.js";
+
+const STATUS_FIELDS =
+  "task_id,status,pipeline,steps,error,error_code,failed_step,final_output," +
+  "started_at,completed_at,warnings,payment"; // not `accumulated`, which repeats the outputs
+
+export const baseUrl = () => location.origin + location.pathname.replace(/\/+$/, "");
+
+/** An answer other than a success. Its `status` is 0 if none came. */
+export class ApiError extends Error {
+  /** @param {number} status @param {Json} body */
+  constructor(status, body) {
+    const unexplained = status
+      ? `The service answered with HTTP ${status}. Try again in a moment.`
+      : "The service can't be reached. Check your connection.";
+    super(body?.error ?? unexplained);
+    this.status = status;
+    this.body = body ?? {};
+  }
+
+  /** Whether the same request may fare better later. */
+  get passing() {
+    return this.status === 0 || this.status === 429 || this.status >= 500;
+  }
+}
+
+/** @param {string} path @param {RequestInit} [options] @returns {Promise<Json>} */
+async function call(path, options) {
+  let response;
+  let body;
+  try {
+    response = await fetch(`${baseUrl()}/entrypoints/pipeline/${path}`, options);
+    body = parse(await response.text());
+  } catch {
+    throw new ApiError(response && !response.ok ? response.status : 0, null);
+  }
+  if (!response.ok) throw new ApiError(response.status, body);
+  return body;
+}
+
+/** @param {string} path @param {string} body @param {Record<string, string>} [headers] */
+const post = (path, body, headers) =>
+  call(path, { method: "POST", body, headers: { "Content-Type": "application/json", ...headers } });
+
+/** @param {Record<string, string>} [search] @returns {Promise<Catalog>} */
+export const agents = (search) => call(search ? `agents?${new URLSearchParams(search)}` : "agents");
+
+/** @returns {Promise<Published[]>} */
+export const workflows = async () => (await call("workflows")).workflows;
+
+/** @param {string} body @returns {Promise<Quote>} */
+export const quote = (body) => post("quote", body);
+
+/** @param {string} body @returns {Promise<Terms[]>} what an unpaid invoke is told to pay */
+export async function terms(body) {
+  try {
+    await post("invoke", body);
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 402) return error.body.accepts;
+    throw error;
+  }
+  return [];
+}
+
+/** @param {Order} order @returns {Promise<{task_id: string}>} */
+export const invoke = ({ body, signature, key }) =>
+  post("invoke", body, { "PAYMENT-SIGNATURE": signature, "Idempotency-Key": key });
+
+/** @param {string} id @param {AbortSignal} signal @returns {Promise<Status>} */
+export const status = (id, signal, fields = STATUS_FIELDS) =>
+  call(`status/${encodeURIComponent(id)}?fields=${fields}`, { signal });
+
+/** @param {string} id */
+export const cancel = (id) => post(`cancel/${encodeURIComponent(id)}?fields=status`, "");
+
+/** @param {number} ms @returns {Promise<void>} */
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

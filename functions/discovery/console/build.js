@@ -1,0 +1,287 @@
+// The Build page: the draft's graph, its editors, and a quote that follows every change.
+
+import { pickAgent } from "./agent-search.js";
+import * as api from "./api.js";
+import { learnAgents } from "./catalog.js";
+import { checkOut } from "./checkout.js";
+import { debounced, fill, h, refill } from "./dom.js";
+import { draft } from "./draft.js";
+import { counted, decimal, messageOf, usdc } from "./format.js";
+import { graph } from "./graph.js";
+import { compact, isObject } from "./json.js";
+import { codePanel, formPanel, jsonPanel, rehearsalPanel } from "./panels.js";
+import { button, card, facts, icon, notice, tabs } from "./widgets.js";
+import { agentsOf, locate, planOf, stepsOf } from "./workflow.js";
+
+const TABS = ["Form", "JSON", "Rehearse", "Code"];
+let tab = "Form";
+
+/** @type {View} */
+export const buildPage = (signal) => new Builder(signal).element;
+
+class Builder {
+  /** @type {Quote | null} the latest, which is of an older text while `stale` */
+  quote = null;
+  /** @type {(ReturnType<typeof locate> & {passing: boolean}) | null} */
+  problem = null;
+  stale = true;
+  asked = 0;
+  banners = h("div", "stack");
+  tabs = h("header");
+  flagged = h("div");
+  panel = h("div", { role: "tabpanel" });
+  bill = h("div", { class: "stack", "aria-live": "polite" });
+  title = h("input", {
+    class: "title",
+    "aria-label": "Name",
+    maxlength: 80,
+    oninput: () => draft.write({ title: this.title.value }),
+  });
+  run = button([icon("play"), "Review and run"], () => this.checkOut(), "primary large");
+
+  /** @param {AbortSignal} signal */
+  constructor(signal) {
+    this.signal = signal;
+    this.quoteSoon = debounced(() => this.ask(), 300, signal);
+    this.graph = graph((place) => this.select(place), signal);
+    this.element = h(
+      "div",
+      "stack",
+      h("h1", "unseen", "Build"),
+      h("div", "row", this.title, this.addButton("")),
+      this.banners,
+      h("div", "card", this.graph.element),
+      h(
+        "div",
+        "columns",
+        h(
+          "section",
+          { class: "card", "aria-label": "Editor" },
+          this.tabs,
+          h("div", "body stack", this.flagged, this.panel),
+        ),
+        h(
+          "div",
+          "sticky",
+          card(
+            "Quote",
+            h("small", "", "Free, as you type"),
+            h("div", "body stack", this.bill, this.run),
+          ),
+        ),
+      ),
+    );
+    this.showEditor();
+    this.show();
+    this.ask();
+  }
+
+  /** @param {string} kind */
+  addButton(kind) {
+    const add = () =>
+      pickAgent("Add a step", (agent) => {
+        draft.add(agent);
+        if (tab !== "JSON") tab = "Form";
+        this.reshaped();
+      });
+    return button([icon("plus"), "Add step"], add, kind);
+  }
+
+  typed = () => {
+    this.stale = true;
+    this.asked++;
+    this.show();
+    this.quoteSoon();
+  };
+
+  reshaped = () => {
+    this.problem = null;
+    this.showEditor();
+    this.typed();
+  };
+
+  /** @param {import("./draft.js").Place} place */
+  select(place) {
+    draft.selected = place;
+    tab = "Form";
+    this.showEditor();
+    this.show();
+  }
+
+  async ask() {
+    const mine = ++this.asked;
+    let [quote, problem] = /** @type {[Quote | null, Builder["problem"]]} */ ([null, null]);
+    try {
+      if (draft.request && stepsOf(draft.request)?.length !== 0)
+        quote = await api.quote(compact(draft.request));
+    } catch (error) {
+      problem = {
+        ...locate(messageOf(error)),
+        passing: error instanceof api.ApiError && error.passing,
+      };
+    }
+    if (mine !== this.asked || this.signal.aborted) return;
+    Object.assign(this, { quote, problem, stale: false });
+    this.show();
+    const learnt = await learnAgents(quote?.steps.map((step) => step.agent) ?? []);
+    if ((learnt || tab === "Code") && !this.panel.contains(document.activeElement))
+      this.showPanel();
+  }
+
+  checkOut() {
+    // A box that holds a mistake has not reached the draft, and what is seen must be what is bought.
+    const boxes = [...this.panel.querySelectorAll("textarea")];
+    if (!this.quote || !boxes.every((box) => box.reportValidity())) return;
+    checkOut(draft.request, draft.written.title.trim() || "Untitled workflow");
+  }
+
+  showEditor() {
+    this.title.value = draft.written.title;
+    fill(
+      this.tabs,
+      tabs("Editor", TABS, tab, (name) => {
+        tab = name;
+        this.showPanel();
+        this.show();
+      }),
+    );
+    this.showPanel();
+  }
+
+  showPanel() {
+    const last = (stepsOf(draft.request)?.length ?? Number.POSITIVE_INFINITY) - 1;
+    if (typeof draft.selected === "number")
+      draft.selected = Math.max(0, Math.min(draft.selected, last));
+    this.panel.ariaLabel = tab;
+    if (tab === "Form") fill(this.panel, formPanel(this, this.addButton("primary")));
+    else if (tab === "JSON") fill(this.panel, jsonPanel(this));
+    else if (tab === "Rehearse") fill(this.panel, rehearsalPanel());
+    else fill(this.panel, codePanel(this.quote?.price));
+    this.showOrigins();
+  }
+
+  /** An empty input says where its value will come from. */
+  showOrigins() {
+    const origins = new Map(
+      Object.entries(this.quote?.steps[Number(draft.selected)]?.inputs ?? {}),
+    );
+    for (const box of this.panel.querySelectorAll("textarea[data-input]")) {
+      const origin = origins.get(box.getAttribute("data-input") ?? "");
+      box.setAttribute("placeholder", origin ? `Filled from ${origin}` : "");
+    }
+  }
+
+  show() {
+    const { quote, problem, stale } = this;
+    const own = tab === "Form" && problem?.place === draft.selected ? problem.text : "";
+    const flagged = tab === "JSON" ? draft.error : own;
+    refill(this.flagged, flagged, () => flagged && notice("error", flagged));
+    refill(this.banners, [draft.replaced?.title, draft.saved, draft.request?.resume], () =>
+      this.notices(),
+    );
+    refill(this.bill, [quote, problem, draft.error, stale && !quote], () => this.statement());
+    this.bill.ariaBusy = String(stale);
+    this.run.disabled = !quote || !draft.request;
+    this.showOrigins();
+    if (draft.request) this.graph.show(this.picture());
+  }
+
+  notices() {
+    const undo = () => {
+      draft.undo();
+      this.reshaped();
+    };
+    const afresh = () => {
+      draft.edit((request) => delete request.resume);
+      this.reshaped();
+    };
+    return [
+      draft.replaced &&
+        notice(
+          "info",
+          `This replaced your draft “${draft.replaced.title}”.`,
+          button("Bring it back", undo, "link"),
+        ),
+      !draft.saved &&
+        notice("warning", "This browser can't store the draft, so a reload will lose it."),
+      draft.request?.resume &&
+        notice(
+          "info",
+          "This resumes a task. Its finished calls are reused for free.",
+          button("Run it all afresh", afresh, "link"),
+        ),
+    ];
+  }
+
+  /** @returns {import("./graph.js").Picture} */
+  picture() {
+    const { quote, problem } = this;
+    const written = stepsOf(draft.request);
+    const guessed = planOf(written ?? []);
+    const agrees =
+      quote &&
+      (!written ||
+        compact(quote.steps.map(({ id }) => id)) === compact(guessed.map(({ id }) => id)));
+    /** @param {import("./draft.js").Place} place */
+    const flag = (place) =>
+      problem?.place === place ? { state: "failed", note: "needs a fix" } : {};
+    const steps = (agrees ? quote.steps : guessed).map(({ id, agent, needs }, index) => {
+      const step = written?.[index];
+      const tags = [
+        step?.if !== undefined && "if",
+        step?.for_each && "each",
+        agentsOf(step).length > 1 && "fallback",
+        step?.optional && "optional",
+      ];
+      const note = agrees ? decimal(quote.steps[index].cost) : "";
+      return { id, agent, needs, note, tags: tags.filter(Boolean), ...flag(index) };
+    });
+    /** @param {Json} value @param {string} otherwise */
+    const keys = (value, otherwise) =>
+      (isObject(value) && Object.keys(value).slice(0, 8).join(", ")) || otherwise;
+    const output = draft.request.workflow?.output;
+    const ends = {
+      payload: { note: keys(draft.request.payload, "empty"), ...flag("payload") },
+      output: {
+        note: keys(output, output || !written ? "" : "the last output"),
+        ...flag("output"),
+      },
+    };
+    return { steps, ends, selected: tab === "Form" ? draft.selected : null };
+  }
+
+  statement() {
+    const { quote, problem } = this;
+    if (draft.error) return h("p", "muted", "There is no price until the JSON is valid.");
+    if (problem) {
+      const { place, text, passing } = problem;
+      const name =
+        typeof place === "number"
+          ? `step ${planOf(stepsOf(draft.request) ?? [])[place]?.id ?? place + 1}`
+          : `the ${place}`;
+      const go = place !== null && button(`Go to ${name}`, () => this.select(place), "link");
+      return notice("error", text, passing ? button("Try again", () => this.ask(), "link") : go);
+    }
+    if (!quote)
+      return h(
+        "p",
+        "muted",
+        this.stale ? "Working out the price…" : "Add a step to see its price.",
+      );
+    const fees = quote.price - quote.cost;
+    return [
+      h("p", "amount", h("small", "", "At most"), h("strong", "", usdc(quote.price))),
+      facts([
+        ...quote.steps.map(
+          ({ id, cost, max_calls }) =>
+            /** @type {[Child, Child]} */ ([
+              [id, max_calls > 1 && h("small", "", ` up to ${counted(max_calls, "call")}`)],
+              decimal(cost),
+            ]),
+        ),
+        fees > 0 && ["Fees", decimal(fees)],
+      ]),
+      quote.warnings.map((warning) => notice("warning", warning)),
+    ];
+  }
+}

@@ -1,0 +1,82 @@
+// The frame, and which page the address names.
+
+import { baseUrl } from "./api.js";
+import { buildPage } from "./build.js";
+import { deployment, loadDeployment } from "./catalog.js";
+import { recoverOrder } from "./checkout.js";
+import { fill, h } from "./dom.js";
+import { draft } from "./draft.js";
+import { findPage } from "./find.js";
+import { messageOf } from "./format.js";
+import { taskPage } from "./task.js";
+import { tasksPage } from "./tasks.js";
+import { adoptTestWallet, listenForWallets, testWallet } from "./wallets.js";
+import { button, icon, notice } from "./widgets.js";
+import { NETWORKS } from "./x402.js";
+
+const PAGES = { Find: findPage, Build: buildPage, Tasks: tasksPage };
+
+const nav = h("nav", { "aria-label": "Pages" });
+const network = h("span", "network");
+const main = h("main", { tabindex: -1 }, h("p", "muted", "Loading…"));
+let leaving = new AbortController();
+
+function route() {
+  adoptTestWallet();
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const task = fragment.get("task");
+  const named = Object.entries(PAGES).find(([name]) => fragment.has(name.toLowerCase()));
+  const [current, page] = task ? ["Tasks", taskPage(task)] : (named ?? ["Find", findPage]);
+  leaving.abort();
+  leaving = new AbortController();
+  document.title = `${task ? "Task" : current} · Pipeline`;
+  fill(
+    nav,
+    Object.keys(PAGES).map((name) =>
+      h("a", { href: `#${name.toLowerCase()}`, "aria-current": name === current && "page" }, name),
+    ),
+  );
+  network.classList.toggle("play", Boolean(testWallet()));
+  fill(network, testWallet() ? "Sandbox" : NETWORKS[deployment.network]?.name);
+  fill(main, page(leaving.signal));
+}
+
+async function start() {
+  try {
+    await loadDeployment();
+  } catch (error) {
+    return fill(main, notice("error", messageOf(error), button("Try again", start)));
+  }
+  draft.load();
+  addEventListener("hashchange", () => {
+    route();
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  });
+  route();
+  recoverOrder();
+}
+
+adoptTestWallet();
+listenForWallets();
+document.body.append(
+  h(
+    "header",
+    "top",
+    h(
+      "div",
+      "",
+      h(
+        "a",
+        { class: "brand", href: "#find", "aria-label": "Pipeline" },
+        icon("logo"),
+        h("span", "", "Pipeline"),
+      ),
+      nav,
+      h("a", { class: "api", href: `${baseUrl()}/openapi.json` }, "API"),
+      network,
+    ),
+  ),
+  main,
+);
+start();

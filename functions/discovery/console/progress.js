@@ -1,0 +1,66 @@
+// What a status means: its graph, its timeline and its money.
+
+/** @param {Status} status */
+export const hasEnded = ({ status }) => status !== "queued" && status !== "running";
+
+/** @param {Status} status */
+export const stateOf = (status) => (status.error_code === "canceled" ? "canceled" : status.status);
+
+/** @param {Step} step @returns {Call[]} A list's step is its own one call. */
+export const callsOf = (step) => step.calls ?? (step.status === "skipped" ? [] : [step]);
+
+/** @param {Call[]} calls what their agents have collected */
+export const costOf = (calls) =>
+  calls.reduce(
+    (sum, { payment, reused }) =>
+      sum + ((!reused && payment?.status === "paid" && payment.amount) || 0),
+    0,
+  );
+
+/** @param {Status} status Whether any of its money has yet to move. */
+export const isSettling = ({ payment }) =>
+  payment.status === "pending" || payment.refund?.status === "pending";
+
+/** @param {Step} step @param {Call} call */
+export function outputOf(step, call) {
+  if (call.status !== "completed") return undefined;
+  return typeof call.item === "number" ? step.output?.[call.item] : step.output;
+}
+
+/**
+ * A status has only the steps that have begun. The buyer's browser knows the others too.
+ * @param {Status} status @param {Planned[]} known
+ * @returns {Planned[]}
+ */
+export function planFor(status, known) {
+  if (known.length && status.steps.every((step) => known.some(({ id }) => id === step.id)))
+    return known;
+  return status.steps.map(({ id, agent, needs }, index) => ({
+    id,
+    agent,
+    needs: needs ?? status.steps.slice(0, index).map((earlier) => earlier.id),
+  }));
+}
+
+/** @typedef {{step: Step, call: Call | null, index: number, start: number, length: number}} Span */
+
+/**
+ * A span for each call, or for a step that made none, in milliseconds from the task's start.
+ * @param {Status} status @param {number} now
+ * @returns {{spans: Span[], total: number}}
+ */
+export function timelineOf(status, now) {
+  const began = Date.parse(status.started_at);
+  const elapsed = (status.completed_at ? Date.parse(status.completed_at) : now) - began;
+  const spans = status.steps.flatMap((step) => {
+    const calls = callsOf(step);
+    return (calls.length ? calls : [null]).map((call, index) => {
+      const at = call?.started_at ?? step.started_at;
+      const start = at ? Math.max(0, Date.parse(at) - began) : 0;
+      const running = (call ?? step).status === "running";
+      const length = running ? Math.max(0, elapsed - start) : (call?.duration_ms ?? 0);
+      return { step, call, index, start, length };
+    });
+  });
+  return { spans, total: Math.max(1, elapsed, ...spans.map((span) => span.start + span.length)) };
+}

@@ -1,0 +1,248 @@
+// The page of one task, which follows it until it has ended and its money has moved.
+
+import * as api from "./api.js";
+import { checkOut } from "./checkout.js";
+import { fill, h, refill } from "./dom.js";
+import { draft } from "./draft.js";
+import { duration, messageOf, moment } from "./format.js";
+import { graph } from "./graph.js";
+import { boughtTasks, recordStatus, requestOf } from "./history.js";
+import { figures, payloadDetails, resultDetails, stepDetails } from "./inspector.js";
+import { parse } from "./json.js";
+import { callsOf, hasEnded, isSettling, planFor, stateOf, timelineOf } from "./progress.js";
+import { showTimeline } from "./timeline.js";
+import { button, card, copyButton, empty, notice, pill } from "./widgets.js";
+
+const [POLL_MS, SLOWEST_POLL_MS] = [600, 10_000];
+
+/** @param {string} id @returns {View} */
+export const taskPage = (id) => (signal) => new Watcher(id, signal).element;
+
+class Watcher {
+  /** @type {Status | null} */
+  status = null;
+  /** @type {import("./timeline.js").Chosen | "payload" | "output"} */
+  chosen = "output";
+  canceling = false;
+  element = h("div", "stack", h("p", "muted", "Loading the task…"));
+  heading = h("div", { class: "stack close", "aria-live": "polite" });
+  actions = h("div", "row start");
+  trouble = h("div");
+  notices = h("div", "stack");
+  figures = h("div", "card figures");
+  timeline = h("div", "timeline");
+  subject = h("h2");
+  details = h("div", "body stack");
+
+  /** @param {string} id @param {AbortSignal} signal */
+  constructor(id, signal) {
+    this.id = id;
+    this.signal = signal;
+    this.bought = boughtTasks().find((task) => task.id === id);
+    this.request = parse(requestOf(id) ?? "null");
+    this.graph = graph((place) => {
+      this.choose(typeof place === "string" ? place : { step: this.plan[place].id, call: null });
+    }, signal);
+    this.follow();
+  }
+
+  get plan() {
+    return this.status ? planFor(this.status, this.bought?.plan ?? []) : [];
+  }
+
+  async follow() {
+    let wait = POLL_MS;
+    while (!this.signal.aborted) {
+      const began = performance.now();
+      try {
+        await this.poll();
+        fill(this.trouble);
+        if (this.status && hasEnded(this.status) && !isSettling(this.status)) return;
+        // A large status is asked for less often, and so is a refund that takes its time.
+        const patience = this.status && hasEnded(this.status) ? wait * 1.3 : POLL_MS;
+        wait = Math.max(patience, performance.now() - began);
+      } catch (error) {
+        if (!(error instanceof api.ApiError && error.passing)) return this.lost(error);
+        fill(
+          this.status ? this.trouble : this.element,
+          notice("warning", `${error.message} Still trying.`),
+        );
+        wait *= 2;
+      }
+      await api.pause(Math.min(wait, SLOWEST_POLL_MS));
+    }
+  }
+
+  async poll() {
+    const last = this.status;
+    if (last && hasEnded(last)) {
+      const { payment } = await api.status(this.id, this.signal, "payment"); // the outputs can't change
+      if (JSON.stringify(payment) === JSON.stringify(last.payment)) return;
+    }
+    this.status = await api.status(this.id, this.signal);
+    recordStatus(this.id, stateOf(this.status));
+    if (!last) this.layOut();
+    this.show();
+  }
+
+  /** @param {unknown} error */
+  lost(error) {
+    if (this.status)
+      return fill(
+        this.trouble,
+        notice("warning", "This task has expired. Download what you need before you leave."),
+      );
+    const gone = error instanceof api.ApiError && error.status === 404;
+    const why = gone ? "Its result has expired, or the link is not whole." : messageOf(error);
+    fill(
+      this.element,
+      h("h1", "unseen", "Task"),
+      h(
+        "div",
+        "card",
+        empty(
+          "There is no such task",
+          why,
+          h("a", { class: "button", href: "#tasks" }, "Your tasks"),
+        ),
+      ),
+    );
+  }
+
+  layOut() {
+    fill(
+      this.element,
+      h("div", "row", this.heading, this.actions),
+      this.trouble,
+      this.notices,
+      this.figures,
+      h("div", "card", this.graph.element),
+      h(
+        "div",
+        "columns even",
+        card("Timeline", null, this.timeline),
+        h(
+          "section",
+          { class: "card", "aria-label": "Details" },
+          h("header", "", this.subject),
+          this.details,
+        ),
+      ),
+    );
+  }
+
+  /** @param {Watcher["chosen"]} chosen */
+  choose(chosen) {
+    this.chosen = chosen;
+    this.show();
+    this.subject.scrollIntoView({ block: "nearest" });
+  }
+
+  show() {
+    const { status, chosen } = this;
+    if (!status) return;
+    const state = stateOf(status);
+    const title = this.bought?.title ?? [...new Set(status.pipeline)].join(", ");
+    refill(this.heading, state, () => [
+      h("div", "row start", h("h1", "", title), pill(state)),
+      h("p", "muted", h("code", "", this.id), ` · ${moment(status.started_at)}`),
+    ]);
+    refill(this.actions, [state, this.canceling], () => this.buttons(status, title));
+    refill(this.notices, [status.error, status.warnings], () => [
+      status.error &&
+        state !== "canceled" &&
+        notice("error", [h("strong", "", `${status.failed_step} failed. `), status.error]),
+      status.warnings.map((warning) => notice("warning", warning)),
+    ]);
+    const { total } = timelineOf(status, Date.now());
+    refill(this.figures, [state, status.payment, total], () => figures(status, total));
+    this.graph.show(this.picture(status));
+    showTimeline(this.timeline, status, typeof chosen === "string" ? null : chosen, (call) =>
+      this.choose(call),
+    );
+    this.showDetails(status);
+  }
+
+  /** @param {Status} status */
+  showDetails(status) {
+    const { chosen, subject, details } = this;
+    if (typeof chosen === "string") {
+      subject.textContent = chosen === "payload" ? "Payload" : "Result";
+      const draw = () =>
+        chosen === "payload" ? payloadDetails(this.request?.payload) : resultDetails(status);
+      return refill(details, [chosen, hasEnded(status)], draw);
+    }
+    const step = status.steps.find(({ id }) => id === chosen.step);
+    const calls = step ? callsOf(step) : [];
+    const item = calls[chosen.call ?? -1]?.item;
+    subject.textContent = typeof item === "number" ? `${chosen.step}[${item}]` : chosen.step;
+    const progress = calls.map((call) => [call.status, call.payment]);
+    refill(details, [chosen, step?.status, progress], () =>
+      stepDetails(step, chosen.call, status.payment.network),
+    );
+  }
+
+  /** @param {Status} status @returns {import("./graph.js").Picture} */
+  picture(status) {
+    const { chosen, plan } = this;
+    const steps = plan.map((planned) => {
+      const step = status.steps.find(({ id }) => id === planned.id);
+      if (!step) return { ...planned, state: "waiting", note: hasEnded(status) ? "not run" : "" };
+      const calls = callsOf(step);
+      const done = calls.filter((call) => call.status === "completed").length;
+      const took = step.status === "completed" ? duration(step.duration_ms ?? 0) : step.status;
+      const tags = calls.length > 1 ? [`${done} of ${calls.length}`] : [];
+      return {
+        ...planned,
+        agent: step.agent,
+        state: step.status,
+        note: step.reused ? "reused" : took,
+        tags,
+      };
+    });
+    const output = status.status === "completed" ? { state: "completed" } : {};
+    const selected =
+      typeof chosen === "string" ? chosen : plan.findIndex(({ id }) => id === chosen.step);
+    return { steps, ends: { payload: {}, output }, selected };
+  }
+
+  /** @param {Status} status @param {string} title */
+  buttons(status, title) {
+    const unfinished =
+      status.status !== "completed" ||
+      status.steps.flatMap(callsOf).some((call) => call.status === "failed");
+    const resumable = hasEnded(status) && unfinished && status.payment.status === "paid";
+    const { debug: _, keep_seconds: __, resume: ___, ...request } = this.request ?? {};
+    const editable = hasEnded(status) && (request.workflow || request.pipeline);
+    const edit = () => {
+      draft.start(title, resumable ? { resume: this.id, ...request } : request);
+      location.hash = "build";
+    };
+    return [
+      copyButton("Copy link", () => location.href),
+      editable && button(resumable ? "Edit and resume" : "Edit a copy", edit),
+      resumable &&
+        button(
+          "Resume",
+          () => checkOut({ resume: this.id }, title),
+          status.status === "completed" ? "" : "primary",
+        ),
+      !hasEnded(status) &&
+        button(this.canceling ? "Canceling…" : "Cancel task", () => this.cancel(), "danger", {
+          disabled: this.canceling,
+        }),
+    ];
+  }
+
+  async cancel() {
+    this.canceling = true;
+    this.show();
+    try {
+      await api.cancel(this.id);
+    } catch (error) {
+      this.canceling = false;
+      this.show();
+      fill(this.notices, notice("error", `It was not canceled. ${messageOf(error)}`));
+    }
+  }
+}

@@ -1,0 +1,74 @@
+// A task's calls against time.
+
+import { h, refill } from "./dom.js";
+import { decimal, duration } from "./format.js";
+import { costOf, timelineOf } from "./progress.js";
+import { empty, icon } from "./widgets.js";
+
+/** @typedef {{step: string, call: number | null}} Chosen a step, and perhaps one of its calls */
+
+/**
+ * @param {HTMLElement} element @param {Status} status
+ * @param {Chosen | null} chosen @param {(chosen: Chosen) => void} choose
+ */
+export function showTimeline(element, status, chosen, choose) {
+  const { spans, total } = timelineOf(status, Date.now());
+  const rows = spans.map(({ step, call, index }) => ({
+    target: { step: step.id, call: call && index },
+    name: typeof call?.item === "number" ? `${step.id}[${call.item}]` : step.id,
+    agent: (call ?? step).agent,
+    state: (call ?? step).status,
+    cost: call?.reused ? "reused" : call ? decimal(costOf([call])) : step.status,
+    pressed: chosen?.step === step.id && (chosen.call ?? index) === index,
+  }));
+  refill(element, rows, () => {
+    if (!rows.length) return empty("No calls yet", "They appear here as they start.");
+    const ticks = h("span", "ticks", h("span", "", "0"), h("span"), h("span"));
+    return [
+      h(
+        "div",
+        { class: "span axis", "aria-hidden": "true" },
+        h("span", "", "Call"),
+        ticks,
+        h("span", "figure", "Time"),
+        h("span", "figure", "USDC"),
+      ),
+      rows.map(({ target, name, agent, state, cost, pressed }) =>
+        h(
+          "button",
+          {
+            type: "button",
+            class: `span ${state}`,
+            "aria-pressed": pressed,
+            "data-key": `${target.step} ${target.call}`,
+            onclick: () => choose(target),
+          },
+          h(
+            "span",
+            "name",
+            icon(state),
+            h("strong", "", name),
+            h("small", "", agent),
+            h("span", "unseen", state),
+          ),
+          h("span", "track", h("span", "bar")),
+          h("span", "figure took"),
+          h("span", "figure", cost),
+        ),
+      ),
+    ];
+  });
+  // Times change on every poll, and are set in place so that the bars glide.
+  const times = element.querySelectorAll(".took");
+  element.querySelectorAll(".bar").forEach((bar, index) => {
+    const { start, length, call } = spans[index];
+    Object.assign(/** @type {HTMLElement} */ (bar).style, {
+      left: `${(100 * start) / total}%`,
+      width: `${(100 * length) / total}%`,
+    });
+    times[index].textContent = call && !call.reused ? duration(length) : "";
+  });
+  element.querySelectorAll(".ticks span").forEach((tick, index) => {
+    if (index) tick.textContent = duration((total * index) / 2);
+  });
+}

@@ -1,0 +1,161 @@
+// The API's answers, as far as the console reads them, and the console's own records.
+
+/** JSON that a caller or a seller wrote. It can be anything, so check it before use. */
+// biome-ignore lint/suspicious/noExplicitAny: its shape is known only at run time
+type Json = any;
+
+interface AgentInput {
+  type: string;
+  required: boolean;
+  description?: string;
+  enum?: (string | number)[];
+}
+
+interface Agent {
+  id: string;
+  description: string;
+  price: number;
+  inputs: Record<string, AgentInput>;
+  outputs?: string[];
+  example?: Json;
+}
+
+interface Catalog {
+  agents: Agent[];
+  next_cursor?: string | null;
+  network: string;
+  max_keep_seconds?: number;
+}
+
+interface Published {
+  name: string;
+  version: number;
+  description: string;
+  inputs: Json;
+  example?: Json;
+  price: number | null;
+}
+
+interface QuotedStep {
+  id: string;
+  agent: string;
+  cost: number;
+  max_calls: number;
+  needs: string[];
+  inputs: Record<string, string>;
+  input?: Json;
+  skipped?: boolean;
+  error?: string;
+}
+
+interface Quote {
+  price: number;
+  cost: number;
+  steps: QuotedStep[];
+  output?: Json;
+  warnings: string[];
+}
+
+interface Movement {
+  status: "pending" | "paid" | "unpaid";
+  amount: number | null;
+  transaction: string | null;
+  pay_to?: string;
+}
+
+interface Receipt extends Movement {
+  payer: string;
+  network: string;
+  refund?: Movement | null;
+}
+
+interface Call {
+  agent: string;
+  item?: number | null;
+  status: string;
+  started_at?: string | null;
+  duration_ms?: number | null;
+  payment?: Movement | null;
+  error?: string | null;
+  reused?: boolean;
+  input?: Json;
+}
+
+interface Step extends Call {
+  id: string;
+  needs?: string[];
+  output?: Json;
+  calls?: Call[];
+}
+
+interface Status {
+  task_id: string;
+  status: string;
+  pipeline: string[];
+  steps: Step[];
+  error?: string | null;
+  error_code?: string | null;
+  failed_step?: string | null;
+  final_output?: Json;
+  started_at: string;
+  completed_at?: string | null;
+  warnings: string[];
+  payment: Receipt;
+}
+
+/** One of a 402's `accepts`. */
+interface Terms {
+  scheme: string;
+  network: string;
+  amount: string;
+  asset: string;
+  payTo: string;
+  maxTimeoutSeconds: number;
+}
+
+/** A step's place in a graph. */
+interface Planned {
+  id: string;
+  agent: string;
+  needs: string[];
+}
+
+/** What this browser knows of a purchase that its status does not say. */
+interface Purchase {
+  title: string;
+  plan: Planned[];
+}
+
+interface Bought extends Purchase {
+  id: string;
+  at: number;
+  price: number;
+  status?: string;
+}
+
+/** A signed request. Sending it again never charges again. */
+interface Order extends Purchase {
+  body: string;
+  signature: string;
+  key: string;
+  price: number;
+}
+
+/** EIP-1193 */
+interface Provider {
+  request(call: { method: string; params?: unknown[] }): Promise<Json>;
+}
+
+interface Wallet {
+  name: string;
+  provider: Provider;
+}
+
+interface Window {
+  ethereum?: Provider;
+}
+
+/** A page. `signal` aborts when the person leaves it. */
+type View = (signal: AbortSignal) => HTMLElement;
+
+type Child = Node | string | number | false | null | undefined | Child[];

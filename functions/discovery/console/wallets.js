@@ -1,0 +1,55 @@
+// The wallets on offer: those that announce themselves (EIP-6963), and the sandbox's test wallet.
+
+import { recall, remember } from "./storage.js";
+
+const TEST_WALLET = /^(\d{1,5})\.(0x[0-9a-f]{64})$/i;
+
+/** @type {Map<string, Wallet>} */
+const announced = new Map();
+
+export const onLoopback = () => ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
+
+export function listenForWallets() {
+  addEventListener("eip6963:announceProvider", (event) => {
+    const { info, provider } = /** @type {CustomEvent} */ (event).detail;
+    announced.set(info.uuid, { name: String(info.name), provider });
+  });
+  dispatchEvent(new Event("eip6963:requestProvider"));
+}
+
+/** Takes the sandbox's key out of the address bar, so that a copied link never carries it. */
+export function adoptTestWallet() {
+  const fragment = new URLSearchParams(location.hash.slice(1));
+  const given = fragment.get("wallet");
+  if (given === null) return;
+  if (onLoopback() && TEST_WALLET.test(given)) remember("wallet", given);
+  fragment.delete("wallet");
+  history.replaceState(null, "", `${location.pathname}${fragment.size ? `#${fragment}` : ""}`);
+}
+
+/** @returns {Wallet | null} The sandbox does the signing, on a port of its own. */
+export function testWallet() {
+  const [, port, key] = (onLoopback() && TEST_WALLET.exec(recall("wallet") ?? "")) || [];
+  if (!key) return null;
+  /** @type {Provider["request"]} */
+  async function request(call) {
+    const body = JSON.stringify({ ...call, key });
+    const { result, error } = await fetch(`http://127.0.0.1:${port}/`, { method: "POST", body })
+      .then((response) => response.json())
+      .catch(() => ({
+        error: { message: "That sandbox has stopped. Open the link of a new one." },
+      }));
+    if (error) throw error;
+    return result;
+  }
+  return { name: "Sandbox test wallet", provider: { request } };
+}
+
+/** @returns {Wallet[]} */
+export function wallets() {
+  // The sandbox's chain id is Base's, so a real wallet's signature would be good for real money.
+  const test = testWallet();
+  if (test) return [test];
+  if (announced.size) return [...announced.values()];
+  return window.ethereum ? [{ name: "Browser wallet", provider: window.ethereum }] : [];
+}
