@@ -3,6 +3,7 @@ BIN := .venv/bin
 SAM := .venv-sam/bin/sam
 LAMBDA_PYTHON := .tools/bin/python3.13
 RUNTIME_EMULATOR := .tools/bin/aws-lambda-rie
+CONSOLE_TOOLS := tests/console/node_modules/.bin
 CONDA_FORGE := --override-channels --channel conda-forge
 
 export SAM_CLI_TELEMETRY := 0
@@ -29,14 +30,16 @@ test-logic: .venv/.dev
 test-sandbox: .venv/.dev
 	$(QUICK) --quiet $(IN_THE_SANDBOX)
 
-test-deep: .venv/.dev  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
+test-deep: .venv/.dev $(CONSOLE_TOOLS)  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
 	$(BIN)/pytest -m deep $(ARGS)
 
-lint: .venv/.dev  ## Style, types and import rules
+lint: .venv/.dev $(CONSOLE_TOOLS)  ## Style, types and import rules, of the Python and of the console
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(CONSOLE_TOOLS)/biome check --error-on-warnings
+	$(CONSOLE_TOOLS)/tsc --project tests/console
 
 sam-check: build  ## Validate and build the template
 	$(SAM) validate --lint --region us-east-1
@@ -73,6 +76,10 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --require-hashes --no-deps -r $<
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@ .venv/.sandbox
+
+$(CONSOLE_TOOLS): tests/console/package.json
+	npm install --prefix tests/console --no-package-lock --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 $(SAM): requirements/sam.txt
 	$(PYTHON) -m venv .venv-sam

@@ -8,6 +8,18 @@ const STATUS_FIELDS =
 
 export const baseUrl = () => location.origin + location.pathname.replace(/\/+$/, "");
 
+let skew = 0;
+
+/** The time by the service's clock, as this device's may be wrong by more than a payment lasts. */
+export const now = () => Date.now() + skew;
+
+/** @param {Headers} headers */
+function setClock(headers) {
+  if (headers.get("Cache-Control") !== "no-store") return; // a cached answer has an old date
+  const difference = Date.parse(headers.get("Date") ?? "") - Date.now();
+  if (!Number.isNaN(difference)) skew = Math.abs(difference) > 5000 ? difference : 0;
+}
+
 /** An answer other than a success. Its `status` is 0 if none came. */
 export class ApiError extends Error {
   /** @param {number} status @param {Json} body */
@@ -32,6 +44,7 @@ async function call(path, options) {
   let body;
   try {
     response = await fetch(`${baseUrl()}/entrypoints/pipeline/${path}`, options);
+    setClock(response.headers);
     body = parse(await response.text());
   } catch {
     throw new ApiError(response && !response.ok ? response.status : 0, null);

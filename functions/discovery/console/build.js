@@ -2,16 +2,17 @@
 
 import { pickAgent } from "./agent-search.js";
 import * as api from "./api.js";
+import { bill } from "./bill.js";
 import { learnAgents } from "./catalog.js";
 import { checkOut } from "./checkout.js";
 import { debounced, fill, h, refill } from "./dom.js";
 import { draft } from "./draft.js";
-import { counted, decimal, messageOf, usdc } from "./format.js";
+import { decimal, messageOf } from "./format.js";
 import { graph } from "./graph.js";
 import { compact, isObject } from "./json.js";
 import { codePanel, formPanel, jsonPanel, rehearsalPanel } from "./panels.js";
-import { button, card, facts, icon, notice, tabs } from "./widgets.js";
-import { agentsOf, locate, planOf, stepsOf } from "./workflow.js";
+import { button, card, icon, notice, tabs } from "./widgets.js";
+import { agentsOf, isAboutInput, locate, planOf, stepsOf } from "./workflow.js";
 
 const TABS = ["Form", "JSON", "Rehearse", "Code"];
 let tab = "Form";
@@ -22,13 +23,14 @@ export const buildPage = (signal) => new Builder(signal).element;
 class Builder {
   /** @type {Quote | null} the latest, which is of an older text while `stale` */
   quote = null;
-  /** @type {(ReturnType<typeof locate> & {passing: boolean}) | null} */
+  /** @type {import("./bill.js").Problem | null} */
   problem = null;
   stale = true;
   asked = 0;
   banners = h("div", "stack");
   tabs = h("header");
   flagged = h("div");
+  warnings = h("div", "stack");
   panel = h("div", { role: "tabpanel" });
   bill = h("div", { class: "stack", "aria-live": "polite" });
   title = h("input", {
@@ -42,6 +44,7 @@ class Builder {
   /** @param {AbortSignal} signal */
   constructor(signal) {
     this.signal = signal;
+
     this.quoteSoon = debounced(() => this.ask(), 300, signal);
     this.graph = graph((place) => this.select(place), signal);
     this.element = h(
@@ -58,11 +61,11 @@ class Builder {
           "section",
           { class: "card", "aria-label": "Editor" },
           this.tabs,
-          h("div", "body stack", this.flagged, this.panel),
+          h("div", "body stack", this.panel, this.warnings),
         ),
         h(
           "div",
-          "sticky",
+          "quote",
           card(
             "Quote",
             h("small", "", "Free, as you type"),
@@ -106,6 +109,8 @@ class Builder {
     tab = "Form";
     this.showEditor();
     this.show();
+    if (this.tabs.getBoundingClientRect().top > innerHeight - 200)
+      this.tabs.scrollIntoView({ block: "center" });
   }
 
   async ask() {
@@ -175,15 +180,34 @@ class Builder {
     const { quote, problem, stale } = this;
     const own = tab === "Form" && problem?.place === draft.selected ? problem.text : "";
     const flagged = tab === "JSON" ? draft.error : own;
-    refill(this.flagged, flagged, () => flagged && notice("error", flagged));
+    refill(this.flagged, flagged, () => flagged && h("p", "mistake", flagged));
+    this.fieldNamedBy(flagged).after(this.flagged);
+    refill(this.warnings, quote?.warnings, () =>
+      quote?.warnings.map((text) => notice("warning", text)),
+    );
     refill(this.banners, [draft.replaced?.title, draft.saved, draft.request?.resume], () =>
       this.notices(),
     );
-    refill(this.bill, [quote, problem, draft.error, stale && !quote], () => this.statement());
+    refill(this.bill, [quote, problem, draft.error, stale && !quote], () =>
+      bill(
+        this,
+        (place) => this.select(place),
+        () => this.ask(),
+      ),
+    );
     this.bill.ariaBusy = String(stale);
     this.run.disabled = !quote || !draft.request;
     this.showOrigins();
     if (draft.request) this.graph.show(this.picture());
+  }
+
+  /** @param {string} error It goes below what it is about, so that typing there is not disturbed. */
+  fieldNamedBy(error) {
+    const named = (/** @type {Element} */ box) => {
+      const [input, own] = [box.getAttribute("data-input"), box.getAttribute("data-field")];
+      return input ? isAboutInput(error, input) : own && error.startsWith(own);
+    };
+    return [...this.panel.querySelectorAll("textarea")].find(named) ?? this.panel;
   }
 
   notices() {
@@ -248,40 +272,5 @@ class Builder {
       },
     };
     return { steps, ends, selected: tab === "Form" ? draft.selected : null };
-  }
-
-  statement() {
-    const { quote, problem } = this;
-    if (draft.error) return h("p", "muted", "There is no price until the JSON is valid.");
-    if (problem) {
-      const { place, text, passing } = problem;
-      const name =
-        typeof place === "number"
-          ? `step ${planOf(stepsOf(draft.request) ?? [])[place]?.id ?? place + 1}`
-          : `the ${place}`;
-      const go = place !== null && button(`Go to ${name}`, () => this.select(place), "link");
-      return notice("error", text, passing ? button("Try again", () => this.ask(), "link") : go);
-    }
-    if (!quote)
-      return h(
-        "p",
-        "muted",
-        this.stale ? "Working out the price…" : "Add a step to see its price.",
-      );
-    const fees = quote.price - quote.cost;
-    return [
-      h("p", "amount", h("small", "", "At most"), h("strong", "", usdc(quote.price))),
-      facts([
-        ...quote.steps.map(
-          ({ id, cost, max_calls }) =>
-            /** @type {[Child, Child]} */ ([
-              [id, max_calls > 1 && h("small", "", ` up to ${counted(max_calls, "call")}`)],
-              decimal(cost),
-            ]),
-        ),
-        fees > 0 && ["Fees", decimal(fees)],
-      ]),
-      quote.warnings.map((warning) => notice("warning", warning)),
-    ];
   }
 }

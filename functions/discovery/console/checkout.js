@@ -109,7 +109,7 @@ function walletAdvice(count) {
   if (onLoopback() && !testWallet()) {
     return notice(
       "warning",
-      "If this is a sandbox, open the link that `pipeline sandbox` printed, which brings a test wallet. " +
+      "If this is a sandbox, open the link that it printed, which brings a test wallet.  " +
         "A real wallet's signature is good for real money, even here.",
     );
   }

@@ -6,7 +6,7 @@ import { isObject, pretty, read } from "./json.js";
 import { recall, remember } from "./storage.js";
 import { addStep, agentsOf, stepsOf } from "./workflow.js";
 
-/** @typedef {{title: string, text: string, mocks: string}} Written */
+/** @typedef {{title: string, text: string, mocks: string, edited?: boolean}} Written */
 /** @typedef {number | "payload" | "output"} Place */
 
 export const blank = () => ({ workflow: { steps: [] }, payload: {} });
@@ -21,7 +21,7 @@ export const offeredExamples = () =>
 class Draft {
   /** @type {Written} */
   written = { title: "", text: "", mocks: "" };
-  /** @type {Written | null} what the last `start` replaced */
+  /** @type {Written | null} the person's own work that the last `start` replaced */
   replaced = null;
   /** @type {Json} null while the text is not a JSON object */
   request = null;
@@ -32,16 +32,14 @@ class Draft {
   saved = true;
 
   load() {
-    const [example] = offeredExamples();
     const written = recall("draft");
     if (written) this.write(written);
-    else if (example) this.start(example.title, example.request, example.mocks);
     else this.start("Untitled workflow", blank());
   }
 
   /** @param {Partial<Written>} change */
   write(change) {
-    this.written = { ...this.written, ...change };
+    this.written = { ...this.written, edited: true, ...change };
     this.saved = remember("draft", this.written);
     if (change.text === undefined) return;
     const { value, error } = read(change.text);
@@ -53,30 +51,28 @@ class Draft {
   edit(change) {
     change(this.request);
     this.write({ text: pretty(this.request) });
-    this.replaced = null;
   }
 
   /** @param {string} title @param {Json} request @param {Json} [mocks] */
   start(title, request, mocks) {
-    this.replaced = this.written.text ? this.written : null;
-    this.write({ title, text: pretty(request), mocks: mocks ? pretty(mocks) : "" });
+    this.replaced = this.written.edited ? this.written : null;
+    this.write({ title, text: pretty(request), mocks: mocks ? pretty(mocks) : "", edited: false });
     this.selected = stepsOf(request) ? 0 : "payload";
   }
 
   undo() {
-    if (this.replaced) this.write(this.replaced);
-    this.replaced = null;
+    const { written, replaced } = this;
+    if (replaced) this.write(replaced);
+    this.replaced = written.edited ? written : null;
     this.selected = 0;
   }
 
   /** @param {Agent} agent */
   add(agent) {
-    const replaced = stepsOf(this.request) ? null : this.written;
-    if (replaced) this.start("Untitled workflow", blank());
+    if (!stepsOf(this.request)) this.start("Untitled workflow", blank());
     this.edit((request) => {
       this.selected = addStep(request, agent);
     });
-    this.replaced = replaced;
   }
 }
 

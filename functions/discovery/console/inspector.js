@@ -5,15 +5,20 @@ import { counted, duration, short, usdc } from "./format.js";
 import { callsOf, costOf, hasEnded, outputOf } from "./progress.js";
 import { viewer } from "./viewer.js";
 import { onLoopback } from "./wallets.js";
-import { empty, facts, notice, pill } from "./widgets.js";
+import { copyButton, empty, facts, notice, pill } from "./widgets.js";
 import { NETWORKS } from "./x402.js";
 
 /** @param {"tx" | "address"} kind @param {string} hex @param {string} network */
 function onChain(kind, hex, network) {
   const explorer = !onLoopback() && NETWORKS[network]?.explorer; // none has the sandbox's chain
-  const text = h("code", { title: hex }, short(hex));
+
   const href = `${explorer}/${kind}/${encodeURIComponent(hex)}`;
-  return explorer ? h("a", { href, target: "_blank", rel: "noreferrer" }, text) : text;
+  return h(
+    "span",
+    { class: "on-chain", title: hex },
+    copyButton(short(hex), () => hex, "link hash"),
+    explorer && h("a", { href, target: "_blank", rel: "noreferrer" }, "View"),
+  );
 }
 
 /** @param {string} title @param {Json} value @param {string} file */

@@ -79,7 +79,7 @@ function explain({ message, body }) {
     return "Your wallet holds too little USDC for this. Nothing was charged.";
   }
   if (body.code === "invalid_validity") {
-    return "The signature ran out before it was used, or this device's clock is wrong. Nothing was charged.";
+    return "The signature ran out before it was used. Nothing was charged.";
   }
   return /charged/.test(message) ? message : `${message.replace(/\.$/, "")}. Nothing was charged.`;
 }

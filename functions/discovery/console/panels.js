@@ -40,7 +40,7 @@ export function formPanel(changes, addButton) {
   return empty(
     "Add your first step",
     "Each step calls one paid agent. Steps that don't need each other run at once.",
-    addButton,
+    h("div", "row", addButton, h("a", { class: "button", href: "#find" }, "Start from an example")),
   );
 }
 

@@ -203,7 +203,7 @@ function flowFields(step, earlier, edit) {
     textBox(
       toField(step[name]),
       (text) => edit((edited) => assign(edited, name, fromField(text.trim()))),
-      { placeholder },
+      { placeholder, "data-field": name },
     );
   const waits = earlier.map(idOf).map((id) =>
     checkbox(h("code", "", id), [step.needs].flat().includes(id), (checked) =>

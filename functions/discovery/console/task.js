@@ -145,7 +145,7 @@ class Watcher {
     const title = this.bought?.title ?? [...new Set(status.pipeline)].join(", ");
     refill(this.heading, state, () => [
       h("div", "row start", h("h1", "", title), pill(state)),
-      h("p", "muted", h("code", "", this.id), ` · ${moment(status.started_at)}`),
+      h("p", "row start muted", h("code", "", this.id), h("small", "", moment(status.started_at))),
     ]);
     refill(this.actions, [state, this.canceling], () => this.buttons(status, title));
     refill(this.notices, [status.error, status.warnings], () => [
@@ -154,7 +154,7 @@ class Watcher {
         notice("error", [h("strong", "", `${status.failed_step} failed. `), status.error]),
       status.warnings.map((warning) => notice("warning", warning)),
     ]);
-    const { total } = timelineOf(status, Date.now());
+    const { total } = timelineOf(status, api.now());
     refill(this.figures, [state, status.payment, total], () => figures(status, total));
     this.graph.show(this.picture(status));
     showTimeline(this.timeline, status, typeof chosen === "string" ? null : chosen, (call) =>

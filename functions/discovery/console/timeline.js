@@ -1,5 +1,6 @@
 // A task's calls against time.
 
+import { now } from "./api.js";
 import { h, refill } from "./dom.js";
 import { decimal, duration } from "./format.js";
 import { costOf, timelineOf } from "./progress.js";
@@ -12,7 +13,7 @@ import { empty, icon } from "./widgets.js";
  * @param {Chosen | null} chosen @param {(chosen: Chosen) => void} choose
  */
 export function showTimeline(element, status, chosen, choose) {
-  const { spans, total } = timelineOf(status, Date.now());
+  const { spans, total } = timelineOf(status, now());
   const rows = spans.map(({ step, call, index }) => ({
     target: { step: step.id, call: call && index },
     name: typeof call?.item === "number" ? `${step.id}[${call.item}]` : step.id,

@@ -103,6 +103,10 @@ export function locate(message) {
   return { place: /^(The )?payload\b/.test(message) ? "payload" : null, text: message };
 }
 
+/** @param {string} error as `locate` gives it @param {string} name */
+export const isAboutInput = (error, name) =>
+  /^input\.([\w-]+)/.exec(error)?.[1] === name || error.includes(`"${name}"`);
+
 /** What a form's field means: JSON if it can be, unless the agent takes a string there. */
 export function fromField(/** @type {string} */ text, type = "") {
   if (type === "string") return text;

@@ -1,5 +1,6 @@
 // Signing an x402 v2 payment: an EIP-3009 transfer of USDC, which costs the payer no gas.
 
+import { now } from "./api.js";
 import { short, usdc } from "./format.js";
 
 const LONGEST_VALIDITY = 300;
@@ -123,7 +124,7 @@ export async function signPayment(provider, { terms, network }) {
     to: terms.payTo,
     value: terms.amount,
     validAfter: "0",
-    validBefore: String(Math.floor(Date.now() / 1000) + seconds),
+    validBefore: String(Math.floor(now() / 1000) + seconds),
     nonce: `0x${randomHex(32)}`,
   };
   const { token: name, chainId, usdc: verifyingContract } = network;

@@ -1,0 +1,38 @@
+// What the draft would cost, or why it has no price.
+
+import { h } from "./dom.js";
+import { draft } from "./draft.js";
+import { counted, decimal, usdc } from "./format.js";
+import { button, facts, notice } from "./widgets.js";
+import { planOf, stepsOf } from "./workflow.js";
+
+/** @typedef {import("./draft.js").Place} Place */
+/** @typedef {{place: Place | null, text: string, passing: boolean}} Problem */
+
+/**
+ * @param {{quote: Quote | null, problem: Problem | null, stale: boolean}} answer
+ * @param {(place: Place) => void} select @param {() => void} askAgain
+ */
+export function bill({ quote, problem, stale }, select, askAgain) {
+  if (draft.error) return h("p", "muted", "There is no price until the JSON is valid.");
+  if (problem) {
+    const { place, text, passing } = problem;
+    const plan = planOf(stepsOf(draft.request) ?? []);
+    const name =
+      typeof place === "number" ? `step ${plan[place]?.id ?? place + 1}` : `the ${place}`;
+    const go = place !== null && button(`Go to ${name}`, () => select(place), "link");
+    return notice("error", text, passing ? button("Try again", askAgain, "link") : go);
+  }
+  if (!quote)
+    return h("p", "muted", stale ? "Working out the price…" : "Add a step to see its price.");
+  /** @type {[Child, Child][]} */
+  const steps = quote.steps.map(({ id, cost, max_calls }) => [
+    max_calls > 1 ? `${id} · up to ${counted(max_calls, "call")}` : id,
+    decimal(cost),
+  ]);
+  const fees = quote.price - quote.cost;
+  return [
+    h("p", "amount", h("small", "", "At most"), h("strong", "", usdc(quote.price))),
+    facts([...steps, fees > 0 && ["Fees", decimal(fees)]]),
+  ];
+}
