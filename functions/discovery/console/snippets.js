@@ -27,6 +27,9 @@ function python({ workflow, pipeline, payload, mocks: _, ...options }, url, pric
   const literal = (value) =>
     pretty(value, (scalar) => PYTHON_WORDS.get(compact(scalar)) ?? compact(scalar), "", "    ");
   const cap = price === undefined ? "" : `, max_price=${price}`;
+  // The client takes JSON as bytes, which is how a published workflow is named.
+  const steps =
+    typeof workflow === "string" ? `b${compact(compact(workflow))}` : literal(workflow ?? pipeline);
   const more = Object.entries(options)
     .filter(([name]) => /^[a-z_]+$/.test(name))
     .map(([name, value]) => `, ${name}=${literal(value)}`);
@@ -34,7 +37,7 @@ function python({ workflow, pipeline, payload, mocks: _, ...options }, url, pric
 
 from distill_pipeline import Client
 
-workflow = ${literal(workflow ?? pipeline)}
+workflow = ${steps}
 payload = ${literal(payload ?? {})}
 
 client = Client(${compact(url)}, os.environ["PIPELINE_PRIVATE_KEY"]${cap})

@@ -99,11 +99,18 @@ function agentField(step, edit, reshaped) {
     return h("code", "chip", labelOf(agent), agents.length > 1 && drop);
   });
   const add = () => pickAgent("Add a fallback", ({ id }) => choose([...agents, id]));
+  const change = () => pickAgent("Change the agent", ({ id }) => choose([id]));
   return h(
     "div",
     "field",
     h("div", "label", agents.length > 1 ? "Agents, tried in turn" : "Agent"),
-    h("div", "chips", chips, button("Add a fallback", add, "link", { "data-key": "fallback" })),
+    h(
+      "div",
+      "chips",
+      chips,
+      agents.length < 2 && button("Change", change, "link", { "data-key": "change" }),
+      button("Add a fallback", add, "link", { "data-key": "fallback" }),
+    ),
   );
 }
 

@@ -97,15 +97,22 @@ export function addStep(request, agent) {
  * @returns {{place: number | "payload" | "output" | null, text: string}}
  */
 export function locate(message) {
-  const step = /^(?:workflow[. ])?(?:steps|pipeline)\[(\d+)\](?: \([^)]*\))?[.:]? ?/.exec(message);
-  if (step) return { place: Number(step[1]), text: message.slice(step[0].length) };
-  if (/^workflow\.output\b/.test(message)) return { place: "output", text: message.slice(9) };
+  const step = /^(?:workflow[. ])?(?:steps|pipeline)\[(\d+)\](?: \([^)]*\))?(\.|: )?/.exec(message);
+  if (step) {
+    return {
+      place: Number(step[1]),
+      text: (step[2] ? "" : "This step") + message.slice(step[0].length),
+    };
+  }
+  const output = /^workflow(\.|: )(?=output\b)/.exec(message);
+  if (output) return { place: "output", text: message.slice(output[0].length) };
   return { place: /^(The )?payload\b/.test(message) ? "payload" : null, text: message };
 }
 
 /** @param {string} error as `locate` gives it @param {string} name */
 export const isAboutInput = (error, name) =>
-  /^input\.([\w-]+)/.exec(error)?.[1] === name || error.includes(`"${name}"`);
+  (/^input\.([\w-]+)/.exec(error) ??
+    /^(?:nothing provides the required )?"([^"]+)"/.exec(error))?.[1] === name;
 
 /** What a form's field means: JSON if it can be, unless the agent takes a string there. */
 export function fromField(/** @type {string} */ text, type = "") {
