@@ -79,12 +79,12 @@ def setting():
         yield json.dumps(rig.sandbox.info() | found)
 
 
-@pytest.mark.parametrize("path", sorted(HERE.glob("browser/*.test.js")), ids=lambda p: p.name)
-def test_the_console_works_in_chromium(node_test, setting, path):
-    node_test(path, CONSOLE_SETTING=setting)
-
-
 def test_an_operator_can_turn_the_console_off():
     with open_sandbox({"Console": "false"}) as sandbox:
         answer = httpx.get(f"{sandbox.api_url}/", trust_env=False, timeout=60)
     assert (answer.status_code, answer.json()["code"]) == (404, "not_found")
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("browser/*.test.js")), ids=lambda p: p.name)
+def test_the_console_works_in_chromium(node_test, setting, path):
+    node_test(path, CONSOLE_SETTING=setting)

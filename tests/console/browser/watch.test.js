@@ -88,8 +88,8 @@ test("a task's link opens elsewhere, and a seller's markup stays text", async (t
 
 test("a 10 MB result is drawn a little at a time, and downloads with every digit", async (t) => {
   const page = await open(t);
-  const steps = ["a", "b"].map((id) => ({ id, agent: "rows", input: { id } }));
-  await write(page, { workflow: { steps, output: { a: "{{ a }}", b: "{{ b }}" } } });
+  const steps = [{ agent: "rows", for_each: "{{ payload.parts }}", input: { part: "{{ item }}" } }];
+  await write(page, { workflow: { steps }, payload: { parts: [1, 2] } });
   await buy(page);
   await ended(page, "completed");
   const details = region(page, "Details");
@@ -101,6 +101,6 @@ test("a 10 MB result is drawn a little at a time, and downloads with every digit
   const [download] = await Promise.all([page.waitForEvent("download"), press(details, "Download")]);
   const text = await readFile(await download.path(), "utf8");
   assert.ok(text.length > 10_000_000);
-  assert.equal(JSON.parse(text).b.length, 48_000);
+  assert.equal(JSON.parse(text)[1].length, 48_000);
   assert.ok(text.includes(`"id":${2n ** 70n + 47_999n},`));
 });
