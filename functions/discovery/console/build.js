@@ -109,8 +109,7 @@ class Builder {
     tab = "Form";
     this.showEditor();
     this.show();
-    if (this.tabs.getBoundingClientRect().top > innerHeight - 200)
-      this.tabs.scrollIntoView({ block: "center" });
+    if (this.tabs.getBoundingClientRect().top > 0.7 * innerHeight) this.tabs.scrollIntoView();
   }
 
   async ask() {
@@ -128,7 +127,9 @@ class Builder {
     if (mine !== this.asked || this.signal.aborted) return;
     Object.assign(this, { quote, problem, stale: false });
     this.show();
-    const learnt = await learnAgents(quote?.steps.map((step) => step.agent) ?? []);
+    const learnt = await learnAgents(
+      planOf(stepsOf(draft.request) ?? []).map((step) => step.agent),
+    );
     if ((learnt || tab === "Code") && !this.panel.contains(document.activeElement))
       this.showPanel();
   }

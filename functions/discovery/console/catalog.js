@@ -31,7 +31,7 @@ const sought = new Set();
  * @returns {Promise<boolean>} whether any was found
  */
 export async function learnAgents(ids) {
-  const unknown = [...new Set(ids)].filter((id) => !knownAgents.has(id) && !sought.has(id));
+  const unknown = [...new Set(ids)].filter((id) => id && !knownAgents.has(id) && !sought.has(id));
   for (const id of unknown) {
     sought.add(id);
     await findAgents({ q: id }).catch(() => sought.delete(id));

@@ -11,13 +11,14 @@ const [QUOTE, BACKSLASH, MINUS, ZERO, NINE] = [34, 92, 45, 48, 57];
  * @throws {SyntaxError}
  */
 export function parse(text) {
-  const plain = JSON.parse(text); // first, so that an error gives a place in the text as written
   const pieces = [];
   let copied = 0;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === QUOTE) {
-      for (at++; text.charCodeAt(at) !== QUOTE; at++) if (text.charCodeAt(at) === BACKSLASH) at++;
+      for (at++; at < text.length && text.charCodeAt(at) !== QUOTE; at++) {
+        if (text.charCodeAt(at) === BACKSLASH) at++;
+      }
     } else if (code === MINUS || (code >= ZERO && code <= NINE)) {
       NUMBER.lastIndex = at;
       const digits = NUMBER.exec(text)?.[0] ?? "0";
@@ -28,7 +29,7 @@ export function parse(text) {
       at += digits.length - 1;
     }
   }
-  return copied ? JSON.parse(pieces.join("") + text.slice(copied)) : plain;
+  return JSON.parse(pieces.join("") + text.slice(copied));
 }
 
 /** @param {Json} value */
@@ -69,7 +70,9 @@ export const isObject = (value) => kindOf(value) === "object";
  */
 export function read(text) {
   try {
-    return { value: parse(text.replace(/^\uFEFF/, " ")) };
+    const json = text.replace(/^\uFEFF/, " ");
+    JSON.parse(json); // so that an error is about the text as it was written
+    return { value: parse(json) };
   } catch (error) {
     const curly = /[“”]/.test(text) ? ' Use straight quotes (") in place of “ and ”.' : "";
     return { error: `This is not valid JSON. ${/** @type {Error} */ (error).message}.${curly}` };

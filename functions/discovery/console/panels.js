@@ -1,7 +1,7 @@
 // The Build page's tabs.
 
 import * as api from "./api.js";
-import { deployment } from "./catalog.js";
+import { deployment, knownAgents } from "./catalog.js";
 import { fill, h } from "./dom.js";
 import { draft } from "./draft.js";
 import { inputsOf } from "./find.js";
@@ -11,7 +11,7 @@ import { snippets } from "./snippets.js";
 import { assign, stepForm, suggesting } from "./step-form.js";
 import { viewer } from "./viewer.js";
 import { button, copyButton, empty, field, icon, notice, pill, tabs, textBox } from "./widgets.js";
-import { fromField, idOf, stepsOf, toField } from "./workflow.js";
+import { agentsOf, fromField, idOf, labelOf, stepsOf, toField } from "./workflow.js";
 
 /** @typedef {import("./step-form.js").Changes} Changes */
 
@@ -117,15 +117,26 @@ export function jsonPanel({ typed }) {
   return field("Request", box, "The body of an invoke, as the API takes it.");
 }
 
+/** Each step's output with its known fields, for the person to fill in. */
+function emptyMocks() {
+  const mocks = (stepsOf(draft.request) ?? []).map((step) => {
+    const fields = knownAgents.get(labelOf(agentsOf(step)[0]))?.outputs ?? [];
+    const output = Object.fromEntries(fields.map((name) => [name, null]));
+    return [idOf(step), step?.for_each ? [output] : output];
+  });
+  return Object.fromEntries(mocks);
+}
+
 export function rehearsalPanel() {
   if (!draft.request) return unreadable();
   const outcome = h("div", { class: "stack", "aria-live": "polite" });
-  const skeleton = Object.fromEntries(
-    (stepsOf(draft.request) ?? []).map((step) => [idOf(step), step?.for_each ? [] : {}]),
+  const box = textBox(
+    draft.written.mocks || pretty(emptyMocks()),
+    (mocks) => draft.write({ mocks }),
+    {
+      rows: 4,
+    },
   );
-  const box = textBox(draft.written.mocks || pretty(skeleton), (mocks) => draft.write({ mocks }), {
-    rows: 4,
-  });
   const rehearse = async () => {
     const { value: mocks, error } = read(box.value);
     if (error) return fill(outcome, notice("error", error));

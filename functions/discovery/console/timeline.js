@@ -19,7 +19,7 @@ export function showTimeline(element, status, chosen, choose) {
     name: typeof call?.item === "number" ? `${step.id}[${call.item}]` : step.id,
     agent: (call ?? step).agent,
     state: (call ?? step).status,
-    cost: call?.reused ? "reused" : call ? decimal(costOf([call])) : step.status,
+    cost: call ? costShown(call) : step.status,
     pressed: chosen?.step === step.id && (chosen.call ?? index) === index,
   }));
   refill(element, rows, () => {
@@ -72,4 +72,10 @@ export function showTimeline(element, status, chosen, choose) {
   element.querySelectorAll(".ticks span").forEach((tick, index) => {
     if (index) tick.textContent = duration((total * index) / 2);
   });
+}
+
+/** @param {Call} call */
+function costShown(call) {
+  if (call.reused) return "reused";
+  return call.status === "running" ? "" : decimal(costOf([call]));
 }

@@ -99,10 +99,8 @@ export function addStep(request, agent) {
 export function locate(message) {
   const step = /^(?:workflow[. ])?(?:steps|pipeline)\[(\d+)\](?: \([^)]*\))?(\.|: )?/.exec(message);
   if (step) {
-    return {
-      place: Number(step[1]),
-      text: (step[2] ? "" : "This step") + message.slice(step[0].length),
-    };
+    const text = (step[2] ? "" : "This step") + message.slice(step[0].length);
+    return { place: Number(step[1]), text: text.replace(/^nothing /, "Nothing ") };
   }
   const output = /^workflow(\.|: )(?=output\b)/.exec(message);
   if (output) return { place: "output", text: message.slice(output[0].length) };
@@ -112,7 +110,7 @@ export function locate(message) {
 /** @param {string} error as `locate` gives it @param {string} name */
 export const isAboutInput = (error, name) =>
   (/^input\.([\w-]+)/.exec(error) ??
-    /^(?:nothing provides the required )?"([^"]+)"/.exec(error))?.[1] === name;
+    /^(?:Nothing provides the required )?"([^"]+)"/.exec(error))?.[1] === name;
 
 /** What a form's field means: JSON if it can be, unless the agent takes a string there. */
 export function fromField(/** @type {string} */ text, type = "") {

@@ -25,7 +25,7 @@ test("only what is too long for a line is broken", () => {
 test("pasted JSON may have a byte-order mark, and curly quotes are named", () => {
   assert.deepEqual(read('\uFEFF{"a": 1}\r\n'), { value: { a: 1 } });
   assert.match(read("{“a”: 1}").error, /straight quotes/);
-  for (const text of ["", "01", "1.", '"open', "-"])
+  for (const text of ["", "01", "1.", '"open', "-", "{1.0: 2}"])
     assert.match(read(text).error, /not valid JSON/);
 });
 
