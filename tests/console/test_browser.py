@@ -60,6 +60,8 @@ def sellers(facilitator_url):
 def setting():
     chromium = require(shutil.which("chromium"), "chromium is not on PATH")
     require((HERE / "node_modules").exists(), "run: make tests/console/node_modules/.bin")
+    copied_code_needs = HERE.with_name("interop") / "node_modules"
+    require(copied_code_needs.exists(), "run: npm install --prefix tests/interop --no-package-lock")
     found = {"chromium": chromium, "python": sys.executable, "markup": MARKUP}
     with ExitStack() as stack:
 
