@@ -50,7 +50,9 @@ class Json(bytes):
         if not names or names.isdisjoint(self.fields):
             return self
         if (key := frozenset(names)) not in self._trimmed:
-            self._trimmed[key] = dump({n: item for n, item in self.fields.items() if n not in key})
+            kept = {name: item for name, item in self.fields.items() if name not in key}
+            self._trimmed[key] = dump(kept)
+            self._trimmed[key].fields = kept  # which saves parsing it
         return self._trimmed[key]
 
     @cached_property
