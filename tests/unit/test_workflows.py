@@ -253,3 +253,15 @@ def test_a_step_that_cannot_get_the_replaced_field_does_not_wait_for_it(world, g
 def test_a_template_cannot_reach_a_replaced_field(world, guarded, template):
     steps = [step("a"), step("m", "mask"), step("b", input={"x": template})]
     assert "use {{ m.clean }}" in world.quote(flow(*steps, payload={"request": {}})).json["error"]
+
+
+def test_a_charge_that_has_not_landed_does_not_stop_a_task_that_pays_for_itself(world):
+    world.token.balances[world.parts.wallet_address.lower()] = 0
+    world.facilitator.instead = lambda _: reply(502)
+    assert world.buy(flow(step("a", for_each=[1] * 50, input={"n": "{{ item }}"}))).status == 202
+    world.facilitator.instead = None
+    assert world.buy(flow(step("a"))).status == 200
+
+    world.token.balances[world.parts.wallet_address.lower()] = 0  # that task's money is gone
+    world.deploy(WorkflowFee=0)
+    assert world.buy(flow(step("a"))).json["code"] == "wallet_low"

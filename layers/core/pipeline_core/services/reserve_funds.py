@@ -23,12 +23,15 @@ class Funds:
     def reserve(self, account: Account) -> None:
         """Runs after the claim, so that simultaneous requests see what each other will owe."""
         # Debts before the balance: a payment between the two reads then errs on the safe side.
-        owed = sum(a.owed for a in self.tasks.open_accounts() if a.task_id != account.task_id)
+        debts = {a.task_id: a.owed for a in self.tasks.open_accounts() if a.owed}
+        debts.pop(account.task_id, None)
         revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
-        try:
-            spare = self.chain.balance(self.wallet) + revenue - owed - account.owed
-        except ChainDown as down:
-            raise chain_unavailable(down) from None
+        margin = revenue - account.owed
+        spare = self._balance() + margin - sum(debts.values())
+        if spare < 0 <= margin:
+            # A task owes nothing until its charge lands, and this one would not draw on that money.
+            owed = sum(a.owed for a in self.tasks.accounts(debts) if a.charge.status != "pending")
+            spare = self._balance() + margin - owed
         if spare < 0:
             measure(LowWalletRefusals=1)
             message = (
@@ -46,6 +49,12 @@ class Funds:
 
     def release(self, account: Account) -> None:
         self.subsidy.release(account)
+
+    def _balance(self) -> int:
+        try:
+            return self.chain.balance(self.wallet)
+        except ChainDown as down:
+            raise chain_unavailable(down) from None
 
 
 def chain_unavailable(down: ChainDown) -> Rejection:

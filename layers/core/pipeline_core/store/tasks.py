@@ -6,7 +6,7 @@ nobody else has since it was read. The plan is written once.
 
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,6 +98,10 @@ class Tasks:
     def open_accounts(self, *, created_before: float = float(2**40)) -> Iterator[OpenAccount]:
         for item in self.items.due(self.ledger_table, "open", created_before):
             yield OpenAccount(item["pk"].removeprefix(ACCOUNT_PREFIX), item["owed"])
+
+    def accounts(self, task_ids: Iterable[str]) -> list[Account]:
+        found = self.items.get({self.ledger_table: [ACCOUNT_PREFIX + one for one in task_ids]})
+        return [read_account(item) for item in found.values()]
 
 
 def read_account(item: Item) -> Account:
