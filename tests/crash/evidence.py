@@ -65,7 +65,8 @@ def accounts_by_payer(ledger):
 
 def transfers(account):
     payments = (call.get("payment") for call in account["calls"].values())
-    return [entry for entry in (account["charge"], *payments, account.get("refund")) if entry]
+    debts = account.get("refund"), account.get("payout")
+    return [entry for entry in (account["charge"], *payments, *debts) if entry]
 
 
 def webhook_fates(ledger, tasks_table):

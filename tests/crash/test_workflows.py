@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 
-from pipeline_core.domain.account import Fees
+from pipeline_core.domain.account import Account, Fees
 from pipeline_core.services import make_call
 from tests.crash.simulated.audit import run
 from tests.crash.simulated.cloud import Fault
-from tests.crash.simulated.stories import FAN_OUT, STORIES, WIDE
+from tests.crash.simulated.stories import FAN_OUT, PUBLISHED, STORIES, WIDE
 from tests.crash.simulated.trials import at_each_write, in_many_orders, in_storms
 
 
@@ -51,6 +51,12 @@ def test_the_audit_notices_a_call_that_pays_twice(monkeypatch):
     monkeypatch.setattr(make_call, "derive_nonce", lambda *_: "0x" + secrets.token_hex(32))
     storing = run(FAN_OUT, 0, {}).writes.index(("step", "result"))
     assert "no call is paid twice" in run(FAN_OUT, 0, {storing: Fault("stop before")}).broken
+
+
+def test_the_audit_notices_an_author_who_is_paid_for_a_failed_task(monkeypatch):
+    dies = {run(PUBLISHED, 0, {}).writes.index(("step", "account")): Fault("stop after", "lost")}
+    monkeypatch.setattr(Account, "payout_due", property(lambda account: account.edition.markup))
+    assert any(rule.startswith("an author is paid") for rule in run(PUBLISHED, 0, dies).broken)
 
 
 def test_the_audit_notices_one_fee_too_many_or_too_few(monkeypatch):

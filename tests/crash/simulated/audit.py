@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from tests.crash import evidence, price
 from tests.crash.simulated.cloud import open_cloud
-from tests.crash.simulated.stories import CEILINGS, Caller, furnish
+from tests.crash.simulated.stories import AUTHOR, CEILINGS, Caller, furnish
 from tests.harness.caller import ENDED
 from tests.unit.world import CALLER, WALLET
 
@@ -60,16 +60,21 @@ class _Audit:
         yield "a caller is never asked to pay again", set(self._caller.answers) <= {200, 202}
         yield "a request is charged at most once", len(charges) <= 1 + bool(self._story.corrected)
         yield "a charge buys a task", len(self._ends) == len(charges)
-        quoted = price.up_front(self._story.steps, CEILINGS)
+        quoted = price.up_front(self._story.steps, CEILINGS) + self._story.markup
         yield "the charge is every possible call's", self._caller.asked[0] == quoted
         yield "no call is paid twice", len(paid) == len(dict(paid))
         yield "a refund is paid at most once", len(refunds) <= len(charges)
         yield "no call is sent without a charge", {t for t, _ in cloud.sent} <= self._ends.keys()
 
+        payouts = [moved.value for moved in self._moves(payee=AUTHOR)]
+        completed = [end for end in self._ends.values() if end["status"] == "completed"]
+        earned = [self._story.markup] * len(completed) if self._story.markup else []
+        yield "an author is paid once if the task completes, and never if not", payouts == earned
+
         # If we gave up on a task before its money was seen to land, all of that goes back.
         served = [task_id for task_id in self._ends if task_id not in cloud.given_up]
         amounts = price.may_keep(served, cloud.sent, dict(paid), cloud.interrupted)
-        yield "the caller pays a workflow's price", world.spent in amounts
+        yield "the caller pays a workflow's price", world.spent - sum(earned) in amounts
         ours = WALLET.address.lower()
         gains = (m.value if m.payee.lower() == ours else -m.value for m, _ in cloud.moves)
         yield "the operator is never out of pocket", min(accumulate(gains, initial=0)) >= 0

@@ -145,9 +145,8 @@ class Cloud:
         return aws.dynamodb().scan(TableName=table, **options)["Items"]
 
     def _open_work(self):
-        return self.scan("LedgerTable", IndexName="due") or [
-            row for row in self.scan("TasksTable", IndexName="due") if row["queue"]["S"] != "erase"
-        ]
+        rows = (row for table in _TABLES for row in self.scan(table, IndexName="due"))
+        return [row for row in rows if row["queue"]["S"] not in ("erase", "workflow")]
 
     # AWS's part
 

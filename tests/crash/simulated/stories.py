@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from pipeline_core.infra.http import HttpFailure
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.publication import parse_publication
 from tests.harness.caller import ENDED
 from tests.harness.proxy import decode
 from tests.unit.parties import authorization_in, reply
@@ -12,6 +14,7 @@ from tests.unit.world import CALLBACK
 # What each may take. Three ask for less, so that a ceiling can't pass for what was collected.
 CEILINGS = {"echo": 1000, "cheap": 2500, "slow": 1700, "picky": 1300, "down": 1100, "mute": 1900}
 CEILINGS |= {"stern": 1400}
+AUTHOR = "0x" + "a7" * 20
 _VALID_SECONDS, _POLLS = 30, 40
 
 
@@ -30,6 +33,10 @@ def furnish(world, story):
     if story.settles_unheard:
         world.facilitator.instead = partial(_settle_unheard, world)
     world.deploy(AuthorizationSeconds=10)
+    if story.markup:
+        file = {"workflow": {"steps": story.steps}, "description": story.name, "inputs": {}}
+        file |= {"markup": story.markup, "author": AUTHOR}
+        world.parts.publications.publish(parse_publication("sold", 0, rawjson.dump(file)))
 
 
 def _late(world, seller, seconds, url, headers, body):
@@ -66,12 +73,14 @@ class Story:
     cancels_after: float | None = None
     corrected: list[dict] | None = None  # the steps with which it is resumed
     settles_unheard: bool = False
+    markup: int = 0  # with one, it is published and bought by name
 
     def __str__(self):
         return self.name
 
     def request(self, steps):
-        return {"workflow": {"steps": steps}, "callback_url": CALLBACK, "callback_secret": "s" * 32}
+        workflow = "sold" if self.markup else {"steps": steps}
+        return {"workflow": workflow, "callback_url": CALLBACK, "callback_secret": "s" * 32}
 
 
 class Caller:
@@ -122,7 +131,15 @@ FAN_OUT = Story(
     costs=3000 + 3 * 250 + 1000 + 1250,
     output=[{"n": 1}, None],
 )
+PUBLISHED = Story(
+    "a published workflow with a payout and a refund",
+    [step("only", "cheap", 1)],
+    costs=3000 + 250 + 1200 + 7000,
+    output={"n": 1},
+    markup=7000,
+)
 STORIES = [
+    PUBLISHED,
     Story(
         "strands that part and meet",
         [
