@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import yaml
 from flask import Flask, request
 
 from distill_pipeline.sandbox.market import paywalled, serve
@@ -62,6 +63,7 @@ def shared_rig(service):
 def test_no_example_is_of_a_kind_that_goes_untested():
     # A `make` block would run this suite, or the benchmarks, so only its targets are checked.
     tested = {"json request", "json registry", *ANSWERS, "sh", "python", "js", "make", "diagram"}
+    tested.add("yaml")
     assert {kind for _, kind, _ in BLOCKS} <= tested
     targets = re.findall(r"^make (\S+)", "".join(blocks("make")), re.M)
     assert set(targets) <= set(re.findall(r"^([\w-]+):", (PROJECT / "Makefile").read_text(), re.M))
@@ -71,6 +73,12 @@ def test_no_example_is_of_a_kind_that_goes_untested():
 @pytest.mark.parametrize("body", blocks("json request"), ids=lambda _: "")
 def test_each_request_completes(caller, body):
     assert caller.run(body.encode())["status"] == "completed"
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("text", blocks("yaml"), ids=lambda _: "")
+def test_each_workflow_completes(caller, text):
+    assert caller.run(yaml.safe_load(text))["status"] == "completed"
 
 
 @pytest.mark.parametrize("kind", ANSWERS)

@@ -134,6 +134,20 @@ def dead_letter(take):
     return take.run().after("BooksFunction", "WebhookFunction").snapshot()
 
 
+def between_strands(take):
+    """The search is done. One page's strand is about to call, and the others' were never started."""
+    steps = [
+        {"agent": "search", "input": {"query": "x402", "limit": 3}},
+        {"agent": "scrape", "for_each": "{{ search.results }}", "max_items": 4},
+    ]
+    steps[1]["input"] = {"url": "{{ item.url }}"}
+    return (
+        take.buy({"workflow": {"steps": steps, "output": "{{ scrape[].title }}"}} | HOOK)
+        .step()
+        .snapshot()
+    )
+
+
 LARGE = {"pipeline": ["refine", "trace", "trace"], "payload": {**TRACE["payload"]}}
 LARGE["payload"]["data"] = sample_rows(45)
 STAGES = {
@@ -149,6 +163,7 @@ STAGES = {
     "refund sent unheard": lambda take: refund_owed(take, then(replying(500))),
     "webhook owed": lambda take: take.buy(TRACE | HOOK).run().after("BooksFunction").snapshot(),
     "dead letter": dead_letter,
+    "workflow between strands": between_strands,
     "keyed claim": lambda take: (
         take.buy(TRACE, {"Idempotency-Key": "order-1"}).run().after("BooksFunction").snapshot()
     ),

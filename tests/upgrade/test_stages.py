@@ -31,10 +31,14 @@ ENDS = {
     "webhook owed": ("completed", 30000, [10000]),
     "dead letter": ("completed", 30000, [10000]),
     "keyed claim": ("completed", 30000, [10000]),
+    "workflow between strands": ("completed", 9000, [2000, 1000, 1000, 1000]),
 }
 # Seconds, so that the test need not wait out an authorization or a dead attempt's timeout.
 _AGES = {"charge unknown, never landing": 400, "step collected and unanswered": 65}
 _UNIX_TIME = re.compile(r"(?<![\w.-])17[89][0-9]{7}(?![\w-])")
+FIXTURES = {
+    p.stem: json.loads(p.read_text()) for p in sorted(Path(__file__).parent.glob("format-*"))
+}
 _WALLET = Account.from_key(key_of("wallet"))
 
 
@@ -44,7 +48,8 @@ class Upgrade:
     def __init__(self, rig, fixtures):
         self.rig, self.stages = rig, fixtures["stages"]
         self.callers = {
-            name: Caller(rig.sandbox, account=Account.from_key(key_of(name))) for name in ENDS
+            name: Caller(rig.sandbox, account=Account.from_key(key_of(name)))
+            for name in self.stages
         }
         self._signers = {caller.address.lower(): caller for caller in self.callers.values()}
         self._signers[_WALLET.address.lower()] = Caller(rig.sandbox, account=_WALLET)
@@ -54,7 +59,7 @@ class Upgrade:
         )
         for name, stage in self.stages.items():
             self._restore(stage, age=_AGES.get(name, 0))
-        self.statuses_on_opening = {name: self.status(name) for name in ENDS}
+        self.statuses_on_opening = {name: self.status(name) for name in self.stages}
 
     def status(self, name):
         return self.callers[name].poll(self.stages[name]["task_id"]).json()
@@ -98,13 +103,11 @@ class Upgrade:
             rig.aws("sqs").send_message(QueueUrl=rig.resource("DeadLetters"), MessageBody=letter)
 
 
-@pytest.fixture(
-    scope="module", params=sorted(Path(__file__).parent.glob("format-*.json")), ids=lambda p: p.stem
-)
+@pytest.fixture(scope="module", params=FIXTURES)
 def upgrade(request):
     with ExitStack() as stack:
         rig = stack.enter_context(open_rig(wallet_parameters))
-        upgrade = Upgrade(rig, json.loads(request.param.read_text()))
+        upgrade = Upgrade(rig, FIXTURES[request.param])
         upgrade.carry_on()
         yield upgrade
 
@@ -119,22 +122,23 @@ def contains(found, expected):
     return found == expected
 
 
-@pytest.mark.parametrize("name", ENDS)
-def test_a_stored_task_opens_with_the_status_that_it_had(upgrade, name):
-    assert contains(upgrade.statuses_on_opening[name], upgrade.stages[name]["status"])
+def test_a_stored_task_opens_with_the_status_that_it_had(upgrade):
+    for name, stage in upgrade.stages.items():
+        assert contains(upgrade.statuses_on_opening[name], stage["status"]), name
 
 
-@pytest.mark.parametrize("name", ENDS)
-def test_a_stored_task_reaches_its_right_end(upgrade, name):
-    status = upgrade.status(name)
-    paid = [step["payment"]["amount"] for step in status["steps"] if step["payment"]]
-    assert (status["status"], upgrade.callers[name].spent, paid) == ENDS[name]
+def test_a_stored_task_reaches_its_right_end(upgrade):
+    for name in upgrade.stages:
+        status = upgrade.status(name)
+        calls = [call for step in status["steps"] for call in step.get("calls", [step])]
+        paid = [call["payment"]["amount"] for call in calls if call["payment"]]
+        assert (status["status"], upgrade.callers[name].spent, paid) == ENDS[name], name
 
 
 def test_no_agent_is_paid_twice(upgrade):
     payees = {payee.lower() for payee in upgrade.rig.market.payees.values()}
     paid = [m.amount for m in movements(upgrade.rig.market.rpc_url) if m.payee in payees]
-    assert Counter(paid) == Counter(amount for *_, amounts in ENDS.values() for amount in amounts)
+    assert Counter(paid) == Counter(amount for name in upgrade.stages for amount in ENDS[name][2])
 
 
 def test_every_webhook_that_was_owed_is_delivered(upgrade):
@@ -150,11 +154,11 @@ def test_a_dead_letter_can_still_be_sent(upgrade):
     assert upgrade.rig.invoke("WebhookFunction", {"redeliver": task_id}) == {"error": "HTTP 502"}
 
 
-@pytest.mark.parametrize("name", ENDS)
-def test_the_same_payment_still_finds_its_task(upgrade, name):
-    stage, caller = upgrade.stages[name], upgrade.callers[name]
-    answer = caller.post(stage["request"], stage["payment"])
-    assert (answer.json()["task_id"], caller.spent) == (stage["task_id"], ENDS[name][1])
+def test_the_same_payment_still_finds_its_task(upgrade):
+    for name, stage in upgrade.stages.items():
+        caller = upgrade.callers[name]
+        answer = caller.post(stage["request"], stage["payment"])
+        assert (answer.json()["task_id"], caller.spent) == (stage["task_id"], ENDS[name][1]), name
 
 
 def test_a_key_still_finds_its_task(upgrade):
