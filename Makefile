@@ -9,7 +9,7 @@ CONDA_FORGE := --override-channels --channel conda-forge
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: demo test test-logic test-sandbox test-deep lint sam-check build bench python tools local-env lock
+.PHONY: soak demo test test-logic test-sandbox test-deep lint sam-check build bench python tools local-env lock
 
 demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
@@ -32,6 +32,9 @@ test-sandbox: .venv/.dev
 
 test-deep: .venv/.dev $(CONSOLE_TOOLS)  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
 	$(BIN)/pytest -m deep $(ARGS)
+
+soak: .venv/.dev  ## 2,000 tasks while workers are killed, amid throttles and outages
+	$(BIN)/python -m tests.crash.storm 2000
 
 lint: .venv/.dev $(CONSOLE_TOOLS)  ## Style, types and import rules, of the Python and of the console
 	$(BIN)/ruff check .

@@ -143,6 +143,14 @@ Parameters:
     Default: none
     AllowedPattern: \S+
 
+  # Scale
+  Shards:
+    Type: Number
+    Description: How many keys the shared indexes and counters are spread over. One does for about 50 tasks a second. Never lower it while any task's data is kept.
+    Default: 1
+    MinValue: 1
+    MaxValue: 64
+
   # Results
   MaxKeepSeconds:
     Type: Number
@@ -267,6 +275,7 @@ Globals:
         MAX_STEPS: !Ref MaxSteps
         MAX_TASK_COST: !Ref MaxTaskCost
         DAILY_SUBSIDY_CAP: !Ref DailySubsidyCap
+        SHARDS: !Ref Shards
         REFUND_POLICY: !Ref RefundPolicy
         WALLET_KEY_ID: !If [MakesWallet, !Ref WalletKey, none]
         WALLET_ADDRESS: !If [MakesWallet, none, !Ref WalletAddress]
@@ -837,7 +846,7 @@ Resources:
               Action: dynamodb:BatchGetItem
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
             - Effect: Allow
-              Action: dynamodb:PutItem
+              Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt LedgerTable.Arn
             - Effect: Allow
               Action: dynamodb:Query
@@ -872,6 +881,13 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: rate(1 minute)
+        OtherShards:
+          Type: EventBridgeRule
+          Properties:
+            EventBusName: !Ref EventBus
+            Pattern:
+              source: [distill.pipeline]
+              detail-type: [Sweep Due]
 
   # ── Storage ────────────────────────────────────────────────────────────────────────────────────
 

@@ -91,7 +91,6 @@ def test_an_ended_task_never_changes_its_steps(tasks):
 def test_only_open_accounts_are_in_the_index(tasks):
     task = running(tasks, new_task(steps=1))
     assert [account.owed for account in tasks.open_accounts()] == [28000]  # a refund, at worst
-    assert list(tasks.open_accounts(created_before=NOW - 1)) == []
 
     tasks.update(task, lambda t: (t.record("0", DONE, NOW), t.account.close()))
     assert list(tasks.open_accounts()) == []

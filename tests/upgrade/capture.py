@@ -135,7 +135,7 @@ def dead_letter(take):
 
 
 def between_strands(take):
-    """The search is done. One page's strand is about to call, and the others' were never started."""
+    """The search is done. One page's strand is about to call, and the others have not begun."""
     steps = [
         {"agent": "search", "input": {"query": "x402", "limit": 3}},
         {"agent": "scrape", "for_each": "{{ search.results }}", "max_items": 4},

@@ -22,6 +22,7 @@ from pipeline_core.services.finish import Finish
 from pipeline_core.services.read_status import StatusReader
 from pipeline_core.store.agenda import Agenda
 from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.commitments import Commitments
 from pipeline_core.store.contents import Library
 from pipeline_core.store.items import Items
 from pipeline_core.store.results import Results
@@ -59,10 +60,12 @@ class Parts:
         self.settings = settings = settings or Settings.from_environment()
         self.clock = clock or Clock()
         self.items = Items(self.clock, patience)
-        self.tasks = Tasks(self.items, settings.tasks_table, settings.ledger_table)
+        self.tasks = Tasks(self.items, settings.tasks_table, settings.ledger_table, settings.shards)
+        self.commitments = Commitments(self.items, settings.ledger_table, settings.shards)
         self.results = Results(self.items, settings.tasks_table)
         self.agenda = Agenda(self.items, settings.tasks_table)
-        self.subsidy = Subsidy(self.items, settings.ledger_table, settings.daily_subsidy_cap)
+        share = settings.daily_subsidy_cap // settings.shards
+        self.subsidy = Subsidy(self.items, settings.ledger_table, share)
         self.blobs = Blobs(settings.bucket)
         self.library = Library(self.results, self.blobs)
         self.executions = Executions(settings.state_machine_arn)
@@ -185,7 +188,7 @@ class Parts:
             DrawUp(settings, self.library, self.clock),
             RecogniseRetry(paywall, self.facilitator, self.chain, self.clock),
             self.facilitator,
-            Funds(self.wallet_address, self.chain, self.tasks, self.subsidy),
+            Funds(self.wallet_address, self.chain, self.tasks, self.commitments, self.subsidy),
             Claims(self.tasks),
             self.tasks,
             self.directors,
@@ -269,6 +272,7 @@ class Parts:
 
         return Sweep(
             self.tasks,
+            self.commitments,
             self.agenda,
             self.blobs,
             self.executions,

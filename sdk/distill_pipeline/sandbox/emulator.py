@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ class SandboxError(Exception):
 @dataclass(frozen=True)
 class Emulator:
     url: str
+    pid: int | None = None  # if this process started it
     _clients: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -106,7 +107,7 @@ def run_emulator(
             )
         try:
             _await_port(port, process, log)
-            yield emulator
+            yield replace(emulator, pid=process.pid)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

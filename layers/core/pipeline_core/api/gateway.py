@@ -113,7 +113,7 @@ def _check_escaped(body: bytes) -> None:
     if (size := limits.escaped_size(body)) > limits.INLINE_RESPONSE_BYTES:
         message = (
             f"The request body is {size:,} bytes once its quotes and backslashes are escaped, and "
-            f"the limit is {limits.describe(limits.INLINE_RESPONSE_BYTES)}. Send the same body with "
+            f"the limit is {limits.describe(limits.INLINE_RESPONSE_BYTES)}. Send it again with "
             "Content-Type: application/octet-stream, which is not escaped."
         )
         raise Rejection(413, "request_too_large", message)

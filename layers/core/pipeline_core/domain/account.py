@@ -65,6 +65,7 @@ class Account(Stored):
     task_id: str
     network: str
     created_at: float
+    shard: int = 0  # of the indexes and the counters that every task shares
     charge: Transfer
     budget: int  # the most that its calls may cost together
     subsidy_reserved: int = 0  # by how much the budget passed the price

@@ -24,6 +24,7 @@ class Settings(Tariff):
     facilitator_url: str
 
     daily_subsidy_cap: int
+    shards: int = 1
     refund_policy: Literal["automatic", "none"] = "none"  # "none" arrives as left out
     authorization_seconds: int
     task_ttl_seconds: int

@@ -1,6 +1,7 @@
-"""The stack's events, which start the webhook sender and the books."""
+"""The stack's events, which start the webhook sender, the books and each shard's sweep."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,12 @@ class Events:
 
     def announce(self, name: EventName, task: Task) -> None:
         detail = {"task_id": task.id, "status": task.status, "webhook_owed": task.webhook == "owed"}
+        self._put(name, detail)
+
+    def ask_for_sweep(self, shard: int) -> None:
+        self._put("Sweep Due", {"shard": shard})
+
+    def _put(self, name: str, detail: Mapping[str, object]) -> None:
         answer = aws.events().put_events(
             Entries=[
                 {

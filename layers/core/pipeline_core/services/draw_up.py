@@ -1,5 +1,6 @@
 """Turning a quote into the task that is to be stored: its plan, and its account."""
 
+import uuid
 from dataclasses import dataclass
 
 from pipeline_core.domain.account import Account, Progress
@@ -77,6 +78,7 @@ class DrawUp:
             task_id=task_id,
             network=self.settings.network.id,
             created_at=self.clock.now(),
+            shard=uuid.UUID(task_id).int % self.settings.shards,
             charge=charge,
             budget=quote.price.cost,
             subsidy_reserved=max(0, quote.price.cost - quote.price.amount),

@@ -7,6 +7,7 @@ from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.protocol.errors import Rejection, unavailable
 from pipeline_core.protocol.networks import same_address
+from pipeline_core.store.commitments import Commitments
 from pipeline_core.store.subsidy import Subsidy
 from pipeline_core.store.tasks import Tasks
 
@@ -18,21 +19,12 @@ class Funds:
     wallet: str
     chain: Chain
     tasks: Tasks
+    commitments: Commitments
     subsidy: Subsidy
 
     def reserve(self, account: Account) -> None:
         """Runs after the claim, so that simultaneous requests see what each other will owe."""
-        # Debts before the balance: a payment between the two reads then errs on the safe side.
-        debts = {a.task_id: a.owed for a in self.tasks.open_accounts() if a.owed}
-        debts.pop(account.task_id, None)
-        revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
-        margin = revenue - account.owed
-        spare = self._balance() + margin - sum(debts.values())
-        if spare < 0 <= margin:
-            # A task owes nothing until its charge lands, and this one would not draw on that money.
-            owed = sum(a.owed for a in self.tasks.accounts(debts) if a.charge.status != "pending")
-            spare = self._balance() + margin - owed
-        if spare < 0:
+        if not self._can_afford(account):
             measure(LowWalletRefusals=1)
             message = (
                 "Pipeline's wallet is too low to pay for this. Nothing was charged. Try later."
@@ -49,6 +41,22 @@ class Funds:
 
     def release(self, account: Account) -> None:
         self.subsidy.release(account)
+
+    def _can_afford(self, account: Account) -> bool:
+        """Debts are read before the balance, so a payment in between errs on the safe side."""
+        revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
+        bound, margin = self.commitments.add(account), revenue - account.owed
+        if bound is not None and self._balance() + revenue >= bound:
+            return True
+        debts = {one.task_id: one.owed for one in self.tasks.open_accounts() if one.owed}
+        debts.pop(account.task_id, None)
+        if self._balance() + margin >= sum(debts.values()):
+            return True
+        if margin < 0:
+            return False
+        # A task owes nothing until its charge lands, and this one would not draw on that money.
+        owed = sum(a.owed for a in self.tasks.accounts(debts) if a.charge.status != "pending")
+        return self._balance() + margin >= owed
 
     def _balance(self) -> int:
         try:

@@ -19,6 +19,7 @@ from pipeline_core.services.finish import GRACE_SECONDS, Finish
 from pipeline_core.services.send_webhook import give_up
 from pipeline_core.store.agenda import Agenda
 from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.commitments import Commitments
 from pipeline_core.store.tasks import Tasks
 
 _WORK_SECONDS = 45  # what doesn't fit waits for the next sweep
@@ -31,6 +32,7 @@ _T = TypeVar("_T")
 @dataclass(frozen=True)
 class Sweep:
     tasks: Tasks
+    commitments: Commitments
     agenda: Agenda
     blobs: Blobs
     executions: Executions
@@ -40,14 +42,19 @@ class Sweep:
     wallet_balance: Callable[[], int]
     clock: Clock
 
-    def __call__(self, now: float) -> None:
+    def __call__(self, now: float, shard: int = 0) -> None:
+        """The schedule starts the first shard's sweep, and that starts the others'."""
+        for other in range(1, self.tasks.shards) if shard == 0 else ():
+            self.events.ask_for_sweep(other)
         each = partial(self._each, deadline=self.clock.now() + _WORK_SECONDS)
-        stale = [a.task_id for a in self.tasks.open_accounts(created_before=now - GRACE_SECONDS)]
+        added, unclosed = self.commitments.added(shard), self.tasks.open_in(shard)
+        self.commitments.correct(shard, added, sum(account.owed for account in unclosed))
+        stale = [one.task_id for one in unclosed if one.created_at <= now - GRACE_SECONDS]
         running = self.executions.running() if stale else set()
-        allowance = iter(range(_MOST_DESCRIBED))
+        allowance = iter(range(_MOST_DESCRIBED // self.tasks.shards))
         accounts = each(stale, lambda task: self._revive(task, now, running, allowance))
-        each(self.agenda.due("webhook", now), lambda task: self._remind(task, now))
-        each(self.agenda.due("erase", now), self._erase)
+        each(self.agenda.due("webhook", shard, now), lambda task: self._remind(task, now))
+        each(self.agenda.due("erase", shard, now), self._erase)
         self._report(accounts, now)
 
     def _revive(

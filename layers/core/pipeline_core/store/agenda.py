@@ -8,7 +8,7 @@ from typing import Literal
 
 from pipeline_core.domain.call import job_key, opening_key
 from pipeline_core.domain.task import Delivery, Task
-from pipeline_core.store.items import Item, Items
+from pipeline_core.store.items import Item, Items, sharded
 from pipeline_core.store.results import row_key
 
 # The sweep erases on time, objects first. The TTL is its backstop, and must not get ahead of it.
@@ -36,8 +36,8 @@ class Agenda:
         unsettled = "attribute_not_exists(webhook)"
         self._set(task, attributes, None if delivery.fate == "delivered" else unsettled)
 
-    def due(self, queue: Literal["webhook", "erase"], now: float) -> list[str]:
-        return [item["pk"] for item in self.items.due(self.tasks_table, queue, now)]
+    def due(self, queue: Literal["webhook", "erase"], shard: int, now: float) -> list[str]:
+        return [item["pk"] for item in self.items.due(self.tasks_table, sharded(queue, shard), now)]
 
     def erase(self, task: Task) -> None:
         """The plan goes last, as it is what reminds us of the rest."""
@@ -64,6 +64,10 @@ class Agenda:
 
 def _next_up(task: Task, webhook_due: float) -> Item:
     if task.erase_at is None:
-        return {"queue": "webhook", "due_at": int(webhook_due)}
+        return {"queue": sharded("webhook", task.account.shard), "due_at": int(webhook_due)}
     due_at = int(task.erase_at) + 1
-    return {"queue": "erase", "due_at": due_at, "ttl": due_at + _TTL_GRACE_SECONDS}
+    return {
+        "queue": sharded("erase", task.account.shard),
+        "due_at": due_at,
+        "ttl": due_at + _TTL_GRACE_SECONDS,
+    }

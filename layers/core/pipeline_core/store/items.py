@@ -67,7 +67,7 @@ class Items:
             self._call(aws.dynamodb().transact_write_items, TransactItems=entries)
 
     def update(
-        self, table: str, key: str, update: str, condition: str, names: Item, values: Item
+        self, table: str, key: str, update: str, condition: str | None, names: Item, values: Item
     ) -> bool:
         """False if the condition fails. `names` and `values` fill the expressions' placeholders."""
         try:
@@ -76,13 +76,26 @@ class Items:
                 TableName=table,
                 Key=encode({"pk": key}),
                 UpdateExpression=update,
-                ConditionExpression=condition,
+                **({"ConditionExpression": condition} if condition else {}),
                 ExpressionAttributeNames=names,
                 ExpressionAttributeValues=encode(values),
             )
         except Conflict:
             return False
         return True
+
+    def add(self, table: str, key: str, attribute: str, amount: int) -> Item:
+        """Returns the item as that leaves it. A retry may add twice."""
+        answer = self._call(
+            aws.dynamodb().update_item,
+            TableName=table,
+            Key=encode({"pk": key}),
+            UpdateExpression="ADD #total :amount",
+            ExpressionAttributeNames={"#total": attribute},
+            ExpressionAttributeValues=encode({":amount": amount}),
+            ReturnValues="ALL_NEW",
+        )
+        return decode(answer["Attributes"])
 
     def delete(self, table: str, keys: Sequence[str]) -> None:
         self._write_all(table, [{"DeleteRequest": {"Key": encode({"pk": key})}} for key in keys])
@@ -179,3 +192,8 @@ def _decoded(value: dict[str, Any]) -> Any:
     return (
         int(value["N"]) if value.get("N", "").isdecimal() else value.get("S", value.get("B", value))
     )
+
+
+def sharded(key: str, shard: int) -> str:
+    """One key takes 1,000 writes a second. The first shard's is the one that it always was."""
+    return f"{key}#{shard}" if shard else key

@@ -1,4 +1,4 @@
-"""The day's subsidy: one counter that concurrent requests draw on.
+"""The day's subsidy: one counter for each shard, that concurrent requests draw on.
 
 Each open reservation is also an attribute of the counter's item. That makes reserving and
 releasing safe to repeat, and keeps the item as small as the work in flight. It is never written in
@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pipeline_core.domain.account import Account
-from pipeline_core.store.items import Item, Items
+from pipeline_core.store.items import Item, Items, sharded
 
 
 @dataclass(frozen=True)
 class Subsidy:
     items: Items
     ledger_table: str
-    daily_cap: int
+    daily_cap: int  # of each shard
 
     def reserve(self, account: Account) -> bool:
         amount = account.subsidy_reserved
@@ -52,7 +52,8 @@ class Subsidy:
 
 
 def _day(account: Account) -> str:
-    return f"subsidy#{datetime.fromtimestamp(account.created_at, UTC):%Y-%m-%d}"
+    day = datetime.fromtimestamp(account.created_at, UTC)
+    return sharded(f"subsidy#{day:%Y-%m-%d}", account.shard)
 
 
 def _hold(account: Account) -> str:

@@ -6,15 +6,16 @@ nobody else has since it was read. The plan is written once.
 
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.plan import Plan
 from pipeline_core.domain.task import Delivery, Task
+from pipeline_core.infra.threads import side_by_side
 from pipeline_core.store import format1, items
-from pipeline_core.store.items import FORMAT, Conflict, Item, Items
+from pipeline_core.store.items import FORMAT, Conflict, Item, Items, sharded
 
 ACCOUNT_PREFIX = "task#"
 _DERIVED = ("queue", "due_at", "owed", "ttl", "task_revision")
@@ -26,6 +27,7 @@ _VOID_SECONDS = 30 * 24 * 3600  # an account that moved no money is kept only fo
 class OpenAccount:
     task_id: str
     owed: int
+    created_at: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Tasks:
     items: Items
     tasks_table: str
     ledger_table: str
+    shards: int
 
     def load(self, task_id: str) -> Task | None:
         key = ACCOUNT_PREFIX + task_id
@@ -88,16 +91,25 @@ class Tasks:
             "document": _packed(account.document()),
         }
         if not account.closed:
-            draft.item |= {"queue": "open", "due_at": int(account.created_at), "owed": account.owed}
+            draft.item["queue"] = sharded("open", account.shard)
+            draft.item |= {"due_at": int(account.created_at), "owed": account.owed}
         elif account.void and not account.charge.moved:
             draft.item["ttl"] = int(account.created_at) + _VOID_SECONDS
         # Our own revision passes too: botocore repeats a write whose answer was lost.
         allowed = [item["revision"] for item in (draft.item, before) if item]
         return items.put(self.ledger_table, draft.item, revision=allowed)
 
-    def open_accounts(self, *, created_before: float = float(2**40)) -> Iterator[OpenAccount]:
-        for item in self.items.due(self.ledger_table, "open", created_before):
-            yield OpenAccount(item["pk"].removeprefix(ACCOUNT_PREFIX), item["owed"])
+    def open_accounts(self) -> list[OpenAccount]:
+        shards = side_by_side(self.open_in, range(self.shards))
+        return [account for accounts in shards for account in accounts]
+
+    def open_in(self, shard: int) -> list[OpenAccount]:
+        return [
+            OpenAccount(
+                item["pk"].removeprefix(ACCOUNT_PREFIX), item.get("owed", 0), item["due_at"]
+            )
+            for item in self.items.due(self.ledger_table, sharded("open", shard), before=2**40)
+        ]
 
     def accounts(self, task_ids: Iterable[str]) -> list[Account]:
         found = self.items.get({self.ledger_table: [ACCOUNT_PREFIX + one for one in task_ids]})

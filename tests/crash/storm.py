@@ -1,0 +1,197 @@
+"""Lists and workflows on a sandbox whose workers are really killed, amid throttles and outages.
+
+python -m tests.crash.storm 2000
+"""
+
+import os
+import random
+import signal
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+from distill_pipeline.operator.ledger import movements_of
+from pipeline_core.domain.transfer import derive_nonce
+from pipeline_core.store.tasks import ACCOUNT_PREFIX, read_account
+from tests.crash.evidence import movements
+from tests.harness.caller import TRACE, TRACE_FORGE, eventually
+from tests.harness.proxy import proxy_to, replying
+from tests.harness.rig import open_rig
+
+CALLERS, TIMEOUT = 4, 5
+AGENTS = ("trace", "forge", "feed-a", "feed-b", "feed-c", "search", "scrape")
+THROTTLED = replying(400, {"__type": "com.amazonaws.dynamodb.v20120810#ThrottlingException"})
+
+
+def feed(name, agent, symbol="ETH", **more):
+    return {"id": name, "agent": agent, "input": {"symbol": symbol}, **more}
+
+
+SEARCH = {"agent": "search", "input": {"query": "x402", "limit": 2}}
+PAGES = {"agent": "scrape", "for_each": "{{ search.results }}", "input": {"url": "{{ item.url }}"}}
+BODIES = [
+    TRACE,
+    TRACE_FORGE,
+    {**TRACE_FORGE, "payload": {"log": "hello"}},  # the gate closes
+    {"workflow": {"steps": [feed("a", "feed-a"), feed("b", "feed-b", "NONE", optional=True)]}},
+    {"workflow": {"steps": [feed("a", ["feed-a", "feed-b"]), feed("b", "feed-c")]}},
+    {"workflow": {"steps": [SEARCH, PAGES | {"max_items": 3}]}},
+]
+
+
+@dataclass
+class Storm:
+    """What goes wrong, and when, follows from the seed. Who is hit depends on timing."""
+
+    rig: object
+    aws: object
+    dice: random.Random
+    calm: threading.Event = field(default_factory=threading.Event)
+    sales: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+    counts: Counter = field(default_factory=Counter)
+
+    def rage(self):
+        self.aws.behave = self._throttle
+        while not self.calm.wait(self.dice.uniform(0, 1)):
+            # It keeps pace with the sales, or on a slow machine no worker would ever start.
+            if not self.sales.acquire(timeout=1) or self.dice.random() < 0.5:
+                continue
+            for proxy in (self.aws, *self.rig.proxies.values()):
+                proxy.seen.clear()
+            if self.dice.random() < 0.9:
+                self._kill()
+            else:
+                self._outage(self.dice.choice(["rpc", "facilitator"]))
+        self.aws.reset()
+
+    def _kill(self):
+        if workers := children_of(self.rig.sandbox.emulator.pid):
+            with suppress(ProcessLookupError):
+                os.kill(self.dice.choice(workers), signal.SIGKILL)
+                self.counts["kills"] += 1
+
+    def _outage(self, party):
+        self.counts[f"{party} outages"] += 1
+        self.rig[party].behave = replying(503)
+        self.calm.wait(self.dice.uniform(0.5, 3))
+        self.rig[party].reset()
+
+    def _throttle(self, seen, forward):
+        if "DynamoDB" in seen.headers.get("x-amz-target", "") and self.dice.random() < 0.02:
+            self.counts["throttles"] += 1
+            return THROTTLED(seen, forward)
+        return forward()
+
+
+def children_of(pid):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
+            found += [int(stat.parent.name)] if int(parent) == pid and state != "Z" else []
+    return sorted(found)
+
+
+def buy(caller, body, storm):
+    """As the docs say: the very same request again after a 5xx, and a new payment after a 402."""
+    payment = None
+    while True:
+        with suppress(httpx.HTTPError, AssertionError):
+            payment = payment or caller.sign(body, max_timeout_seconds=30)
+            answer = caller.post(body, payment, {"Prefer": "wait=5"})
+            if answer.status_code in (200, 202):
+                storm.sales.release()
+                return answer.json()["task_id"]
+            payment = None if answer.status_code == 402 else payment
+        time.sleep(0.5)
+
+
+def run(tasks, seed=402):
+    """Returns what broke the money rules, and a report."""
+    parameters = {"AuthorizationSeconds": "7", "TaskTtlSeconds": "86400"}
+    entries = {agent: {"timeout_seconds": TIMEOUT} for agent in AGENTS}
+    with (
+        proxy_to("http://127.0.0.1") as aws,
+        open_rig(parameters, entries, {"AWS_ENDPOINT_URL": aws.url}) as rig,
+        ThreadPoolExecutor(CALLERS + 1) as pool,
+    ):
+        aws.target, dice = rig.sandbox.emulator.url, random.Random(seed)
+        callers = [rig.caller(10**9) for _ in range(CALLERS)]
+        orders = [dice.choice(BODIES) for _ in range(tasks)]
+        wallet, storm = rig.market.balance(rig.sandbox.wallet_address), Storm(rig, aws, dice)
+        raging = pool.submit(storm.rage)
+        try:
+            shops = [
+                pool.submit(lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::CALLERS]])
+                for n, caller in enumerate(callers)
+            ]
+            bought = {task_id for shop in shops for task_id in shop.result()}
+        finally:
+            storm.calm.set()
+        raging.result()
+        eventually(
+            lambda: rig.sweep(time.time() + 45) or time.sleep(2) or not rig.open_accounts(), 600
+        )
+        with rig.core() as parts:
+            items = parts.items.scan(parts.settings.ledger_table)
+            accounts = [read_account(i) for i in items if i["pk"].startswith(ACCOUNT_PREFIX)]
+        return audit(rig, accounts, bought, callers, wallet), report(accounts, storm.counts)
+
+
+def audit(rig, accounts, bought, callers, wallet):
+    """Each price is worked out from the chain and the documented rules."""
+    chain = {(m.payer, m.nonce): m.amount for m in movements(rig.market.rpc_url)}
+    ours, spent, profit, breaches = rig.sandbox.wallet_address.lower(), Counter(), 0, []
+    transfers = (movement.transfer for a in accounts for movement in movements_of(a))
+    if {transfer.id: transfer.moved for transfer in transfers if transfer.moved} != chain:
+        breaches.append("the ledger and the chain differ")
+    if len(bought) < sum(bool(a.charge.moved) and not a.void for a in accounts):
+        breaches.append("a caller paid for a task whose id they never got")
+    for account in (account for account in accounts if account.charge.moved):
+        cost = sum(
+            chain.get((ours, derive_nonce(account.task_id, key)), 0) for key in account.calls
+        )
+        if account.void or not account.calls:
+            price = 0
+        elif account.fees:
+            price = 3000 + 250 * sum(call.surely_sent for call in account.calls.values()) + cost
+        else:
+            price = 30000 if account.outcome == "completed" else min(30000, cost + 2000)
+        if not (account.outcome and account.closed):
+            breaches.append(f"{account.task_id} has not ended and closed")
+        spent[account.charge.payer] += price
+        profit += price - cost
+    breaches += [
+        f"{caller.address} spent {caller.spent}, and should have spent {spent[caller.address]}"
+        for caller in callers
+        if caller.spent != spent[caller.address]
+    ]
+    if rig.market.balance(ours) - wallet != profit:
+        breaches.append(f"the wallet should have gained {profit}")
+    return breaches
+
+
+def report(accounts, counts):
+    paid = [account for account in accounts if account.charge.moved]
+    refunds = [a.refund.valid_before - 300 - a.ended_at for a in paid if a.refund]
+    return {
+        **counts,
+        "paid tasks": dict(Counter(account.outcome for account in paid)),
+        "never charged": len(accounts) - len(paid),
+        "slowest task (s)": round(max(a.ended_at - a.created_at for a in paid)),
+        "refunds": len(refunds),
+        "slowest refund (s after its task ended)": round(max(refunds, default=0)),
+    }
+
+
+if __name__ == "__main__":
+    breaches, figures = run(int(sys.argv[1]))
+    print(*(f"{name}: {value}" for name, value in figures.items()), *breaches, sep="\n")
+    sys.exit(bool(breaches))

@@ -1,0 +1,9 @@
+"""A short storm. `make soak` runs a long one."""
+
+from tests.crash import storm
+
+
+def test_every_paid_task_ends_and_every_balance_is_right_though_workers_are_killed():
+    breaches, figures = storm.run(tasks=48)
+    assert breaches == []
+    assert min(figures["kills"], figures["refunds"]) > 0
