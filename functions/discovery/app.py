@@ -8,9 +8,18 @@ from pipeline_core import __version__
 from pipeline_core.api import identity
 from pipeline_core.api.catalog import SEARCH_PARAMETERS, get_agents, list_agents
 from pipeline_core.api.console import GetConsole
-from pipeline_core.api.gateway import PREFIX, Answer, Api, answer, preflight, read_body, unrouted
+from pipeline_core.api.gateway import (
+    PREFIX,
+    Answer,
+    Request,
+    answer,
+    preflight,
+    read_body,
+    unrouted,
+)
 from pipeline_core.api.openapi import openapi_document, with_workflows
 from pipeline_core.api.quote import post_quote
+from pipeline_core.api.router import Router
 from pipeline_core.api.workflows import list_workflows
 from pipeline_core.bootstrap import Parts
 from pipeline_core.protocol.answers import ListedWorkflow
@@ -33,26 +42,20 @@ listings: dict[str, Callable[[list[ListedWorkflow]], object]] = {
     "/.well-known/x402": partial(identity.x402_listing, settings),
 }
 console = GetConsole(Path(__file__).with_name("console"), settings.public_url, parts.blobs.link)
-api = Api()
-handler = api.handle
 
 
-@api.post(f"{PREFIX}/quote")
-def quote() -> Answer:
-    return post_quote(read_body(api.current_event), quoter)
+def quote(request: Request) -> Answer:
+    return post_quote(read_body(request), quoter)
 
 
-@api.get(f"{PREFIX}/agents")
-def agents() -> Answer:
-    query = api.current_event.query_string_parameters
-    if query.keys() & SEARCH_PARAMETERS:
-        return get_agents(query, parts.search_agents, settings)
+def agents(request: Request) -> Answer:
+    if request.query.keys() & SEARCH_PARAMETERS:
+        return get_agents(request.query, parts.search_agents, settings)
     return answer(200, documents[f"{PREFIX}/agents"], BRIEFLY_CACHED)
 
 
-@api.not_found
-def everything_else(_: Exception) -> Answer:
-    method, path = api.current_event.http_method, api.current_event.path
+def everything_else(request: Request) -> Answer:
+    method, path = request.method, request.path
     if method == "OPTIONS":
         return preflight()
     if method in ("GET", "HEAD") and path in documents:
@@ -62,3 +65,6 @@ def everything_else(_: Exception) -> Answer:
     if method in ("GET", "HEAD") and path in ("", "/") and settings.console:
         return console()
     return unrouted(path, openapi["paths"] | {"/entrypoints/{name}/invoke": ["post"]})
+
+
+handler = Router({f"POST {PREFIX}/quote": quote, f"GET {PREFIX}/agents": agents}, everything_else)

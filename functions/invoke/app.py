@@ -4,35 +4,35 @@ import gc
 
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
-from urllib.parse import unquote
-
-from pipeline_core.api.gateway import PREFIX, Answer, Api, read_body
+from pipeline_core.api.gateway import PREFIX, Answer, Request, read_body
 from pipeline_core.api.published import post_published
+from pipeline_core.api.router import Router
 from pipeline_core.api.status import Wishes, answer_status
 from pipeline_core.bootstrap import Parts
 
 parts = Parts(patience=3)
 post_invoke = parts.post_invoke
-api = Api()
-handler = api.handle
 gc.freeze()
 gc.enable()
 
 
-@api.post(f"{PREFIX}/invoke")
-def invoke() -> Answer:
-    event = api.current_event
-    return post_invoke(read_body(event), event.headers, event.query_string_parameters)
+def invoke(request: Request) -> Answer:
+    return post_invoke(read_body(request), request.headers, request.query)
 
 
-@api.post("/entrypoints/<name>/invoke")
-def published(name: str) -> Answer:
-    event = api.current_event
-    query = event.query_string_parameters
-    return post_published(unquote(name), read_body(event), event.headers, query, post_invoke)
+def published(request: Request, name: str) -> Answer:
+    return post_published(name, read_body(request), request.headers, request.query, post_invoke)
 
 
-@api.post(f"{PREFIX}/cancel/<task_id>")
-def cancel(task_id: str) -> Answer:
-    wishes = Wishes.read(api.current_event.headers, api.current_event.query_string_parameters)
-    return answer_status(parts.cancel(unquote(task_id)), wishes, parts.statuses)
+def cancel(request: Request, task_id: str) -> Answer:
+    wishes = Wishes.read(request.headers, request.query)
+    return answer_status(parts.cancel(task_id), wishes, parts.statuses)
+
+
+handler = Router(
+    {
+        f"POST {PREFIX}/invoke": invoke,
+        f"POST {PREFIX}/cancel/{{task_id}}": cancel,
+        "POST /entrypoints/{name}/invoke": published,
+    }
+)

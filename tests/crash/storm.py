@@ -129,7 +129,9 @@ def run(tasks, seed=402):
         raging = pool.submit(storm.rage)
         try:
             shops = [
-                pool.submit(lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::CALLERS]])
+                pool.submit(
+                    lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::CALLERS]]
+                )
                 for n, caller in enumerate(callers)
             ]
             bought = {task_id for shop in shops for task_id in shop.result()}

@@ -1,12 +1,12 @@
-"""Reading a body as the gateway hands it over."""
+"""Requests as the gateway hands them over."""
 
 import base64
 import json
 
 import pytest
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 
-from pipeline_core.api.gateway import read_body
+from pipeline_core.api.gateway import Request, answer, read_body
+from pipeline_core.api.router import Router
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
 
@@ -15,7 +15,7 @@ LAMBDAS_LIMIT = 6 * limits.MB
 
 
 def event(body, *, encoded=False):
-    return APIGatewayProxyEventV2({"body": body, "isBase64Encoded": encoded, "headers": {}})
+    return Request({"body": body, "isBase64Encoded": encoded, "headers": {}})
 
 
 def test_a_body_that_lambda_would_refuse_once_escaped_is_refused_with_a_way_round():
@@ -29,3 +29,20 @@ def test_any_body_within_the_limit_fits_as_base64():
     encoded = base64.b64encode(QUOTES.encode()).decode()
     assert len(encoded) < limits.INLINE_RESPONSE_BYTES
     assert read_body(event(encoded, encoded=True)) == QUOTES.encode()
+
+
+@pytest.mark.parametrize(
+    ("stage", "path", "status", "says"),
+    [
+        ("$default", "/tasks/a%20b", 200, "a b"),
+        ("Prod", "/Prod/tasks/a", 200, "a"),
+        ("task", "/tasks/a", 200, "a"),
+        ("$default", "/tasks/a/b", 404, "not_found"),
+        ("$default", "/fault", 503, "internal_error"),
+    ],
+)
+def test_a_route_gets_its_parts_and_a_fault_becomes_a_503(stage, path, status, says):
+    routes = {"GET /tasks/{id}": lambda _, id_: answer(200, {"code": id_}), "GET /fault": int}
+    context = {"stage": stage, "http": {"method": "GET"}}
+    reply = Router(routes)({"rawPath": path, "requestContext": context}, None)
+    assert (reply["statusCode"], json.loads(reply["body"])["code"]) == (status, says)

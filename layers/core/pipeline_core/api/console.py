@@ -13,8 +13,6 @@ from pathlib import Path
 from string import Template
 from urllib.parse import quote, urlsplit
 
-from aws_lambda_powertools.event_handler import Response
-
 from pipeline_core.api.gateway import Answer
 
 _SIBLING = re.compile(r'(?<=from ")\./(?=[\w-]+\.js";$)', re.MULTILINE)
@@ -44,7 +42,7 @@ class GetConsole:
         )
         page = Template(self._files["index.html"]).substitute(self._parts, nonce=nonce)
         headers = {**_HEADERS, "Content-Security-Policy": policy}
-        return Response(200, "text/html; charset=utf-8", page, headers)
+        return Answer(200, {"Content-Type": "text/html; charset=utf-8", **headers}, page)
 
     @cached_property
     def _files(self) -> dict[str, str]:

@@ -1,15 +1,12 @@
-"""What every HTTP function shares: routing, CORS, reading a body, and turning errors to answers."""
+"""What every HTTP function shares: a request as the gateway gives it, and the answers to it."""
 
 import base64
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
-from aws_lambda_powertools.utilities.data_classes.common import BaseProxyEvent
-from aws_lambda_powertools.utilities.typing import LambdaContext
-
-from pipeline_core.infra.telemetry import log_only, logger
+from pipeline_core.infra.telemetry import logger
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.charsets import as_utf8, read_content_type
 from pipeline_core.protocol.errors import Rejection, bad_request, quoted
@@ -43,28 +40,44 @@ _ALWAYS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-Answer = Response[str]
+
+@dataclass(frozen=True)
+class Request:
+    event: Mapping[str, Any]  # an HTTP API's, in payload format 2.0
+
+    @property
+    def method(self) -> str:
+        return str(self.event["requestContext"]["http"]["method"])
+
+    @property
+    def path(self) -> str:
+        stage = f"/{self.event['requestContext'].get('stage', '$default')}/"
+        path = str(self.event["rawPath"])
+        return path[len(stage) - 1 :] if path.startswith(stage) else path
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in (self.event.get("headers") or {}).items()}
+
+    @property
+    def query(self) -> dict[str, str]:
+        return self.event.get("queryStringParameters") or {}
 
 
-class Api(APIGatewayHttpResolver):
-    def __init__(self) -> None:
-        super().__init__()
-        self.exception_handler(Rejection)(_rejected)
-        self.exception_handler(Exception)(_faulted)
-        self.not_found(lambda _: unrouted("", {}))
-
-    def handle(self, event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-        log_only(request_id=event.get("requestContext", {}).get("requestId"))
-        return self.resolve(event, context)
+@dataclass(frozen=True)
+class Answer:
+    status_code: int
+    headers: Mapping[str, str]
+    body: str = ""
 
 
 def answer(status: int, body: object, headers: Mapping[str, str] | None = None) -> Answer:
     text = rawjson.dump(body).decode()
-    return Response(status, "application/json", text, {**_ALWAYS, **(headers or {})})
+    return Answer(status, {"Content-Type": "application/json", **_ALWAYS, **(headers or {})}, text)
 
 
 def bodiless(status: int, headers: Mapping[str, str] | None = None) -> Answer:
-    return Response(status, None, "", {**_ALWAYS, **(headers or {})})
+    return Answer(status, {**_ALWAYS, **(headers or {})})
 
 
 def preflight() -> Answer:
@@ -81,27 +94,23 @@ def unrouted(path: str, routes: Mapping[str, Iterable[str]]) -> Answer:
         if re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path):
             allow = ", ".join(methods).upper()
             message = f"This route takes {allow}."
-            return _rejected(
-                Rejection(405, "method_not_allowed", message, headers={"Allow": allow})
-            )
+            return rejected(Rejection(405, "method_not_allowed", message, headers={"Allow": allow}))
     message = "There is no such route. /openapi.json lists them all."
-    return _rejected(Rejection(404, "not_found", message))
+    return rejected(Rejection(404, "not_found", message))
 
 
-def read_body(event: BaseProxyEvent) -> bytes:
+def read_body(request: Request) -> bytes:
     """The request's body as UTF-8, whatever its Content-Type says that it is."""
-    text = event.body or ""
-    body = (
-        base64.b64decode(text) if event.is_base64_encoded else text.encode(errors="surrogatepass")
-    )
+    text, encoded = request.event.get("body") or "", request.event.get("isBase64Encoded")
+    body = base64.b64decode(text) if encoded else text.encode(errors="surrogatepass")
     if len(body) > limits.REQUEST_BYTES:
         limit = limits.describe(limits.REQUEST_BYTES)
         message = f"The request body is {len(body):,} bytes, and the limit is {limit}."
         raise Rejection(413, "request_too_large", message)
-    if not event.is_base64_encoded:  # the gateway has decoded it already
+    if not encoded:  # the gateway has decoded it already
         _check_escaped(body)
         return body
-    _, charset = read_content_type(event.headers.get("content-type", ""))
+    _, charset = read_content_type(request.headers.get("content-type", ""))
     if (recoded := as_utf8(body, charset)) is not None:
         return recoded
     message = f"The request body is not valid text in {quoted(charset)}. Send it as UTF-8."
@@ -119,12 +128,6 @@ def _check_escaped(body: bytes) -> None:
         raise Rejection(413, "request_too_large", message)
 
 
-def _rejected(rejection: Rejection) -> Answer:
+def rejected(rejection: Rejection) -> Answer:
     logger.info("Request turned down", status=rejection.status, code=rejection.code)
     return answer(rejection.status, rejection.body, rejection.headers)
-
-
-def _faulted(error: Exception) -> Answer:
-    logger.exception("Request failed", exc_info=error)
-    message = "Something went wrong on our side. Sending the very same request again is safe."
-    return answer(503, {"error": message, "code": "internal_error"}, {"Retry-After": "1"})
