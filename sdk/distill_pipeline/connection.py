@@ -21,6 +21,7 @@ from distill_pipeline.errors import (
 )
 from distill_pipeline.flows import Flow, Pause, Send
 from distill_pipeline.models import Document
+from pipeline_core.protocol import limits
 
 _D = TypeVar("_D", bound=Document)
 _H = TypeVar("_H", httpx.Client, httpx.AsyncClient)
@@ -91,7 +92,10 @@ class Connection:
         faults = [] if faults is None else faults
         method, headers = "GET", {**_HEADERS, **(headers or {})}
         if body is not None:
-            method, headers = "POST", {"Content-Type": "application/json", **headers}
+            # The gateway escapes a text body, which can take it past Lambda's limit.
+            as_text = limits.escaped_size(body) <= limits.INLINE_RESPONSE_BYTES
+            kind = "application/json" if as_text else "application/octet-stream"
+            method, headers = "POST", {"Content-Type": kind, **headers}
         for attempt in range(max(self._retries, 0) + 1):
             request = httpx.Request(method, f"{self.base}/{route}", headers=headers, content=body)
             answer = yield from self._exchange(request, until)

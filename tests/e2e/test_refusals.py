@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from distill_pipeline import Client
 from tests.harness import proxy
 from tests.harness.caller import LOG, TRACE
 
@@ -148,3 +149,9 @@ def test_a_request_as_people_really_send_it_runs_like_a_clean_one(rig, caller, c
 
     assert (status["status"], status["pipeline"]) == ("completed", ["trace"])
     assert rig["trace"].paid[0].json["payload"]["log"] == LOG + " é"
+
+
+def test_the_client_can_send_a_body_that_is_too_large_once_escaped(rig, caller):
+    body = {"pipeline": ["trace"], "payload": {"log": "x", "quotes": '"' * 1_900_000}}
+    assert caller.post(body, route="quote").status_code == 413
+    assert Client(rig.sandbox.api_url).quote(body["pipeline"], body["payload"]).price == 30000

@@ -219,7 +219,7 @@ def test_check_reports_agents_that_are_down_or_have_changed(pipeline, registry_f
 @pytest.mark.parametrize(
     ("answer", "says"),
     [
-        (replying(402, {"x402Version": 1, "accepts": []}), "speaks only x402 v1"),
+        (replying(402, {"x402Version": 1, "accepts": []}), "offers no scheme"),
         (replying(402, "pay up"), "402 without x402 terms"),
         (replying(400), "--sample"),
         (replying(200, "<html>"), "something other than JSON"),

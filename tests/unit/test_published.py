@@ -5,6 +5,8 @@ import json
 import pytest
 from jsonschema import validate
 
+from distill_pipeline import Status
+from distill_pipeline.cli.receipts import receipts
 from pipeline_core.api.published import post_published
 from pipeline_core.api.workflows import list_workflows
 from pipeline_core.protocol import limits, rawjson
@@ -222,3 +224,17 @@ def test_checking_a_payload_has_a_budget(world, monkeypatch, rules, says):
     publish(world, inputs={"$schema": draft, "type": "object", "properties": {"n": rows}})
     answer = post(world, json.dumps({"k": 1, "n": [{}] * 30}).encode())
     assert (answer.status, says in answer.json["error"]) == (400, True)
+
+
+def test_a_failed_workflow_fails_the_step_of_another_deployment_that_bought_it(world):
+    world.b.work = failing
+    inner = world.run(BY_NAME)
+    world.c.work = lambda _: inner
+    assert "own workflow failed: HTTP 400" in world.run(flow("c"))["error"]
+
+
+def test_the_receipts_show_the_authors_share_apart_from_the_fees(world):
+    status = Status.parse(json.dumps(world.run(BY_NAME)).encode())
+    lines = "\n".join(text.plain for text in receipts(status))
+    assert "(0.002 for agents, 0.005 for the author, 0.0035 in fees)" in lines
+    assert "Pipeline → the author" in lines

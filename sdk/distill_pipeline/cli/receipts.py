@@ -48,6 +48,8 @@ def _transfers(status: Status) -> Iterator[tuple[str, Sequence[Transfer]]]:
         yield from ((f"Pipeline → {agent}", paid) for agent, paid in by_agent.items())
     else:
         yield from ((f"Pipeline → {s.agent}", [s.payment]) for s in status.steps if s.payment)
+    if status.payment.payout:
+        yield "Pipeline → the author", [status.payment.payout]
     if status.payment.refund:
         yield "refund to you", [status.payment.refund]
 
@@ -56,15 +58,18 @@ def _balance(status: Status, fees: int) -> Iterator[Text]:
     payments = [payment for step in status.steps for payment in payments_of(step)]
     charged, refund = status.payment.amount or 0, status.payment.refund
     agents, doubtful = _sum(payments, "paid"), _sum(payments, "pending")
+    markup = (status.payment.payout and status.payment.payout.amount) or 0
     due = refund.amount if refund else 0
     if due is None:
-        due = max(0, charged - agents - fees)
+        due = max(0, charged - agents - fees - markup)
     words = {"paid": "refunded", "pending": "to be refunded", "unpaid": "refund written off"}
     yield line(
         f"  Charged {usdc(charged)} USDC, kept ",
         (usdc(charged - due), "bold"),
-        f" ({usdc(agents)} for agents, {usdc(charged - due - agents)} in fees), ",
-        f"{words[refund.status if refund else 'paid']} {usdc(due)}",
+        f" ({usdc(agents)} for agents, ",
+        f"{usdc(markup)} for the author, " if markup else "",
+        f"{usdc(charged - due - agents - markup)} in fees), ",
+        f"{words.get(refund.status if refund else 'paid', 'refund')} {usdc(due)}",
     )
     if doubtful:
         waiting = f"The refund waits until agents can't collect the {usdc(doubtful)} pending."

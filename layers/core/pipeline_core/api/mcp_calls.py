@@ -1,7 +1,6 @@
 """The MCP tools, each on the service that answers the same request over HTTP."""
 
 import base64
-import re
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -104,13 +103,11 @@ class ToolCalls:
 
     def _search(self, wish: _Searching) -> Result:
         price = "" if wish.max_price is None else str(wish.max_price)
-        is_an_id = wish.query.strip().lower() in self.search(wish.query, None, 0, 1)
-        words = wish.query if is_an_id else _with_verbs(wish.query)
-        query = {"q": words, "max_price": price, "cursor": wish.cursor}
+        query = {"q": wish.query, "max_price": price, "cursor": wish.cursor}
         limit = min(wish.limit, LONGEST_PAGE)
         while True:
             found = get_agents(query | {"limit": str(limit)}, self.search, self.invoke.settings)
-            catalog = Json((found.body or "").encode()).fields
+            catalog = Json(found.body.encode()).fields
             page = rawjson.dump({name: catalog[name] for name in _OF_A_CATALOG}).decode()
             if len(page) <= limits.TOOL_RESULT_LENGTH or limit == 1:
                 return shortened(page, "quote names any input that a step lacks.")
@@ -154,12 +151,6 @@ class ToolCalls:
 
 def _read(form: type[_F], tool: str, arguments: Json) -> _F:
     return fill_in(form, fields_of(arguments, form, tool), "")
-
-
-def _with_verbs(query: str) -> str:
-    """People ask for a scraper, agents say that they scrape, and the index's stems differ."""
-    doers = re.findall(r"\b([a-z]{4,30})[eo]rs?\b", query.lower())
-    return " ".join([query, *(f"{stem}ing" for stem in doers)])
 
 
 def _invoke_body(arguments: Json) -> Json:

@@ -37,6 +37,7 @@ _BY_ID = "SELECT number FROM agents WHERE +number < :below ORDER BY id LIMIT :co
 _UNSPACED = r"\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_DOER = re.compile(r"([a-z]{4,30})[eo]rs?")
 _FILLER = re.compile(
     "an?|and|any|are|at|by|can|do|for|from|how|i|in|is|it|me|my|of|on|or|that|the|to|what|with"
 )
@@ -128,4 +129,6 @@ def _terms(text: str) -> list[str]:
     """Each is quoted, and holds no quote, so none is an operator."""
     words = list(dict.fromkeys(_words(text)))
     telling = [word for word in words if not _FILLER.fullmatch(word)] or words
-    return [f'"{word}"' for word in telling[:QUERY_WORDS]]
+    # People ask for a scraper, agents say that they scrape, and the stemmer keeps those apart.
+    doers = filter(None, map(_DOER.fullmatch, telling))
+    return [f'"{word}"' for word in [*telling, *(f"{doer[1]}ing" for doer in doers)][:QUERY_WORDS]]
