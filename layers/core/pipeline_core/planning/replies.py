@@ -25,11 +25,8 @@ def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> 
     output = read_body(agent, body, content_type)
     if agent.protocol == "distill":
         output = _unwrap(output)
-    if (
-        b'"final_output"' in output
-        and output.fields.keys() >= _OF_A_STATUS
-        and output.fields["status"] in _UNFINISHED
-    ):
+    may_be_a_status = output.count(b'"final_output"') and output.fields.keys() >= _OF_A_STATUS
+    if may_be_a_status and output.fields["status"] in _UNFINISHED:
         reason = rawjson.text_of(output.fields.get("error")) or "no reason"
         raise StepFailure("agent_error", f"The agent's own workflow failed: {reason}")
     if agent.fails_unless and (stop := stop_reason(agent_id, output, agent.fails_unless)):

@@ -34,10 +34,10 @@ class Commitments:
         self.items.update(
             self.ledger_table,
             _key(shard),
-            "SET #excess = :excess ADD #added :nothing",
+            "SET #excess = :excess, #format = :format ADD #added :nothing",
             None,
-            {"#excess": "excess", "#added": "added"},
-            {":excess": str(added - owed), ":nothing": 0},
+            {"#excess": "excess", "#added": "added", "#format": "format"},
+            {":excess": str(added - owed), ":nothing": 0, ":format": 1},
         )
 
     def _counter(self, shard: int) -> Item:

@@ -90,9 +90,9 @@ class Items:
             aws.dynamodb().update_item,
             TableName=table,
             Key=encode({"pk": key}),
-            UpdateExpression="ADD #total :amount",
-            ExpressionAttributeNames={"#total": attribute},
-            ExpressionAttributeValues=encode({":amount": amount}),
+            UpdateExpression="SET #format = :format ADD #total :amount",
+            ExpressionAttributeNames={"#total": attribute, "#format": "format"},
+            ExpressionAttributeValues=encode({":amount": amount, ":format": 1}),
             ReturnValues="ALL_NEW",
         )
         return decode(answer["Attributes"])
