@@ -13,6 +13,7 @@ from eth_account import Account
 
 from tests.crash.evidence import movements
 from tests.harness.caller import Caller, eventually
+from tests.harness.fresh import stop_the_sweep
 from tests.harness.rig import open_rig
 from tests.upgrade.keys import key_of, wallet_parameters
 
@@ -107,6 +108,7 @@ class Upgrade:
 def upgrade(request):
     with ExitStack() as stack:
         rig = stack.enter_context(open_rig(wallet_parameters))
+        stop_the_sweep(rig.sandbox)  # or it may start an execution before its state is restored
         upgrade = Upgrade(rig, FIXTURES[request.param])
         upgrade.carry_on()
         yield upgrade
