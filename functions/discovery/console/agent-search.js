@@ -13,6 +13,13 @@ import { button, empty, icon, notice, openDialog } from "./widgets.js";
 export function agentSearch(draw, signal, searched) {
   const list = h("div", "results");
   const foot = h("div", { class: "foot", "aria-live": "polite" }, h("p", "muted", "Searching…"));
+  /** @type {Map<string, Child>} kept from search to search, so that an open one stays open */
+  const drawn = new Map();
+  /** @param {Agent} agent */
+  const entry = (agent) => {
+    if (!drawn.has(agent.id)) drawn.set(agent.id, draw(agent));
+    return drawn.get(agent.id);
+  };
   let latest = 0;
   /** @param {string} [cursor] */
   async function search(cursor) {
@@ -25,7 +32,7 @@ export function agentSearch(draw, signal, searched) {
         ...(cursor && { cursor }),
       });
       if (mine !== latest) return;
-      fill(list, cursor && [...list.children], agents.map(draw));
+      fill(list, cursor && [...list.children], agents.map(entry));
       fill(
         foot,
         next_cursor && button("Show more", () => search(next_cursor)),

@@ -117,7 +117,7 @@ class Builder {
     let [quote, problem] = /** @type {[Quote | null, Builder["problem"]]} */ ([null, null]);
     try {
       if (draft.request && stepsOf(draft.request)?.length !== 0)
-        quote = await api.quote(compact(draft.request));
+        quote = await api.quote(compact(draft.order));
     } catch (error) {
       problem = {
         ...locate(messageOf(error)),
@@ -138,7 +138,7 @@ class Builder {
     // A box that holds a mistake has not reached the draft, and what is seen must be what is bought.
     const boxes = [...this.panel.querySelectorAll("textarea")];
     if (!this.quote || !boxes.every((box) => box.reportValidity())) return;
-    checkOut(draft.request, draft.written.title.trim() || "Untitled workflow");
+    checkOut(draft.order, draft.written.title.trim() || "Untitled workflow");
   }
 
   showEditor() {

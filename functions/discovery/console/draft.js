@@ -2,7 +2,8 @@
 
 import { knownAgents } from "./catalog.js";
 import { EXAMPLES } from "./examples.js";
-import { isObject, pretty, read } from "./json.js";
+import { requestOf } from "./history.js";
+import { compact, isObject, pretty, read } from "./json.js";
 import { recall, remember } from "./storage.js";
 import { addStep, agentsOf, stepsOf } from "./workflow.js";
 
@@ -30,6 +31,15 @@ class Draft {
   /** @type {Place} */
   selected = 0;
   saved = true;
+
+  /** A resume that sends a payload is charged up front for its reused calls, even for the same one. */
+  get order() {
+    const { payload, ...rest } = this.request;
+    const same =
+      typeof rest.resume === "string" &&
+      compact(payload) === compact(requestOf(rest.resume)?.payload);
+    return same ? rest : this.request;
+  }
 
   load() {
     const written = recall("draft");

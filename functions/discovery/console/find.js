@@ -18,6 +18,7 @@ const thenBuild = (change) => () => {
 /** @type {View} */
 export function findPage(signal) {
   const ready = h("div", "stack wide");
+  const cards = new Map(deployment.workflows.map((workflow) => [workflow, workflowCard(workflow)]));
   const { box, results } = agentSearch(agentCard, signal, (text) => {
     const words = text.toLowerCase().split(/\s+/);
     /** @param {string} about */
@@ -29,7 +30,14 @@ export function findPage(signal) {
       examples.length > 0 &&
         section("Start from an example", h("div", "examples", examples.map(exampleCard))),
       published.length > 0 &&
-        section("Published workflows", h("div", "results", published.map(workflowCard))),
+        section(
+          "Published workflows",
+          h(
+            "div",
+            "results",
+            published.map((workflow) => cards.get(workflow)),
+          ),
+        ),
     );
   });
   return h(

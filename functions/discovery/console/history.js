@@ -1,5 +1,6 @@
 // The tasks that this browser has bought. The API lists none, since an id is a task's only guard.
 
+import { parse } from "./json.js";
 import { forget, recall, remember } from "./storage.js";
 
 const LONGEST = 50;
@@ -8,8 +9,20 @@ const LARGEST_REQUEST = 20_000;
 /** @returns {Bought[]} newest first */
 export const boughtTasks = () => recall("tasks") ?? [];
 
-/** @param {string} id @returns {string | null} its request, unless that was too large to keep */
-export const requestOf = (id) => recall(`request:${id}`);
+/**
+ * @param {string} id
+ * @returns {Json} its request with what a resume inherits, or null if this browser has no copy
+ */
+export function requestOf(id) {
+  const request = parse(recall(`request:${id}`) ?? "null");
+  if (!request?.resume) return request;
+  const { workflow, pipeline, payload } = requestOf(request.resume) ?? {};
+  return {
+    ...(request.workflow || request.pipeline ? {} : { workflow, pipeline }),
+    payload,
+    ...request,
+  };
+}
 
 /** @param {string} id @param {Order} order */
 export function recordPurchase(id, { title, plan, price, body }) {

@@ -192,7 +192,7 @@ let language = "Command";
 export function codePanel(price) {
   if (!draft.request) return unreadable();
   /** @type {Record<string, string>} */
-  const programs = snippets(draft.request, api.baseUrl(), deployment.network, price);
+  const programs = snippets(draft.order, api.baseUrl(), deployment.network, price);
   const code = h("pre", { class: "code", tabindex: 0 }, programs[language]);
   const languages = tabs("Language", Object.keys(programs), language, (name) => {
     language = name;

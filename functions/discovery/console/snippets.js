@@ -27,9 +27,8 @@ function python({ workflow, pipeline, payload, mocks: _, ...options }, url, pric
   const literal = (value) =>
     pretty(value, (scalar) => PYTHON_WORDS.get(compact(scalar)) ?? compact(scalar), "", "    ");
   const cap = price === undefined ? "" : `, max_price=${price}`;
-  // The client takes JSON as bytes, which is how a published workflow is named.
-  const steps =
-    typeof workflow === "string" ? `b${compact(compact(workflow))}` : literal(workflow ?? pipeline);
+  const subject =
+    typeof workflow === "string" ? "workflow=workflow, payload=payload" : "workflow, payload";
   const more = Object.entries(options)
     .filter(([name]) => /^[a-z_]+$/.test(name))
     .map(([name, value]) => `, ${name}=${literal(value)}`);
@@ -37,11 +36,11 @@ function python({ workflow, pipeline, payload, mocks: _, ...options }, url, pric
 
 from distill_pipeline import Client
 
-workflow = ${steps}
+workflow = ${literal(workflow ?? pipeline)}
 payload = ${literal(payload ?? {})}
 
 client = Client(${compact(url)}, os.environ["PIPELINE_PRIVATE_KEY"]${cap})
-task = client.run(workflow, payload${more.join("")})
+task = client.run(${subject}${more.join("")})
 print(task.status, task.final_output)
 `;
 }

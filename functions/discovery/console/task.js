@@ -8,7 +8,8 @@ import { duration, messageOf, moment } from "./format.js";
 import { graph } from "./graph.js";
 import { boughtTasks, recordStatus, requestOf } from "./history.js";
 import { figures, payloadDetails, resultDetails, stepDetails } from "./inspector.js";
-import { parse } from "./json.js";
+
+import { compact, parse } from "./json.js";
 import { callsOf, hasEnded, isSettling, planFor, stateOf, timelineOf } from "./progress.js";
 import { showTimeline } from "./timeline.js";
 import { button, card, copyButton, empty, notice, pill } from "./widgets.js";
@@ -39,7 +40,7 @@ class Watcher {
     this.id = id;
     this.signal = signal;
     this.bought = boughtTasks().find((task) => task.id === id);
-    this.request = parse(requestOf(id) ?? "null");
+    this.request = requestOf(id);
     this.graph = graph((place) => {
       this.choose(typeof place === "string" ? place : { step: this.plan[place].id, call: null });
     }, signal);
@@ -215,7 +216,8 @@ class Watcher {
     const { debug: _, keep_seconds: __, resume: ___, ...request } = this.request ?? {};
     const editable = hasEnded(status) && (request.workflow || request.pipeline);
     const edit = () => {
-      draft.start(title, resumable ? { resume: this.id, ...request } : request);
+      // By way of its text, which drops the fields that it does not have.
+      draft.start(title, parse(compact(resumable ? { resume: this.id, ...request } : request)));
       location.hash = "build";
     };
     return [

@@ -148,10 +148,12 @@ test("what is copied as a command, Python or TypeScript runs, with awkward text 
 
 test("a published workflow is found, filled in and bought", async (t) => {
   const page = await open(t, CLIPBOARD);
-  await page.getByRole("searchbox").fill("COIN price ");
+
   const listing = page.getByRole("article", { name: "coin-price" });
   await listing.getByText("1 input, and an example").click();
-  await see(listing, "Its ticker.");
+  await page.getByRole("searchbox").fill("COIN price ");
+  await page.getByRole("article", { name: "trace" }).waitFor({ state: "detached" });
+  await see(listing, "Its ticker."); // it was opened before the search, and has stayed open
   await see(listing, setting.markup);
   await press(listing, "Use this workflow");
   await page.getByLabel("coin", { exact: true }).fill("BTC");

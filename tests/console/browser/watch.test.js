@@ -59,7 +59,9 @@ test("a failed step shows why, and is corrected and resumed", async (t) => {
   await page.getByLabel("symbol", { exact: true }).fill("BTC");
   await buy(page);
   await ended(page, "completed");
-  await see(figure(page, "Charged"), "0.00425 USDC");
+  await see(figure(page, "Charged"), "0.00425 USDC"); // nothing for the call that is reused
+  await press(page, /^Payload/);
+  await see(region(page, "Details"), '"ETH"');
 });
 
 test("a task's link opens elsewhere, and a seller's markup stays text", async (t) => {
