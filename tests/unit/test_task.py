@@ -172,3 +172,16 @@ def test_secrets_and_payloads_stay_out_of_what_may_be_logged():
         Blob(size=7, inline=b"private"),
     ]
     assert "private" not in f"{shown} {refusal.value}"
+
+
+def test_a_call_that_paid_nothing_ends_whatever_receipt_its_agent_shows():
+    task = paid(step())
+    task.begin()
+    assert task.status == "running"
+
+    task.record("0", Result(output=Blob(size=2), transaction="0x2", reused=True), 1)
+    assert (task.status, task.account.cost, task.account.calls["0"].reused) == (
+        "completed",
+        0,
+        True,
+    )
