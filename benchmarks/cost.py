@@ -108,6 +108,8 @@ def _calls(requests: list[Any], read_units: dict[str, int]) -> Counter[str]:
                 used["DynamoDB read units"] += sum(
                     read_units[t] * len(r["Keys"]) for t, r in tables
                 )
+            case "UpdateItem":  # of an item or a counter, and at most its entry in the index
+                used["DynamoDB write units"] += 1 + max(read_units.values()) * 2
             case "Query":
                 used["DynamoDB read units"] += 1
             case "Sign":

@@ -30,9 +30,12 @@ def run() -> None:
         _compare(rows)
     with open_sandbox() as empty, open_sandbox() as full, built(empty) as one, built(full) as other:
         _fill(full)
-        _compare(
-            {"Empty tables": (one, TRACE), f"{OLD_TASKS:,} old tasks": (other, TRACE)}, of="invoke"
-        )
+        for sandbox in (empty, full):  # its first run gives sales their running total
+            sandbox.emulator.client("lambda").invoke(
+                FunctionName=sandbox.stack.resource("SweepFunction")
+            )
+        crowded = f"{OLD_TASKS:,} more tasks, half of them open"
+        _compare({"Empty tables": (one, TRACE), crowded: (other, TRACE)}, of="invoke")
 
 
 def _compare(cases: dict[str, tuple[Fresh, Any]], of: str = "step") -> None:
@@ -52,7 +55,7 @@ def _compare(cases: dict[str, tuple[Fresh, Any]], of: str = "step") -> None:
 
     def peak_memory(name: str) -> float:
         fresh, body = cases[name]
-        if of == "invoke":  # it reads the ledger's index, and a step does not
+        if of == "invoke":  # it may read the ledger's index, and a step does not
             return fresh.invoke(body, callers[name].sign()).peak_mb
         task_id = fresh.paid_task(callers[name], body)
         return max(fresh.step(task_id, index).peak_mb for index in range(len(body["pipeline"])))
@@ -76,7 +79,11 @@ def _fill(sandbox: Sandbox) -> None:
     dynamodb, table = sandbox.emulator.client("dynamodb"), sandbox.stack.resource("LedgerTable")
     eventually(lambda: "queue" not in str(dynamodb.scan(TableName=table)["Items"]))
     items = dynamodb.scan(TableName=table)["Items"]
-    for _ in range(OLD_TASKS // 10):
+    items = [item for item in items if "#" in item["pk"]["S"]]
+    still_open = {"queue": {"S": "open"}, "due_at": {"N": str(2**32)}, "owed": {"N": "1000"}}
+    for batch in range(OLD_TASKS // 10):
+        if batch == OLD_TASKS // 20:
+            items = [item | still_open if "document" in item else item for item in items]
         copies = [
             {"PutRequest": {"Item": {**item, "pk": {"S": item["pk"]["S"] + uuid.uuid4().hex}}}}
             for item in items * 10
