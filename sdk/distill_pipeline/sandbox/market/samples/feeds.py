@@ -44,6 +44,7 @@ class _FlakyPair(_Pair):
 class _Feed(Sample):
     price = 1000
     timeout_seconds = 3
+    example: ClassVar[Json] = {"pair": {"base": "ETH"}}
     outputs = ("symbol", "price", "currency")
     lean: ClassVar[int]  # steps of about 0.04% away from the listed price
 
@@ -63,6 +64,7 @@ class FeedA(_Feed):
     description = "Gives a coin's made-up price in dollars, for its ticker symbol."
     method = "GET"
     takes = _Symbol
+    example: ClassVar[Json] = {"symbol": "ETH"}
     lean = 0
 
     def work(self, given: _Symbol) -> Json:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -40,6 +41,7 @@ class Search(Sample):
     description = "Searches a dozen pages about x402, USDC, Base, agents and ETH's price."
     price = 2000
     takes = _Query
+    example: ClassVar[Json] = {"query": "What is x402?"}
     outputs = ("results",)
 
     def work(self, given: _Query) -> Json:
@@ -60,6 +62,7 @@ class Scrape(Sample):
     description = "Gives the title and text of a page that search found."
     price = 1000
     takes = _Address
+    example: ClassVar[Json] = {"url": PAGES[0].url}
     outputs = ("url", "title", "text")
 
     def work(self, given: _Address) -> Json:
@@ -76,6 +79,7 @@ class Summarize(Sample):
     description = "Summarizes a prompt by keeping its most typical sentences."
     price = 3000
     takes = _Prompt
+    example: ClassVar[Json] = {"prompt": "x402 pays for HTTP requests. It settles in USDC."}
     outputs = ("summary",)
 
     def work(self, given: _Prompt) -> Json:

@@ -24,6 +24,7 @@ class Sample(ABC):
     description: ClassVar[str]
     price: ClassVar[int]
     takes: ClassVar[type[Input]]
+    example: ClassVar[Json]
     outputs: ClassVar[Sequence[str]]
     method: ClassVar[str] = "POST"
     timeout_seconds: ClassVar[int] = 60
@@ -46,6 +47,7 @@ class Sample(ABC):
                 name: _declared(field) | {"required": name in schema.get("required", ())}
                 for name, field in schema["properties"].items()
             },
+            "example": cls.example,
             "outputs": list(cls.outputs),
         }
 
