@@ -17,4 +17,4 @@ def take_out(name):
     elif name == "sweep":
         from pipeline_core.services.sweep import Sweep
 
-        Sweep.__call__ = lambda self, now: None
+        Sweep.__call__ = lambda *_: None

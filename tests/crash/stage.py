@@ -44,6 +44,7 @@ class Stage:
             )
         # The stage runs every sweep itself, so that none turns up halfway through a story.
         rig.aws("events").disable_rule(Name=self.resource("SweepFunctionEveryMinute"))
+        self.invoke("sweep", {"now": time.time()})  # until the first, a sale makes other calls
 
     @property
     def scenarios(self):

@@ -104,6 +104,11 @@ STORIES = [
         },
     ),
     Story(
+        "a sale that has to list what is owed",
+        ["trace"],
+        troubles={("invoke", "dynamodb.UpdateItem"): "look unswept"},
+    ),
+    Story(
         "an unknown settlement that lands",
         ["trace"],
         troubles={("invoke", "facilitator.settle"): "lose the reply"},

@@ -108,6 +108,10 @@ def _suffer(fault, send, broken_line, invocation):
             raise Stopped
         case "repeat":
             return send()
+        case "look unswept":  # as the running total of what is owed does on a new stack
+            answer = send()
+            answer.get("Attributes", {}).pop("excess", None)
+            return answer
         case "drop" | "lose the reply":
             raise broken_line
         case "fail before" | "fail after":
