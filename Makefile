@@ -9,7 +9,7 @@ CONDA_FORGE := --override-channels --channel conda-forge
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: soak demo test test-logic test-sandbox test-deep lint sam-check build bench python tools local-env lock
+.PHONY: soak demo test test-logic test-sandbox test-deep test-breaking test-using lint sam-check build bench python tools local-env lock
 
 demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
@@ -30,8 +30,21 @@ test-logic: .venv/.dev
 test-sandbox: .venv/.dev
 	$(QUICK) --quiet $(IN_THE_SANDBOX)
 
-test-deep: .venv/.dev $(CONSOLE_TOOLS)  ## The rest: crashes, upgrades, the built stack, browsers and real waiting
-	$(BIN)/pytest -m deep $(ARGS)
+DEEP := $(BIN)/pytest -m deep
+BREAKING := tests/crash tests/upgrade
+
+test-deep: .venv/.dev $(CONSOLE_TOOLS)  ## The rest, also in halves: crashes, upgrades, the built stack, browsers and real waiting
+ifdef ARGS
+	$(DEEP) $(ARGS)
+else
+	@$(MAKE) --no-print-directory --keep-going --jobs 2 test-breaking test-using
+endif
+
+test-breaking: .venv/.dev
+	$(DEEP) --quiet $(BREAKING)
+
+test-using: .venv/.dev $(CONSOLE_TOOLS)
+	$(DEEP) --quiet $(addprefix --ignore=,$(BREAKING))
 
 soak: .venv/.dev  ## 2,000 tasks while workers are killed, amid throttles and outages
 	$(BIN)/python -m tests.crash.storm 2000
