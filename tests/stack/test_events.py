@@ -73,6 +73,7 @@ def test_every_function_has_an_event():
 @pytest.mark.parametrize(("name", "status"), WITHOUT_A_STACK.items())
 def test_refusals_and_discovery_need_no_stack(without_a_stack, name, status):
     invoke, outside = without_a_stack
+    outside.reset()
     assert invoke(function_of(name), read_event(name))["statusCode"] == status
     assert outside.seen == []
 

@@ -22,6 +22,8 @@ class Publications:
 
     def names(self) -> list[str]:
         """From the index, which can lag by a moment."""
+        if not self.ledger_table:  # `sam local invoke` with no stack
+            return []
         entries = self.items.due(self.ledger_table, "workflow", before=0)
         return sorted(entry["pk"].removeprefix(_PREFIX) for entry in entries)
 

@@ -29,6 +29,8 @@ class Published:
     table: str
 
     def find(self, ids: Collection[str]) -> dict[str, Agent]:
+        if not self.table:  # `sam local invoke` with no stack
+            return {}
         keys = [agent_id for agent_id in ids if re.fullmatch(r"[a-z0-9_-]+", agent_id)]
         found = self.items.get({self.table: keys})
         return {agent_id: from_text(item["entry"]) for agent_id, item in found.items()}
