@@ -37,6 +37,7 @@ ENDS = {
 # Seconds, so that the test need not wait out an authorization or a dead attempt's timeout.
 _AGES = {"charge unknown, never landing": 400, "step collected and unanswered": 65}
 _UNIX_TIME = re.compile(r"(?<![\w.-])17[89][0-9]{7}(?![\w-])")
+_ENTRIES = re.compile(r'"entries":\{"size":\d+,"inline":"([^"]+)"\}')
 FIXTURES = {
     p.stem: json.loads(p.read_text()) for p in sorted(Path(__file__).parent.glob("format-*"))
 }
@@ -84,8 +85,15 @@ class Upgrade:
         name = self.rig.resource(placeholder[1])
         return self.rig.aws("lambda").get_function_configuration(FunctionName=name)["FunctionArn"]
 
+    def _rehome(self, stored):
+        """From format 2, a task keeps the entries that it was sold with, URLs and all."""
+        entries = json.loads(base64.b64decode(stored[1]))
+        moved = {agent: entry | {"url": self.rig[agent].url} for agent, entry in entries.items()}
+        text = json.dumps(moved).encode()
+        return f'"entries":{{"size":{len(text)},"inline":"{base64.b64encode(text).decode()}"}}'
+
     def _restore(self, stage, age):
-        """Only the clock and the transactions' hashes differ from what was captured."""
+        """Only the clock, the transactions' hashes and the agents' ports have changed."""
         shift = int(time.time()) - stage["captured_at"] - age
         text = _UNIX_TIME.sub(lambda at: str(int(at[0]) + shift), json.dumps(stage["tables"]))
         for moved in stage["chain"]:
@@ -95,6 +103,8 @@ class Upgrade:
         rig = self.rig
         for table, items in json.loads(text).items():
             for item in items:
+                if table == "TasksTable" and "document" in item:
+                    item["document"]["S"] = _ENTRIES.sub(self._rehome, item["document"]["S"])
                 rig.aws("dynamodb").put_item(TableName=rig.resource(table), Item=item)
         for key, body in stage["objects"].items():
             rig.aws("s3").put_object(
