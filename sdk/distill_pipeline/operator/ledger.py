@@ -62,7 +62,7 @@ def read_ledger(table: str, since: float = 0) -> Ledger:
                     movements += movements_of(account)
             elif item["pk"].startswith(_WITHDRAWAL_PREFIX):
                 transfer = Transfer.model_validate_json(item["document"])
-                if transfer.signed_at >= since:
+                if transfer.signed_at >= int(since):  # it is in whole seconds
                     movements.append(Movement("withdrawal", transfer))
     return Ledger(
         sorted(accounts, key=lambda account: account.created_at),
