@@ -4,14 +4,16 @@ import os
 import platform
 import sys
 
-from benchmarks import breakdown, cold_start, cost, latency, load, overlap, scaling, search
+from benchmarks import breakdown, cold_start, cost, fan_out, latency, load, overlap, scaling, search
 
 BENCHMARKS = {
     "latency": latency.run,
     "overlap": overlap.run,
+    "chain": overlap.run_as_on_a_chain,
     "breakdown": breakdown.run,
     "cold-start": cold_start.run,
     "cost": cost.run,
+    "fan-out": fan_out.run,
     "scaling": scaling.run,
     "search": search.run,
     "load": load.run,

@@ -53,17 +53,12 @@ def run() -> None:
         rig.reset()
         since = int(time.time() * 1000)
         tasks = [buy() for _ in range(TASKS)]
-        history = rig.aws("stepfunctions").get_execution_history(
-            executionArn=rig.execution_arn(tasks[0])
-        )
-        states = sum(event["type"].endswith("StateEntered") for event in history["events"])
-        totals = _calls(aws.seen, _item_units(rig, tasks[0])) + _functions(rig, since)
+        totals = counted(rig, aws.seen, tasks, since)
         agent_requests = (len(rig["trace"].seen) + len(rig["forge"].seen)) / (2 * TASKS)
         node_calls = len(rig["rpc"].seen) / TASKS
 
     used = {name: total / TASKS for name, total in totals.items()}
     used |= {
-        "state transitions": states + 2,
         "API requests": 2,
         "X-Ray traces": 2,
         "S3 listings": 1,
@@ -71,7 +66,6 @@ def run() -> None:
     # While an agent works, a step waits for it, and so does an invoke that was asked to.
     waiting = sum(DELAYS.values()) * (_gigabytes("StepFunction") + _gigabytes("InvokeFunction"))
     used["Lambda GB-seconds"] -= waiting
-    show("State transitions", f"{states} states, {states + 2} with the start and the end")
     show("Requests to an agent per step", f"{agent_requests:g}")
     show("Calls to the RPC node", f"{node_calls:g}")
     for name, price in PRICES.items():
@@ -79,6 +73,29 @@ def run() -> None:
     overhead = sum(used[name] * price for name, price in PRICES.items())
     show("Our overhead", f"${overhead:.6f}")
     show("Waiting for the agents", f"${waiting * PRICES['Lambda GB-seconds']:.6f}")
+
+
+def counted(rig: Rig, requests: list[Any], tasks: list[str], since: int) -> Counter[str]:
+    """What these tasks, which are all alike, used between them."""
+    read_units = _item_units(rig, tasks[0])
+    used = _calls(requests, read_units) + _functions(rig, since)
+    # Erasing a task later deletes its item and its index entry.
+    used["DynamoDB write units"] += len(tasks) * (max(read_units.values()) * 4 + 1)
+    used["state transitions"] = len(tasks) * _transitions(rig, tasks[0])
+    return used
+
+
+def _transitions(rig: Rig, task_id: str) -> int:
+    """Each strand is an execution, whose start and end count too."""
+    machine = rig.aws("stepfunctions")
+    pages = machine.get_paginator("list_executions")
+    listed = pages.paginate(stateMachineArn=rig.resource("StateMachine")).search("executions")
+    histories = (
+        machine.get_execution_history(executionArn=one["executionArn"], maxResults=1000)["events"]
+        for one in listed
+        if one["name"].startswith(task_id)
+    )
+    return sum(2 + sum(e["type"].endswith("StateEntered") for e in one) for one in histories)
 
 
 def _item_units(rig: Rig, task_id: str) -> dict[str, int]:
@@ -92,10 +109,7 @@ def _item_units(rig: Rig, task_id: str) -> dict[str, int]:
 
 
 def _calls(requests: list[Any], read_units: dict[str, int]) -> Counter[str]:
-    # Erasing the task later deletes its item and its index entry.
-    used: Counter[str] = Counter(
-        {"DynamoDB write units": TASKS * (max(read_units.values()) * 4 + 1)}
-    )
+    used: Counter[str] = Counter()
     for request in requests:
         match request.headers.get("x-amz-target", "").partition(".")[2]:
             case "PutItem":

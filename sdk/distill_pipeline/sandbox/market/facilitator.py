@@ -1,5 +1,6 @@
 """The x402 SDK's own facilitator, settling on the sandbox's chain and refusing as Coinbase's."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +37,7 @@ class _RequestV1(BaseModel):
     payment_requirements: PaymentRequirementsV1 = Field(alias="paymentRequirements")
 
 
-def facilitator_app(chain: Chain) -> Flask:
+def facilitator_app(chain: Chain, settlement_seconds: float = 0) -> Flask:
     app = json_app(__name__)
     facilitator = x402FacilitatorSync()
     facilitator.register([NETWORK], ExactEvmScheme(_Relayer(chain)))
@@ -52,6 +53,7 @@ def facilitator_app(chain: Chain) -> Flask:
 
     @app.post("/settle")
     def settle() -> tuple[Json, int]:
+        time.sleep(settlement_seconds)
         return _answer(facilitator.settle, _unsettled)
 
     return app

@@ -42,13 +42,17 @@ class Market:
 def open_market(
     delays: Mapping[str, float] | None = None, facilitator_port: int = 0
 ) -> Iterator[Market]:
-    """Run a fresh market in this process. `delays` is each agent's seconds of work per call."""
+    """Run a fresh market in this process.
+
+    `delays` is each agent's seconds of work per call, and under "settlement" the facilitator's.
+    """
     # The SDK logs every refused payment, and here refusals are routine.
     logging.getLogger("x402").setLevel(logging.CRITICAL)
     chain, inbox = Chain({usdc.USDC: usdc.runtime_code()}), Inbox()
     delays = delays or {}
     with ExitStack() as servers:
-        facilitator_url = servers.enter_context(serve(facilitator_app(chain), facilitator_port))
+        facilitator = facilitator_app(chain, delays.get("settlement", 0))
+        facilitator_url = servers.enter_context(serve(facilitator, facilitator_port))
         agents = [kind(facilitator_url, delays.get(kind.id, 0)) for kind in STAND_INS]
         samples = [kind(delays.get(kind.id, 0)) for kind in SAMPLES]
         urls = {a.id: servers.enter_context(serve(a.app)) + a.path for a in agents}
