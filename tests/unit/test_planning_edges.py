@@ -4,7 +4,7 @@ import pytest
 
 from pipeline_core.planning.reuse import digest
 from pipeline_core.protocol.rawjson import Json
-from tests.unit.workflows import flow, step
+from tests.unit.workflows import failing, flow, kept, step
 
 
 def test_a_calls_digest_follows_its_values_and_not_their_key_order():
@@ -36,3 +36,41 @@ def test_what_was_wired_into_a_replacing_step_cannot_be_sent_raw_after_it(world,
     assert (answer.status, "reaches the raw" in answer.json["error"]) == (
         (400, True) if refused else (402, False)
     )
+
+
+def test_a_list_may_be_as_long_as_the_limit_and_no_longer(world):
+    world.deploy(MaxSteps="2")
+    at, past = (world.post({"pipeline": ["a"] * steps}) for steps in (2, 3))
+    assert (at.status, past.status, past.json["code"]) == (402, 400, "too_many_steps")
+
+
+def failed_at_c(world, *steps):
+    world.c.work = failing
+    task_id = world.run(flow(*steps, step("c", input={}, needs=["b"])))["task_id"]
+    world.sweep(after=130)
+    world.c.work = dict
+    return task_id
+
+
+def asked_to_resume(world, task_id):
+    return int(world.post({"resume": task_id}).json["accepts"][0]["amount"])
+
+
+def test_what_followed_a_skipped_step_is_not_priced_again(world):
+    skipped = step("a", input={}, when="{{ `false` }}")
+    old = failed_at_c(world, skipped, step("b", input={}, needs=["a"], when="{{ !a }}"))
+    assert asked_to_resume(world, old) == kept(2, 2000)  # a's condition is still priced
+
+
+def test_what_followed_a_failed_item_is_priced_again(world):
+    world.a.work = lambda sent: failing(sent) if sent["n"] == 2 else sent
+    each = step("a", for_each="{{ `[1, 2]` }}", input={"n": "{{ item }}"}, optional=True)
+    old = failed_at_c(world, each, step("b", input={"n": "{{ a }}"}))
+    assert asked_to_resume(world, old) == kept(3, 3000)
+
+
+def test_a_call_is_priced_again_once_its_agent_takes_other_inputs(world):
+    old = failed_at_c(world, step("b", input={}))
+    before = asked_to_resume(world, old)
+    world.add_seller("b", inputs={"n": {"type": "integer"}})
+    assert (before, asked_to_resume(world, old)) == (kept(1, 1000), kept(2, 2000))
