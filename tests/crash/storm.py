@@ -11,7 +11,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -182,10 +182,12 @@ def audit(rig, accounts, bought, callers, wallet):
 
 def report(accounts, counts):
     paid = [account for account in accounts if account.charge.moved]
+    calls = [call for account in paid for call in account.calls.values()]
     refunds = [a.refund.valid_before - 300 - a.ended_at for a in paid if a.refund]
     return {
         **counts,
         "paid tasks": dict(Counter(account.outcome for account in paid)),
+        "failed calls": dict(Counter(call.failure for call in calls if call.failure)),
         "never charged": len(accounts) - len(paid),
         "slowest task (s)": round(max(a.ended_at - a.created_at for a in paid)),
         "refunds": len(refunds),
@@ -194,6 +196,7 @@ def report(accounts, counts):
 
 
 if __name__ == "__main__":
-    breaches, figures = run(int(sys.argv[1]))
+    with redirect_stdout(None):  # the sweeps that run in this process print their metrics
+        breaches, figures = run(int(sys.argv[1]))
     print(*(f"{name}: {value}" for name, value in figures.items()), *breaches, sep="\n")
     sys.exit(bool(breaches))
