@@ -16,7 +16,7 @@ from distill_pipeline import Client, PaymentRefused
 from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.cli.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.cli.display import Display
-from distill_pipeline.sandbox.emulator import free_port
+from distill_pipeline.sandbox.emulator import SandboxError, free_port
 from pipeline_core.planning.registry import build_registry
 from scripts.local_env import describe_sandbox
 from tests.client.command import started
@@ -42,6 +42,13 @@ def children(folder):
             if cwd.readlink().is_relative_to(folder):
                 found.append(cwd.parent.name)
     return found
+
+
+def two_free_ports():
+    """The first of them. They are below those that the system gives to any other connection."""
+    for port in range(24020, 25000, 2):
+        with suppress(SandboxError):
+            return free_port(port + 1) and free_port(port)
 
 
 def ready(process, folder):
@@ -81,7 +88,7 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
 
 
 def test_a_fixed_port_gives_the_same_addresses_on_each_start_and_funds_a_buyer(command, tmp_path):
-    port, buyer, addresses = free_port(), Account.create(), []
+    port, buyer, addresses = two_free_ports(), Account.create(), []
     for _ in range(2):
         with sandbox_in(tmp_path, "--port", str(port)) as process:
             info = ready(process, tmp_path)
