@@ -1,5 +1,6 @@
 """The AWS list price of one trace → forge task, from the calls that it is counted making."""
 
+import base64
 import math
 import re
 import time
@@ -138,7 +139,13 @@ def _write_units(put: dict[str, Any], factor: int) -> int:
 
 
 def _size(item: dict[str, Any]) -> int:
-    return sum(len(name) + len(next(iter(value.values())).encode()) for name, value in item.items())
+    """Binary values are bytes from boto3, and base64 in a request."""
+    size = sum(map(len, item))
+    for kind, value in (pair for typed in item.values() for pair in typed.items()):
+        if isinstance(value, str):
+            value = base64.b64decode(value) if kind == "B" else value.encode()
+        size += len(value)
+    return size
 
 
 def _functions(rig: Rig, since: int) -> Counter[str]:
