@@ -26,6 +26,8 @@ test("a newcomer builds a workflow of their own in forms, pays and reads its rec
   await page.getByRole("searchbox").fill("ticker");
   await page.getByRole("article", { name: "trace" }).waitFor({ state: "detached" });
   await press(page.getByRole("article", { name: "feed-a" }), "Add as a step");
+  assert.equal(await page.getByLabel("symbol", { exact: true }).inputValue(), "ETH", "its example");
+  await page.getByLabel("symbol", { exact: true }).fill("");
   await see(region(page, "Editor"), 'Nothing provides the required "symbol"');
   assert.ok(await button(page, "Review and run").isDisabled());
   await page.getByLabel("symbol", { exact: true }).fill("ETH");
