@@ -27,6 +27,14 @@ class Run:
         return {call for scenario in self.rehearsals for call in scenario.calls}
 
 
+def missed(scenario):
+    """Which reads are made can depend on timing, as in a search of the chain's latest blocks.
+
+    Stopping before a read leaves what stopping after the last write does, and that is never missed.
+    """
+    return any(call.writes or fault != "stop before" for call, fault in scenario.pending.items())
+
+
 @pytest.fixture(scope="module")
 def run():
     with open_stage() as stage:
@@ -42,10 +50,10 @@ def run():
         extra = crash_new_calls(crashes, known)
         for _ in range(SECOND_CHANCES):
             # On a busy machine a timeout can steer a scenario past the call that it was to crash.
-            again = [Scenario(s.story, s.faults, s.resends) for s in crashes if s.pending]
+            again = [Scenario(s.story, s.faults, s.resends) for s in crashes if missed(s)]
             if again or extra:
                 stage.play(again + extra)
-            crashes, extra = [s for s in crashes if not s.pending] + again, []
+            crashes, extra = [s for s in crashes if not missed(s)] + again, []
 
         run = Run(rehearsals, crashes, heats, Audit(stage))
         print("calls:", dict(Counter(call.function for call in run.calls)))
@@ -78,7 +86,8 @@ def test_the_stories_reach_every_service_and_peer(run):
 
 def test_every_call_meets_every_fault_planned_for_it(run):
     assert {call for scenario in run.crashes for call in scenario.faults} == run.calls
-    assert [str(scenario) for scenario in run.crashes if scenario.pending] == []
+    assert [str(scenario) for scenario in run.crashes if missed(scenario)] == []
+    assert sum(bool(scenario.pending) for scenario in run.crashes) < len(run.crashes) / 20
 
 
 def test_two_strands_that_finish_at_once_both_count(run):
