@@ -49,6 +49,7 @@ def two_free_ports():
     for port in range(24020, 25000, 2):
         with suppress(SandboxError):
             return free_port(port + 1) and free_port(port)
+    raise AssertionError("no two ports are free")
 
 
 def ready(process, folder):
