@@ -21,11 +21,13 @@ from distill_pipeline.operator.ledger import movements_of
 from pipeline_core.domain.transfer import derive_nonce
 from pipeline_core.store.tasks import ACCOUNT_PREFIX, read_account
 from tests.crash.evidence import movements
-from tests.harness.caller import TRACE, TRACE_FORGE, eventually
+from tests.harness.caller import ENDED, TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import proxy_to, replying
 from tests.harness.rig import open_rig
 
-CALLERS, TIMEOUT = 4, 5
+# Each caller waits for their task. Workers here share the machine, so with more of them starting
+# than it can serve, each times out and its retry starts another.
+CALLERS, TIMEOUT, PATIENCE = 2, 5, 300
 AGENTS = ("trace", "forge", "feed-a", "feed-b", "feed-c", "search", "scrape")
 THROTTLED = replying(400, {"__type": "com.amazonaws.dynamodb.v20120810#ThrottlingException"})
 
@@ -101,16 +103,29 @@ def children_of(pid):
 
 def buy(caller, body, storm):
     """As the docs say: the very same request again after a 5xx, and a new payment after a 402."""
-    payment = None
-    while True:
+    payment, deadline = None, time.time() + PATIENCE
+    while time.time() < deadline:
         with suppress(httpx.HTTPError, AssertionError):
             payment = payment or caller.sign(body, max_timeout_seconds=30)
             answer = caller.post(body, payment, {"Prefer": "wait=5"})
             if answer.status_code in (200, 202):
                 storm.sales.release()
-                return answer.json()["task_id"]
+                return follow(caller, answer.json()["task_id"])
             payment = None if answer.status_code == 402 else payment
         time.sleep(0.5)
+    raise TimeoutError("nothing was sold")
+
+
+def follow(caller, task_id):
+    """For a while. A task that is left to the sweep ends once the storm is over."""
+
+    def ended():
+        with suppress(httpx.HTTPError, ValueError):
+            return caller.poll(task_id).json().get("status") in ENDED
+
+    with suppress(AssertionError):
+        eventually(ended, 20)
+    return task_id
 
 
 def run(tasks, seed=402):
