@@ -10,8 +10,8 @@ from typing import Any
 from benchmarks.figures import show, spread, timed
 from benchmarks.latency import DELAYS, ROUNDS
 from tests.harness.caller import TRACE_FORGE
-from tests.harness.proxy import Seen, proxy_to
-from tests.harness.rig import open_rig
+from tests.harness.proxy import Seen
+from tests.harness.rig import open_rig_watching_aws
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,8 @@ def run() -> None:
         spans.append(Span(name, role[1] if role else "", start, time.time()))
         return response
 
-    with (
-        proxy_to("http://127.0.0.1") as aws,
-        open_rig(environment={"AWS_ENDPOINT_URL": aws.url}, delays=DELAYS) as rig,
-    ):
-        aws.target = rig.sandbox.emulator.url
-        aws.behave = rig["facilitator"].behave = record
+    with open_rig_watching_aws(delays=DELAYS) as rig:
+        rig["aws"].behave = rig["facilitator"].behave = record
         caller, rounds = rig.caller(), []
         for _ in range(3 + ROUNDS):
             payment = caller.sign()

@@ -12,8 +12,7 @@ from benchmarks.latency import DELAYS
 from distill_pipeline.sandbox.stack import read_template
 from tests.harness.caller import TRACE_FORGE
 from tests.harness.fresh import stop_the_sweep
-from tests.harness.proxy import proxy_to
-from tests.harness.rig import Rig, open_rig
+from tests.harness.rig import Rig, open_rig_watching_aws
 
 TASKS = 5
 # Dollars, on demand in us-east-1, before any free tier.
@@ -33,11 +32,7 @@ PRICES = {
 
 
 def run() -> None:
-    with (
-        proxy_to("http://127.0.0.1") as aws,
-        open_rig(environment={"AWS_ENDPOINT_URL": aws.url}, delays=DELAYS) as rig,
-    ):
-        aws.target = rig.sandbox.emulator.url
+    with open_rig_watching_aws(delays=DELAYS) as rig:
         stop_the_sweep(rig.sandbox)  # its calls are not a task's
         caller = rig.caller()
         body = {**TRACE_FORGE, "callback_url": "https://your-agent.com/"}
@@ -50,11 +45,10 @@ def run() -> None:
 
         buy()
         buy()
-        aws.reset()
         rig.reset()
         since = int(time.time() * 1000)
         tasks = [buy() for _ in range(TASKS)]
-        totals = counted(rig, aws.seen, tasks, since)
+        totals = counted(rig, tasks, since)
         agent_requests = (len(rig["trace"].seen) + len(rig["forge"].seen)) / (2 * TASKS)
         node_calls = len(rig["rpc"].seen) / TASKS
 
@@ -76,10 +70,10 @@ def run() -> None:
     show("Waiting for the agents", f"${waiting * PRICES['Lambda GB-seconds']:.6f}")
 
 
-def counted(rig: Rig, requests: list[Any], tasks: list[str], since: int) -> Counter[str]:
+def counted(rig: Rig, tasks: list[str], since: int) -> Counter[str]:
     """What these tasks, which are all alike, used between them."""
     read_units = _item_units(rig, tasks[0])
-    used = _calls(requests, read_units) + _functions(rig, since)
+    used = _calls(list(rig["aws"].seen), read_units) + _functions(rig, since)
     # Erasing a task later deletes its item and its index entry.
     used["DynamoDB write units"] += len(tasks) * (max(read_units.values()) * 4 + 1)
     used["state transitions"] = len(tasks) * _transitions(rig, tasks[0])

@@ -9,11 +9,9 @@ from pathlib import Path
 from benchmarks.cost import PRICES, counted
 from benchmarks.figures import alternate, ratio, show, spread, timed
 from distill_pipeline.sandbox import Sandbox, open_sandbox
-from tests.crash.storm import children_of
 from tests.harness.caller import Caller
 from tests.harness.fresh import stop_the_sweep
-from tests.harness.proxy import proxy_to
-from tests.harness.rig import open_rig
+from tests.harness.rig import open_rig_watching_aws, workers_of
 
 FEW, MANY, ROUNDS = 10, 100, 3
 _PATIENT = {"feed-a": {"timeout_seconds": 60}}
@@ -52,7 +50,7 @@ def _buy(caller: Caller, calls: int) -> str:
 
 def _peak_mb(sandbox: Sandbox) -> float:
     """Of the emulator's workers that run steps."""
-    workers = [Path(f"/proc/{pid}") for pid in children_of(sandbox.emulator.pid)]
+    workers = [Path(f"/proc/{pid}") for pid in workers_of(sandbox)]
     steps = (one for one in workers if "StepFunction" in (one / "cmdline").read_text())
     peaks = (re.findall(r"VmHWM:\s+(\d+)", (one / "status").read_text())[0] for one in steps)
     return max(map(int, peaks)) / 1024
@@ -60,17 +58,13 @@ def _peak_mb(sandbox: Sandbox) -> float:
 
 def _count() -> dict[int, Counter[str]]:
     used = {}
-    with (
-        proxy_to("http://127.0.0.1") as aws,
-        open_rig(agents=_PATIENT, environment={"AWS_ENDPOINT_URL": aws.url}) as rig,
-    ):
-        aws.target = rig.sandbox.emulator.url
+    with open_rig_watching_aws(agents=_PATIENT) as rig:
         stop_the_sweep(rig.sandbox)
         caller = rig.caller(10**9)
         for calls in (FEW, FEW, MANY):  # the first starts the workers
-            aws.reset()
+            rig.reset()
             since = int(time.time() * 1000)
             task_id = _buy(caller, calls)
             time.sleep(2)
-            used[calls] = counted(rig, list(aws.seen), [task_id], since)
+            used[calls] = counted(rig, [task_id], since)
     return used

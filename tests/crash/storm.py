@@ -13,7 +13,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import httpx
 
@@ -22,8 +21,8 @@ from pipeline_core.domain.transfer import derive_nonce
 from pipeline_core.store.tasks import ACCOUNT_PREFIX, read_account
 from tests.crash.evidence import movements
 from tests.harness.caller import ENDED, TRACE, TRACE_FORGE, eventually
-from tests.harness.proxy import proxy_to, replying
-from tests.harness.rig import open_rig
+from tests.harness.proxy import replying
+from tests.harness.rig import open_rig_watching_aws, workers_of
 
 # Each caller waits for their task. Workers here share the machine, so with more of them starting
 # than it can serve, each times out and its retry starts another.
@@ -53,28 +52,27 @@ class Storm:
     """What goes wrong, and when, follows from the seed. Who is hit depends on timing."""
 
     rig: object
-    aws: object
     dice: random.Random
     calm: threading.Event = field(default_factory=threading.Event)
     sales: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
     counts: Counter = field(default_factory=Counter)
 
     def rage(self):
-        self.aws.behave = self._throttle
+        self.rig["aws"].behave = self._throttle
         while not self.calm.wait(self.dice.uniform(0, 1)):
             # It keeps pace with the sales, or on a slow machine no worker would ever start.
             if not self.sales.acquire(timeout=1) or self.dice.random() < 0.5:
                 continue
-            for proxy in (self.aws, *self.rig.proxies.values()):
+            for proxy in self.rig.proxies.values():
                 proxy.seen.clear()
             if self.dice.random() < 0.9:
                 self._kill()
             else:
                 self._outage(self.dice.choice(["rpc", "facilitator"]))
-        self.aws.reset()
+        self.rig.reset()
 
     def _kill(self):
-        if workers := children_of(self.rig.sandbox.emulator.pid):
+        if workers := workers_of(self.rig.sandbox):
             with suppress(ProcessLookupError):
                 os.kill(self.dice.choice(workers), signal.SIGKILL)
                 self.counts["kills"] += 1
@@ -90,15 +88,6 @@ class Storm:
             self.counts["throttles"] += 1
             return THROTTLED(seen, forward)
         return forward()
-
-
-def children_of(pid):
-    found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
-            found += [int(stat.parent.name)] if int(parent) == pid and state != "Z" else []
-    return sorted(found)
 
 
 def buy(caller, body, storm):
@@ -133,14 +122,13 @@ def run(tasks, seed=402):
     parameters = {"AuthorizationSeconds": "7", "TaskTtlSeconds": "86400"}
     entries = {agent: {"timeout_seconds": TIMEOUT} for agent in AGENTS}
     with (
-        proxy_to("http://127.0.0.1") as aws,
-        open_rig(parameters, entries, {"AWS_ENDPOINT_URL": aws.url}) as rig,
+        open_rig_watching_aws(parameters, entries) as rig,
         ThreadPoolExecutor(CALLERS + 1) as pool,
     ):
-        aws.target, dice = rig.sandbox.emulator.url, random.Random(seed)
+        dice = random.Random(seed)
         callers = [rig.caller(10**9) for _ in range(CALLERS)]
         orders = [dice.choice(BODIES) for _ in range(tasks)]
-        wallet, storm = rig.market.balance(rig.sandbox.wallet_address), Storm(rig, aws, dice)
+        wallet, storm = rig.market.balance(rig.sandbox.wallet_address), Storm(rig, dice)
         raging = pool.submit(storm.rage)
         try:
             shops = [

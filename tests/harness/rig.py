@@ -2,8 +2,9 @@
 
 import json
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from unittest import mock
 
 from distill_pipeline.sandbox import Sandbox
@@ -22,7 +23,7 @@ _patching = threading.RLock()
 @dataclass
 class Rig:
     sandbox: Sandbox
-    proxies: dict[str, Proxy]  # by agent id, and "facilitator" and "rpc"
+    proxies: dict[str, Proxy]  # by agent id, and "facilitator", "rpc" and perhaps "aws"
 
     def __getitem__(self, name):
         return self.proxies[name]
@@ -104,6 +105,17 @@ class Rig:
         return eventually(probe)
 
 
+def workers_of(sandbox):
+    """The ids of the emulator's live processes that run functions."""
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent = stat.read_text().rpartition(")")[2].split()[:2]
+            if int(parent) == sandbox.emulator.pid and state != "Z":
+                found.append(int(stat.parent.name))
+    return sorted(found)
+
+
 @contextmanager
 def open_rig(parameters=None, agents=None, environment=None, delays=None):
     """`agents` and `parameters` may be functions of the market and of the emulator."""
@@ -118,3 +130,14 @@ def open_rig(parameters=None, agents=None, environment=None, delays=None):
         wired = {"FacilitatorUrl": proxies["facilitator"].url, "RpcUrl": proxies["rpc"].url}
         chosen = parameters(emulator) if callable(parameters) else parameters
         yield Rig(deploy(market, emulator, wired | (chosen or {}), registry), proxies)
+
+
+@contextmanager
+def open_rig_watching_aws(parameters=None, agents=None, delays=None):
+    """The functions' calls to AWS go through a proxy too."""
+    with (
+        proxy_to("http://127.0.0.1") as proxy,
+        open_rig(parameters, agents, {"AWS_ENDPOINT_URL": proxy.url}, delays) as rig,
+    ):
+        proxy.target, rig.proxies["aws"] = rig.sandbox.emulator.url, proxy
+        yield rig
