@@ -36,6 +36,8 @@ UNUSED = (
     "cffi",  # pycryptodome falls back on ctypes; the others need only _cffi_backend
     "pycparser",  # for cffi
     "cytoolz",  # eth-utils falls back on toolz
+    "x402/__init__.py",  # these two load the SDK's client and server, and we use only its types
+    "x402/schemas/__init__.py",
     # Never imported.
     "bin",
     "docs",

@@ -7,7 +7,7 @@ all. So it stays small, and does not grow with the registry.
 import json
 from typing import Any
 
-from x402.schemas import ResourceInfo
+from x402.schemas.payments import ResourceInfo
 
 from pipeline_core.api.gateway import PREFIX
 from pipeline_core.infra.settings import Settings

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
-from x402.schemas import PaymentRequired
+from x402.schemas.payments import PaymentRequired
 
 from pipeline_core import __version__
 from pipeline_core.api.bazaar import DESCRIPTION, EXAMPLE_REQUEST, embeddable

@@ -11,7 +11,8 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 from pydantic_core import from_json
-from x402.schemas import PaymentPayload, VerifyRequest
+from x402.schemas.payments import PaymentPayload
+from x402.schemas.responses import VerifyRequest
 
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Unknown
 from pipeline_core.infra.clock import Clock

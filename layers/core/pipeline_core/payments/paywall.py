@@ -6,13 +6,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
-from x402.schemas import (
-    PaymentPayload,
-    PaymentRequired,
-    PaymentRequirements,
-    ResourceInfo,
-    SettleResponse,
-)
+from x402.schemas.payments import PaymentPayload, PaymentRequired, PaymentRequirements, ResourceInfo
+from x402.schemas.responses import SettleResponse
 
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.transfer import Refused, Transfer

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
-from x402.schemas import PaymentRequirements
+from x402.schemas.payments import PaymentRequirements
 
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line

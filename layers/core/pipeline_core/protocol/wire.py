@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_json
-from x402.schemas import PaymentPayload, PaymentRequirements, ResourceInfo
+from x402.schemas.payments import PaymentPayload, PaymentRequirements, ResourceInfo
 
 from pipeline_core.protocol.forms import Whole
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, HASH_PATTERN, Network

@@ -4,7 +4,7 @@ import uuid
 from dataclasses import dataclass
 from functools import partial
 
-from x402.schemas import PaymentPayload
+from x402.schemas.payments import PaymentPayload
 
 from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
