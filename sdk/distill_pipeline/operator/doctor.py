@@ -24,7 +24,7 @@ def examine(deployment: Deployment) -> Iterator[Finding]:
     if not registry:
         mend = "Add yours with `pipeline agents add`, then build and deploy again."
         yield Finding("agents", f"none is offered on {settings.network.name}", mend)
-    yield from check_agents(registry, settings.network)
+    yield from check_agents(registry, settings.network, settings.egress_private_hosts.split(","))
 
 
 def _facilitator(deployment: Deployment) -> Finding:
