@@ -1,7 +1,9 @@
 """What `agents add`, `agents check` and `doctor` make of a service's unpaid answers."""
 
+import errno
 import json
 import socket
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -255,3 +257,25 @@ def test_doctor_probes_a_private_host_only_if_the_stack_would(service, monkeypat
     )
     *_, finding = doctor.examine(stack)
     assert (finding.ok, bool(service.seen)) == (ok, ok)
+
+
+def test_adding_keeps_an_entry_that_has_half_a_character(command, service, file):
+    service.behave = asking(1000)
+    old = {"url": service.url, "max_price": 0, "example": {"text": "cut short \ud83d"}}
+    file.write_text(json.dumps({"old": old}))
+    assert command("agents", "add", "a", service.url, "--file", file).code == 0
+    assert json.loads(file.read_text())["old"] == old
+
+
+def test_a_full_disk_leaves_the_registry_file_as_it_was(command, service, file, monkeypatch):
+    def fill_up(path, *_, **__):
+        path.write_bytes(b"{")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    service.behave = asking(1000)
+    file.write_text(before := json.dumps({"old": {"url": service.url, "max_price": 0}}))
+    monkeypatch.setattr(Path, "write_text", fill_up)
+    ran = command("agents", "add", "a", service.url, "--file", file)
+
+    assert (ran.code, "No space left" in ran.err) == (1, True)
+    assert (file.read_text(), list(file.parent.iterdir())) == (before, [file])

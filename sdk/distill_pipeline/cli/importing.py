@@ -1,9 +1,7 @@
 """`pipeline agents import`: registry entries from a Bazaar listing."""
 
-import json
-import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -28,22 +26,20 @@ def import_agents(
 ) -> None:
     """Write an entry for each seller in a listing. No seller is called or paid."""
     with needs_extra("operator"):
+        from distill_pipeline.cli.registry_file import read_entries, write_entries
         from distill_pipeline.importing.merging import import_records
         from distill_pipeline.importing.source import Unreadable, read_source
         from pipeline_core.infra.guard import Guard
-        from pipeline_core.planning import registry
         from pipeline_core.protocol.networks import NETWORKS
 
+    entries = read_entries(file) if file.exists() else {}
     try:
-        entries = registry.read_file(file) if file.exists() else {}
         records = read_source(source)
-    except registry.RegistryError as error:
-        raise CommandFailed(str(error)) from None
     except Unreadable as problem:
         raise CommandFailed(f"The source {problem}. Nothing was imported.") from None
     guard = Guard.from_parameters(",".join(allow_host or ()), "")
     result = import_records(records, entries, NETWORKS[network], guard, accept_changes)
-    _write(file, result.entries)
+    write_entries(file, result.entries)
     if as_json:
         left_out = [{"listing": which, "reason": reason} for which, reason in result.left_out]
         terms = {"unchanged": result.known, "changed": result.changed, "accepted": accept_changes}
@@ -60,17 +56,3 @@ def import_agents(
     )
     if result.changed and not accept_changes:
         print("The old payees and prices were kept. To take the new, add --accept-changes.")
-
-
-def _write(file: Path, entries: dict[str, Any]) -> None:
-    """All or nothing, since the file holds pins that no listing can bring back."""
-    target = file.resolve()
-    draft = target.with_name(f".{target.name}.new")
-    try:
-        text = json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise CommandFailed(f"Could not write {file}: {error.strerror}.") from None

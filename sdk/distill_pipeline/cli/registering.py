@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
+from distill_pipeline.cli.exits import REFUSED
 from distill_pipeline.cli.reporting import AsJson, print_findings, print_json
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
+    from distill_pipeline.cli.registry_file import read_entries, write_entries
     from distill_pipeline.probing import FieldsRefused, ProbeFailed
     from pipeline_core.planning import registry
     from pipeline_core.protocol import rawjson
@@ -54,8 +56,8 @@ def add(
     try:
         fields = rawjson.parse(sample.encode(errors="surrogateescape"))
         if fields.kind != "object":
-            raise CommandFailed(f"--sample must be a JSON object, as in {_SAMPLE}.", 2)
-        entries = registry.read_file(file) if file.exists() else {}
+            raise CommandFailed(f"--sample must be a JSON object, as in {_SAMPLE}.", REFUSED)
+        entries = read_entries(file) if file.exists() else {}
         told = {"protocol": protocol, "method": method and method.strip().upper()}
         told = {key: value for key, value in told.items() if value}
         with needs_extra("operator"):
@@ -63,7 +65,7 @@ def add(
         if fixed_price is not None:
             entries[name]["fixed_price"] = fixed_price
         agent = registry.build_registry(entries)[name]
-        file.write_text(json.dumps(entries, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+        write_entries(file, entries)
     except FieldsRefused as failure:
         hint = f"If it wants valid fields first, pass {_SAMPLE}."
         if fields.fields:
@@ -72,9 +74,9 @@ def add(
     except ProbeFailed as failure:
         raise CommandFailed(f"{name} {failure}.") from None
     except StepFailure as unfit:
-        raise CommandFailed(f"--sample: {unfit}.", 2) from None
+        raise CommandFailed(f"--sample: {unfit}.", REFUSED) from None
     except rawjson.InvalidJson as error:
-        raise CommandFailed(f"--sample {error}.", 2) from None
+        raise CommandFailed(f"--sample {error}.", REFUSED) from None
     except (registry.RegistryError, OSError) as error:
         raise CommandFailed(str(error)) from None
     if as_json:

@@ -1,0 +1,34 @@
+"""Reading and writing the registry file that a command is given."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+from distill_pipeline.cli.app import CommandFailed
+from pipeline_core.planning.registry import RegistryError, read_file
+
+
+def read_entries(file: Path) -> dict[str, Any]:
+    try:
+        return read_file(file)
+    except RegistryError as error:
+        raise CommandFailed(str(error)) from None
+
+
+def write_entries(file: Path, entries: dict[str, Any]) -> None:
+    """All or nothing, since the file holds pins that no seller can bring back."""
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.new")
+    text = json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
+    try:
+        try:
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+            if target.exists():
+                target.open("ab").close()  # a rename would replace even a read-only file
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise CommandFailed(f"Could not write {file}: {error.strerror}.") from None
