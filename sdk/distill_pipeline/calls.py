@@ -16,6 +16,7 @@ from distill_pipeline.errors import (
     PipelineError,
     Rejected,
     StillRunning,
+    TaskNotFound,
     Unavailable,
 )
 from distill_pipeline.flows import Flow, Pause, Watch
@@ -218,7 +219,7 @@ class Calls:
         """A cancellation can't carry the order out: asyncio swaps it for errors of its own."""
         try:
             yield
-        except Rejected:
+        except (Rejected, TaskNotFound):  # sending it again would get the same answer
             self.interrupted.pop(order.payment, None)
             raise
         except PipelineError:

@@ -18,6 +18,7 @@ from distill_pipeline import (
     OutcomeUnknown,
     Status,
     StillRunning,
+    TaskNotFound,
     Unavailable,
     calls,
 )
@@ -180,6 +181,18 @@ def test_ctrl_c_while_paying_keeps_the_order_and_the_doubt(service, monkeypatch)
             client.submit(["trace"])
         with pytest.raises(OutcomeUnknown):
             client.send(*client.interrupted)
+
+
+def test_an_interrupted_order_whose_task_has_expired_leaves_the_list(service, monkeypatch):
+    monkeypatch.setattr("distill_pipeline.client.sleep", mock.Mock(side_effect=KeyboardInterrupt))
+    expired = proxy.replying(410, {"error": "Expired.", "code": "task_expired", "task_id": "t"})
+    service.script(CHALLENGE, proxy.dropping, expired)
+    with Client(service.url, KEY) as client:
+        with pytest.raises(KeyboardInterrupt):
+            client.submit(["trace"])
+        with pytest.raises(TaskNotFound):
+            client.resume(*client.interrupted)
+        assert client.interrupted == []
 
 
 def test_unknown_fields_and_statuses_are_kept_at_every_depth(ask, service):
