@@ -72,9 +72,11 @@ def read_document(source: str) -> Json:
     return document
 
 
-def read_usdc(text: str, subject: str = "--max-price") -> int:
+def read_usdc(text: str, subject: str = "--max-price", example: str = "0.05") -> int:
     if not (amount := _USDC.fullmatch(text.strip())):
-        raise ValueError(f"{subject} must be an amount of USDC, such as 0.05.")
+        raise ValueError(
+            f"{subject} must be an amount of USDC, such as {example}, with at most 6 decimals."
+        )
     return int(amount[1] + (amount[2] or "").ljust(6, "0"))
 
 

@@ -1,13 +1,13 @@
 """The operator's commands for a stack's health, its wallet and its webhooks."""
 
 import re
-from decimal import Decimal
 from typing import Annotated
 
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, plain
-from distill_pipeline.cli.exits import INTERRUPTED
+from distill_pipeline.cli.arguments import read_usdc
+from distill_pipeline.cli.exits import INTERRUPTED, REFUSED, explained
 from distill_pipeline.cli.opening import PANEL, REGION_HELP, STACK_HELP, Region, Stack, Yes, opened
 from distill_pipeline.cli.reporting import AsJson, confirm, print_findings, print_json, print_rows
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
@@ -70,12 +70,15 @@ def withdraw(
         from pipeline_core.payments.wallet import WrongWallet
 
         to = _recipient(address.strip(), deployment.wallet)
-        spare = max(0, deployment.chain.balance(deployment.wallet) - deployment.owed())
-        units = spare if amount.lower() == "all" else _base_units(amount.strip())
-        if not 0 < units <= spare:
-            raise CommandFailed(f"The wallet can spare {usdc(spare)} USDC, not {usdc(units)}.")
+        spare = withdrawal.spare(deployment)
+        everything = amount.strip().lower() == "all"
+        with explained():
+            units = spare if everything else read_usdc(amount, "The amount", "2.50")
+        _check_spare(units, spare)
         network = deployment.settings.network.name
         confirm(f"Send {usdc(units)} USDC to {to} on {network}?", yes=yes, as_json=as_json)
+        if not yes:  # tasks are sold while the question waits
+            _check_spare(units, withdrawal.spare(deployment))
         doubt = "Check `pipeline wallet` before retrying."
         try:
             settlement = withdrawal.withdraw(deployment, to, units)
@@ -99,19 +102,18 @@ def _recipient(address: str, wallet: str) -> str:
     from pipeline_core.protocol.addresses import checksummed
 
     if not re.fullmatch(ADDRESS_PATTERN, address):
-        raise CommandFailed("The address must be 0x and 40 hex digits.", 2)
+        raise CommandFailed("The address must be 0x and 40 hex digits.", REFUSED)
     digits = address[2:]
     if digits not in (digits.lower(), digits.upper(), checksummed(address)[2:]):
-        raise CommandFailed("The address fails its checksum. Look for a typing slip.", 2)
+        raise CommandFailed("The address fails its checksum. Look for a typing slip.", REFUSED)
     if same_address(address, wallet) or not int(digits, 16):
-        raise CommandFailed("The address must not be the wallet's own, or zero.", 2)
+        raise CommandFailed("The address must not be the wallet's own, or zero.", REFUSED)
     return checksummed(address)
 
 
-def _base_units(amount: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]{0,6})?|\.[0-9]{1,6}", amount):
-        raise CommandFailed("Give the amount in USDC, such as 2.50, with at most 6 decimals.", 2)
-    return int(Decimal(amount) * 1_000_000)
+def _check_spare(units: int, spare: int) -> None:
+    if not 0 < units <= spare:
+        raise CommandFailed(f"The wallet can spare {usdc(spare)} USDC, not {usdc(units)}.")
 
 
 @webhooks_app.command("list")
@@ -141,7 +143,7 @@ def redeliver(
 ) -> None:
     """Send a task's webhook again."""
     if bool(task_id) == everything:
-        raise CommandFailed("Give a task id, or --all.", 2)
+        raise CommandFailed("Give a task id, or --all.", REFUSED)
     with opened(stack, region) as deployment:
         from distill_pipeline.operator.dead_letters import discard, holding
 

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 from contextlib import suppress
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -16,6 +17,19 @@ from pipeline_core.store.items import Conflict, Throttled
 
 _VALID_SECONDS = 60
 _POLL = Backoff(first=1, longest=1)
+
+
+def spare(deployment: Deployment) -> int:
+    """The balance, less what each open task may take.
+
+    While the balance is read, a task may pay an agent, and another may be sold. So debts are read
+    on both sides of it, and each task's larger one counts.
+    """
+    tasks = deployment.parts.tasks
+    owed = Counter({account.task_id: account.owed for account in tasks.open_accounts()})
+    balance = deployment.chain.balance(deployment.wallet)
+    owed |= Counter({account.task_id: account.owed for account in tasks.open_accounts()})
+    return max(0, balance - owed.total())
 
 
 def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
