@@ -1,8 +1,5 @@
 """What the callers' commands print: live on a terminal, line by line in a pipe, or as JSON."""
 
-import json
-import re
-import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 
@@ -15,6 +12,7 @@ from rich.text import Text
 from distill_pipeline.cli.lines import COLOURS, line
 from distill_pipeline.cli.progress import Progress, new_words
 from distill_pipeline.cli.receipts import payments_of, receipts
+from distill_pipeline.cli.reporting import print_json
 from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Status
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
@@ -201,9 +199,7 @@ class Display:
 
     def _json(self, document: Document) -> bool:
         if self._as_json:
-            # JSON lets a string hold raw C1 controls, and some terminals obey them.
-            text = re.sub(r"[^ -~]+", lambda run: json.dumps(run[0])[1:-1], document.raw.decode())
-            print(text, file=sys.stdout, flush=True)
+            print_json(document.raw)
         return self._as_json
 
     def _print(self, *texts: Text) -> None:

@@ -1,12 +1,14 @@
-"""How the operator's commands and the registry's print: as lines and tables, or as JSON."""
+"""Printing without Rich: plain lines and tables, or JSON."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, plain
+from distill_pipeline.cli.exits import REFUSED
 from pipeline_core.protocol import rawjson
 
 if TYPE_CHECKING:
@@ -19,11 +21,8 @@ AsJson = Annotated[
 
 def print_json(document: Mapping[str, object] | rawjson.Json) -> None:
     """On one line and in ASCII, so that a terminal acts on none of it. No digit is lost."""
-    if isinstance(document, rawjson.Json):
-        text = document.decode().translate(dict.fromkeys(b"\t\r\n"))
-        print("".join(c if " " <= c <= "~" else json.dumps(c)[1:-1] for c in text))
-    else:
-        print(json.dumps(document))
+    text = document.decode() if isinstance(document, rawjson.Json) else json.dumps(document)
+    print(re.sub(r"[^ -~]+", lambda run: json.dumps(run[0])[1:-1], text), flush=True)
 
 
 def print_rows(rows: Iterable[tuple[str, str]]) -> None:
@@ -56,7 +55,7 @@ def print_findings(findings: Iterable["Finding"], as_json: bool) -> None:
 
 def confirm(question: str, *, yes: bool, as_json: bool) -> None:
     if as_json and not yes:  # the question would end up in the JSON
-        raise CommandFailed("With --json nothing can be asked, so add --yes.", 2)
+        raise CommandFailed("With --json nothing can be asked, so add --yes.", REFUSED)
     if not yes:
         typer.confirm(question, abort=True)
 
