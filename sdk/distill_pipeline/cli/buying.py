@@ -74,6 +74,16 @@ def _as_meant(client: Client, request: Request, ask: Callable[[Request], _T]) ->
     return ask(named), named
 
 
+def buy(
+    client: Client, order: Order, display: Display, timeout: float | None, metered: bool = False
+) -> Status:
+    display.price(order.price, order.network, metered)
+    with exits.paying(order.idempotency_key or ""), display.busy("Paying"):
+        task_id = client.send(order).task_id
+    with exits.following(task_id):
+        return display.task(task_id, client.watch(task_id, timeout=timeout))
+
+
 def finish(status: Status, display: Display, output: Path | None) -> int:
     """Save the result if that was asked for, and return the exit code."""
     if output is None:

@@ -7,81 +7,34 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import agents_app, app
-from distill_pipeline.cli.arguments import KEY, read_seconds
+from distill_pipeline.cli.arguments import read_seconds
+from distill_pipeline.cli.options import (
+    PANEL,
+    WALLET,
+    Agents,
+    AsJson,
+    CallbackAttempts,
+    CallbackUrl,
+    Debug,
+    File,
+    IdempotencyKey,
+    Keep,
+    Keystore,
+    MaxPrice,
+    Output,
+    PayloadFile,
+    SessionId,
+    Settings,
+    TaskId,
+    Timeout,
+    Url,
+)
 
 if TYPE_CHECKING:
-    from distill_pipeline.cli.display import Display
     from distill_pipeline.cli.requesting import Request
-    from distill_pipeline.client import Client
-    from distill_pipeline.models import Order, Status
-
-_PANEL = "Call a deployment"
-_WALLET = f"The wallet's key is read from {KEY} or --keystore."
-
-Agents = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[NAME]...", help="The agents in order, or one published workflow."),
-]
-TaskId = Annotated[str, typer.Argument(metavar="TASK_ID")]
-File = Annotated[
-    str | None,
-    typer.Option(
-        "--file",
-        "-f",
-        metavar="FILE",
-        help="A workflow or a whole request, in YAML or JSON, or - for standard input.",
-    ),
-]
-Url = Annotated[
-    str, typer.Option("--url", envvar="PIPELINE_URL", metavar="URL", help="The deployment.")
-]
-PayloadFile = Annotated[
-    str | None,
-    typer.Option("--payload", metavar="FILE", help="A JSON object, or - for standard input."),
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="NAME=VALUE",
-        help="A payload field: NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE, which "
-        "reads JSON, CSV, TSV or JSON Lines. Repeatable.",
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
-Timeout = Annotated[
-    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting. The task runs on.")
-]
-MaxPrice = Annotated[
-    str, typer.Option(envvar="PIPELINE_MAX_PRICE", metavar="USDC", help="The most to pay.")
-]
-Keystore = Annotated[
-    Path | None,
-    typer.Option(envvar="PIPELINE_KEYSTORE", metavar="FILE", help="An encrypted key file."),
-]
-IdempotencyKey = Annotated[
-    str | None, typer.Option(metavar="KEY", help="Runs with one key share one task and charge.")
-]
-SessionId = Annotated[str | None, typer.Option(metavar="ID", help="Sent to every agent.")]
-CallbackUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="Where to POST the final status.")
-]
-CallbackAttempts = Annotated[
-    int | None, typer.Option(metavar="N", help="How often to try that URL: 3, or up to 10.")
-]
-Keep = Annotated[
-    str | None, typer.Option(metavar="TIME", help="How long to keep the result, such as 12h.")
-]
-Debug = Annotated[bool, typer.Option("--debug", help="Show what each call was sent.")]
-Output = Annotated[
-    str | None,
-    typer.Option(
-        "--output", "-o", metavar="FILE", help="Save the result: .json, .csv or a seller's file."
-    ),
-]
 
 
-@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
+@app.command(rich_help_panel=PANEL, epilog=WALLET)
 def run(
     url: Url,
     agents: Agents = None,
@@ -109,7 +62,7 @@ def run(
         _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
 
 
-@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
+@app.command(rich_help_panel=PANEL, epilog=WALLET)
 def resume(
     task_id: TaskId,
     url: Url,
@@ -165,25 +118,11 @@ def _pay(
     path, display = saving.writable(output), Display(as_json)
     with buying.payer(request, url, keystore, max_price) as client:
         order, request = buying.order_for(client, request, idempotency_key)
-        ended = buy(client, order, display, timeout, request.metered)
+        ended = buying.buy(client, order, display, timeout, request.metered)
     raise typer.Exit(buying.finish(ended, display, path))
 
 
-def buy(
-    client: "Client",
-    order: "Order",
-    display: "Display",
-    timeout: float | None,
-    metered: bool = False,
-) -> "Status":
-    display.price(order.price, order.network, metered)
-    with exits.paying(order.idempotency_key or ""), display.busy("Paying"):
-        task_id = client.send(order).task_id
-    with exits.following(task_id):
-        return display.task(task_id, client.watch(task_id, timeout=timeout))
-
-
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=PANEL)
 def status(
     task_id: TaskId,
     url: Url,
@@ -207,7 +146,7 @@ def status(
     raise typer.Exit(buying.finish(last, display, path))
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=PANEL)
 def cancel(task_id: TaskId, url: Url, as_json: AsJson = False) -> None:
     """Stop a task. Its calls in flight are finished, and nothing more is bought. Free."""
     from distill_pipeline.cli.display import Display
@@ -217,7 +156,7 @@ def cancel(task_id: TaskId, url: Url, as_json: AsJson = False) -> None:
         Display(as_json).canceled(client.cancel(task_id))
 
 
-@app.command(rich_help_panel=_PANEL)
+@app.command(rich_help_panel=PANEL)
 def quote(
     url: Url,
     agents: Agents = None,
@@ -245,7 +184,7 @@ def quote(
     Display(as_json).quote(quoted, request.metered)
 
 
-@app.command(rich_help_panel=_PANEL, epilog=_WALLET)
+@app.command(rich_help_panel=PANEL, epilog=WALLET)
 def sign(
     url: Url,
     agents: Agents = None,

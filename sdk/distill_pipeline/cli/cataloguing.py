@@ -9,8 +9,8 @@ import typer
 from distill_pipeline.cli import exits, reporting
 from distill_pipeline.cli.app import CommandFailed, agents_app, plain
 from distill_pipeline.cli.arguments import read_usdc
-from distill_pipeline.cli.calling import AsJson, Url
 from distill_pipeline.cli.opening import Region, Stack, opened
+from distill_pipeline.cli.options import AsJson, Url
 from pipeline_core.protocol.networks import usdc
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def search(
         most = None if max_price is None else read_usdc(max_price)
         page = client.search(" ".join(words or ()), max_price=most, limit=limit, cursor=cursor)
     if as_json:
-        print(json.dumps(json.loads(page.raw)))
+        reporting.print_json(page.raw)
         return
     display = Display()
     for agent in page.agents:
@@ -65,7 +65,7 @@ def show(
         message = f"There is no agent {agent_id}.{near} Try `pipeline agents search`."
         raise CommandFailed(message, exits.REFUSED)
     if as_json:
-        print(json.dumps(agent.wire()))
+        reporting.print_json(agent.wire())
         return
     display = Display()
     display.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
@@ -99,12 +99,9 @@ def publish(
     as_json: reporting.AsJson = False,
 ) -> None:
     """Add a file's agents to a running stack's catalog, or update them, with no deployment."""
-    from pipeline_core.planning import registry
+    from distill_pipeline.cli.registry_file import read_entries
 
-    try:
-        entries = registry.read_file(file)
-    except registry.RegistryError as error:
-        raise CommandFailed(str(error)) from None
+    entries = read_entries(file)
     with opened(stack, region) as deployment:
         changes = _publisher(deployment).publish(entries)
     summary = (

@@ -8,7 +8,7 @@ from eth_account import Account
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.calling import buy
+from distill_pipeline.cli.buying import buy
 from distill_pipeline.cli.display import Display
 from distill_pipeline.cli.hosting import host
 from distill_pipeline.cli.requesting import read_request

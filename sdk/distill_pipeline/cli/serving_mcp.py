@@ -6,8 +6,8 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import app, needs_extra
-from distill_pipeline.cli.arguments import KEY, read_key, read_usdc
-from distill_pipeline.cli.calling import Keystore, MaxPrice, Url
+from distill_pipeline.cli.arguments import read_key, read_usdc
+from distill_pipeline.cli.options import PANEL, WALLET, Keystore, MaxPrice, Url
 
 Budget = Annotated[
     str,
@@ -17,10 +17,7 @@ Budget = Annotated[
 ]
 
 
-@app.command(
-    rich_help_panel="Call a deployment",
-    epilog=f"The wallet's key is read from {KEY} or --keystore. --max-price is for one task.",
-)
+@app.command(rich_help_panel=PANEL, epilog=f"{WALLET} --max-price is for one task.")
 def mcp(url: Url, budget: Budget, max_price: MaxPrice = "0.10", keystore: Keystore = None) -> None:
     """Serve the MCP tools over standard input and output, and pay for those that are called."""
     with needs_extra("mcp"):
