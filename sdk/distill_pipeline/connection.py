@@ -27,7 +27,7 @@ _D = TypeVar("_D", bound=Document)
 _H = TypeVar("_H", httpx.Client, httpx.AsyncClient)
 
 _PREFIX = "/entrypoints/pipeline"
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _TIMEOUT = httpx.Timeout(35, connect=10)  # the gateway itself gives up at 30 s
 _DOWNLOAD_TIMES = 5  # a status that is too large for an answer has this many requests' time
 _REDIRECTS = 5
@@ -126,7 +126,7 @@ class Connection:
 
     def _silence(self, error: Exception) -> Fault:
         cause = f"No answer came from {self.base.host} ({type(error).__name__})."
-        if self.base.host not in _LOOPBACK and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
+        if self.base.host not in LOOPBACK and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
             cause += f" Check the proxy in {names}."
         return Fault(cause, harmless=isinstance(error, _NEVER_SENT))
 
@@ -150,7 +150,7 @@ def open_async_http(url: httpx.URL) -> httpx.AsyncClient:
 def _open(kind: type[_H], url: httpx.URL) -> _H:
     """A client with the environment's proxy and certificates, unless `url` is on this machine."""
     try:
-        return kind(timeout=_TIMEOUT, trust_env=url.host not in _LOOPBACK)
+        return kind(timeout=_TIMEOUT, trust_env=url.host not in LOOPBACK)
     except (ValueError, httpx.InvalidURL):  # their words may quote the proxy's password
         names = (
             _set("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY") or "the system's settings"
@@ -209,6 +209,6 @@ def base_url(text: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
         url = httpx.URL(text.strip().rstrip("/").removesuffix(f"{_PREFIX}/invoke") + _PREFIX)
         # Over plain HTTP, anyone on the way could put their own address in the terms.
-        if (url.scheme == "https" and url.host) or (url.scheme == "http" and url.host in _LOOPBACK):
+        if (url.scheme == "https" and url.host) or (url.scheme == "http" and url.host in LOOPBACK):
             return url
     raise ValueError("The service's URL must start with https://, or be http:// on this machine.")

@@ -68,7 +68,7 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
     registry.write_text('{"echo": {"url": "https://echo.example/run", "max_price": 0}}')
     with proxy.proxy_to() as echo:
         echo.behave = proxy.replying(200, {"heard": True})
-        options = ["--param", "Price=25000", "--delay", "trace=300"]
+        options = ["--param", "Price=25000", "--param", "Console=false", "--delay", "trace=300"]
         options += ["--agents", registry, "--agent-url", f"echo={echo.url}"]
         with sandbox_in(tmp_path, *options) as process:
             info = ready(process, tmp_path)
@@ -83,6 +83,7 @@ def test_a_sandbox_serves_as_its_options_say_and_cleans_up(tmp_path, tmp_path_fa
     assert f"export PIPELINE_URL={info['api_url']}\n" in out
     assert f"export PIPELINE_PRIVATE_KEY={info['buyer_key']}\n" in out
     assert f"export AWS_ENDPOINT_URL={info['aws_endpoint_url']}\n" in out
+    assert (info["console_url"], "browser" in out) == (None, False)
     assert "export AWS_REGION=us-east-1\n" in out
     assert f"export PIPELINE_STACK={info['stack_name']}\n" in out
     assert_nothing_is_left(tmp_path)
@@ -99,6 +100,8 @@ def test_a_fixed_port_gives_the_same_addresses_on_each_start_and_funds_a_buyer(c
                 assert (funded.code, client.run(["trace"], {"log": LOG}).status) == (0, "completed")
                 with pytest.raises(PaymentRefused):
                     client.run(["trace"], {"log": LOG})
+            process.terminate()
+            assert f"#   {info['console_url']}\n" in process.communicate(timeout=60)[0]
 
     assert addresses[0] == addresses[1]
     assert addresses[0][0].startswith(f"http://127.0.0.1:{port}/")

@@ -154,12 +154,11 @@ def _instructions(sandbox: "Sandbox") -> str:
     """Valid shell, comments and all, so that any part of it can be pasted."""
     caller = {"PIPELINE_URL": sandbox.api_url, KEY: sandbox.buyer_key}
     operator = {**sandbox.emulator.environment, "PIPELINE_STACK": sandbox.stack.name}
+    invitation = "# To build and run a workflow in your browser, with a test wallet:"
+    console = f"\n{invitation}\n#   {url}\n" if (url := sandbox.console_url) else ""
     return f"""\
 # The sandbox is ready. Ctrl-C stops it.
-
-# To build and run a workflow in your browser, with a test wallet:
-#   {sandbox.console_url}
-
+{console}
 # To call it from another terminal, as a buyer with 1,000 play USDC:
 unset PIPELINE_KEYSTORE
 {_exports(caller)}

@@ -6,10 +6,10 @@ import httpx
 from botocore.exceptions import BotoCoreError, ClientError
 from eth_account import Account
 
+from distill_pipeline.connection import LOOPBACK
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError
 from distill_pipeline.sandbox.market.chain import CHAIN_ID, TRANSACTION_GAS
 from distill_pipeline.sandbox.market.usdc import USDC, minting
-from distill_pipeline.sandbox.sandbox import LOOPBACK
 from distill_pipeline.sandbox.stack import Stack
 
 

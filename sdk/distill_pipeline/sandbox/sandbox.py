@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from eth_account import Account
 
+from distill_pipeline.connection import LOOPBACK
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError, free_port, run_emulator
 from distill_pipeline.sandbox.market import USDC, Market, open_market
 from distill_pipeline.sandbox.market.samples import SAMPLES
@@ -19,7 +20,6 @@ from pipeline_core.protocol.networks import BASE
 
 BUYER_FUNDS = 1_000_000_000
 WALLET_FUNDS = 100_000_000
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,10 @@ class Sandbox:
         return self.stack.emulator
 
     @property
-    def console_url(self) -> str:
-        """Opens the console with the buyer's key as its test wallet."""
+    def console_url(self) -> str | None:
+        """Opens the console with the buyer's key as its test wallet. None if it is switched off."""
+        if self.stack.environment("DiscoveryFunction").get("CONSOLE") != "true":
+            return None
         port = urlsplit(self.market.wallet_url).port
         return f"{self.api_url}/#wallet={port}.{self.buyer_key}"
 
