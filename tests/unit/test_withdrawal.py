@@ -53,3 +53,10 @@ def test_a_task_sold_while_the_question_waits_keeps_its_funds(world, pipeline, m
 def test_an_amount_may_have_spaces_around_it(world, pipeline, typed, sent):
     assert pipeline("wallet", "withdraw", TO, typed, "--yes").code == 0
     assert world.token.balance(TO) == sent
+
+
+def test_having_nothing_to_send_is_told_apart_from_asking_for_nothing(pipeline):
+    assert "more than 0" in pipeline("wallet", "withdraw", TO, "0", "--yes").err
+    assert pipeline("wallet", "withdraw", TO, "all", "--yes").code == 0
+    ran = pipeline("wallet", "withdraw", TO, "all", "--yes")
+    assert (ran.code, "can spare nothing" in ran.err) == (1, True)

@@ -112,7 +112,11 @@ def _recipient(address: str, wallet: str) -> str:
 
 
 def _check_spare(units: int, spare: int) -> None:
-    if not 0 < units <= spare:
+    if not spare:
+        raise CommandFailed("The wallet can spare nothing. `pipeline wallet` shows what it owes.")
+    if not units:
+        raise CommandFailed("The amount must be more than 0.")
+    if units > spare:
         raise CommandFailed(f"The wallet can spare {usdc(spare)} USDC, not {usdc(units)}.")
 
 
