@@ -98,3 +98,8 @@ def test_each_item_is_found_and_found_again_without_another_scan(items):
 
     assert found == [*map(rawjson.dump, items), None]
     assert all(rawjson.find(document, ["a", str(i)]) is item for i, item in enumerate(found))
+
+
+def test_a_name_is_read_the_same_whether_it_is_escaped_or_not():
+    document = rawjson.parse('{"é":1,"\\u00e8":2,"Ã©":3,"\\u00e0ü":4,"a":5}'.encode())
+    assert document.fields == {"é": b"1", "è": b"2", "Ã©": b"3", "àü": b"4", "a": b"5"}

@@ -21,12 +21,12 @@ class Message:
 
 def encode(agent: Agent, fields: Mapping[str, Json], scope: Scope) -> Message:
     url, fields = _with_path(agent.url, fields)
-    marked = {name for name, spec in agent.inputs.items() if spec.location}
-    query = {name: value for name, value in fields.items() if agent.bodiless or name in marked}
-    url = with_query(url, query, repeat=agent.protocol != "query")
     if agent.bodiless:
+        url = with_query(url, fields, repeat=agent.protocol != "query")
         return Message(agent.method or "GET", url)
-    fields = {name: value for name, value in fields.items() if name not in query}
+    marked = {name for name, spec in agent.inputs.items() if spec.location}
+    query = {name: fields.pop(name) for name in list(fields) if name in marked}
+    url = with_query(url, query, repeat=True)
     document: Mapping[str, object] = fields
     if agent.protocol == "distill":
         document = {
@@ -61,7 +61,7 @@ def with_query(url: str, fields: Mapping[str, Json], *, repeat: bool = False) ->
     raise _too_long()
 
 
-def _with_path(url: str, fields: Mapping[str, Json]) -> tuple[str, Mapping[str, Json]]:
+def _with_path(url: str, fields: Mapping[str, Json]) -> tuple[str, dict[str, Json]]:
     """The URL with its {names} filled, and the fields that are left."""
     parts, left = urlsplit(url), dict(fields)
 

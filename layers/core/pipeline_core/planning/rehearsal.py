@@ -59,14 +59,14 @@ def _try_call(
     script: Script, index: int, item: int | None, earlier: Earlier, trial: Trial, room: int
 ) -> int:
     """Every agent that might be tried must be able to take it. Returns the bytes that it routed."""
-    choices, routes, size = script.steps[index].choices, [], 0
+    choices, routes, inputs, size = script.steps[index].choices, [], [], 0
     for choice in choices:
         if size >= room:
             break
         try:
             routes.append(route := script.route(index, item, choice.agent, earlier))
-            known = route.known
-            size += sum(map(len, [*known, *known.values()]))
+            inputs.append(known := route.known)
+            size += sum(map(len, known)) + sum(map(len, known.values()))
             messages.encode(script.agents[choice.agent], known, script.start)
         except StepFailure as failure:
             which = "" if item is None else f"for item {item}, "
@@ -75,7 +75,7 @@ def _try_call(
             trial.inputs.append(None)
             return size
     trial.routes += routes[:1]
-    trial.inputs += [route.known for route in routes[:1]]
+    trial.inputs += inputs[:1]
     return size
 
 

@@ -68,7 +68,7 @@ def fill_inputs(given: Mapping[str, Found | None] | None, agent: Agent, scope: S
     if not route.origins and given is None:
         route.fields, route.passes_through = {**_everything(scope)}, True
         route.displaced = _displaced_in_passing(scope)
-    if agent.protocol == "distill" or "session_id" in agent.inputs.keys() | route.fields.keys():
+    if agent.protocol == "distill" or "session_id" in agent.inputs or "session_id" in route.fields:
         route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
     return route
 
@@ -89,17 +89,17 @@ def _everything(scope: Scope) -> Mapping[str, Json]:
 
 def _displaced_in_passing(scope: Scope) -> dict[str, str]:
     """The payload's fields that an agent with no inputs gets, or may get, from an output."""
+    if not scope.earlier:
+        return {}
     own, passed = scope.payload.fields, scope.accumulated()
     pending = [step.agent.every_output for step in scope.earlier if step.output is None]
+    coming = own if None in pending else {name for outputs in pending for name in outputs or ()}
     names = (
         name
         for name, value in own.items()
-        if name != "session_id"
+        if (name in coming or (name in passed and not _same(value, passed[name])))
+        and name != "session_id"
         and value.kind != "null"
-        and (
-            any(outputs is None or name in outputs for outputs in pending)
-            or (name in passed and not _same(value, passed[name]))
-        )
     )
     return {name: rawjson.pointer("payload", name) for name in islice(names, _NAMES_SHOWN)}
 

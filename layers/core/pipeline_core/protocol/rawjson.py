@@ -43,8 +43,7 @@ class Json(bytes):
     @cached_property
     def fields(self) -> Mapping[str, "Json"]:
         """An object's fields. Any other value has none."""
-        parts = children(self) if self.kind == "object" else iter(())
-        return {_DECODE(key.decode())[0]: value for key, value in zip(parts, parts, strict=True)}
+        return dict(_members(self)) if self.kind == "object" else {}
 
     def without(self, names: Set[str]) -> "Json":
         if not names or names.isdisjoint(self.fields):
@@ -122,6 +121,17 @@ def _separators(container: Json) -> Iterator[int]:
     yield (at := 0)
     while at < len(text) - 2:
         yield (at := _DECODE(text, at + 1)[1])
+
+
+def _members(container: Json) -> Iterator[tuple[str, Json]]:
+    """An object's names and values. There may be very many, so a plain name is read only once."""
+    text, end, last = container.decode("latin-1"), 0, len(container) - 2
+    while end < last:
+        name, colon = _DECODE(text, end + 1)
+        if not name.isascii():  # so Latin-1 may have misread it
+            name = _DECODE(container[end + 1 : colon].decode())[0]
+        end = _DECODE(text, colon + 1)[1]
+        yield name, Json(container[colon + 1 : end])
 
 
 def merge(objects: Iterable[Json]) -> dict[str, Json]:
