@@ -8,8 +8,11 @@ import pytest
 from pipeline_core.domain.call import call_key
 from pipeline_core.domain.transfer import derive_nonce
 from pipeline_core.infra import aws
+from pipeline_core.planning.registry import build_registry, withdrawn_entry
+from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.request import parse_request, parse_steps
+from pipeline_core.services.direct import Director
 from pipeline_core.store.claims import Claims, Ticket
 
 STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
@@ -52,3 +55,25 @@ def test_its_nonces_are_derived_as_they_were(task):
     """Or a task in flight during an upgrade could pay twice."""
     assert task.account.calls["0"].payment.nonce == derive_nonce(TASK_ID, call_key(0))
     assert task.account.refund.nonce == derive_nonce(TASK_ID, "refund")
+
+
+def director_without(world, task, *withdrawn):
+    offered = {name: agent for name, agent in build_registry({}).items() if name not in withdrawn}
+    return Director(world.parts.statuses.library.open(task), offered, "54366")
+
+
+def test_its_agent_is_not_called_once_it_is_withdrawn(world, task):
+    with pytest.raises(StepFailure, match="The operator has withdrawn trace") as failure:
+        director_without(world, task, "trace").route(task.account, task.account.calls["0"])
+    assert failure.value.code == "agent_withdrawn"
+
+
+def test_the_verdict_of_its_withdrawn_agent_still_closes_a_gate(world, task):
+    with pytest.raises(StepFailure, match="can_submit: false"):
+        director_without(world, task, "trace").route(task.account, task.account.calls["1"])
+
+
+def test_a_withdrawn_agent_keeps_what_it_replaces_and_a_deleted_one_is_never_paid():
+    shield, deleted = withdrawn_entry("shield"), withdrawn_entry("deleted")
+    assert (shield.enabled, shield.replaces) == (False, {"request": "/sanitized_request"})
+    assert (deleted.enabled, deleted.max_price) == (False, 0)
