@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.unit.workflows import flow, kept, step
+from tests.unit.workflows import failing, flow, kept, step
 
 EACH = {"input": {"n": "{{ item }}"}}
 BOMB = "{{ payload.n" + " | [@, @]" * 40 + " }}"
@@ -144,6 +144,31 @@ def test_a_rehearsal_shows_what_is_skipped_what_would_fail_and_which_mock_is_mis
 def test_a_list_can_be_rehearsed(world):
     body = {"pipeline": ["a", {"agent": "b", "from": {"n": "/steps/0/output/n"}}]}
     assert rehearse(world, body, a={"n": 1}, b=2) == ([{"input": {}}, {"input": {"n": 1}}], 2)
+
+
+def test_a_rehearsed_list_stops_at_a_step_whose_mock_is_null(world):
+    body = {"pipeline": ["a", "b", {"agent": "c", "from": {"n": "/steps/1/output/n"}}]}
+    stopped = {"error": "It would not begin, because a fails"}
+
+    steps, output = rehearse(world, body, a=None, b={"n": 1}, c={"n": 2})
+
+    assert (steps, output) == ([{"input": {}}, stopped, stopped], None)
+
+
+def test_a_rehearsed_workflow_goes_on_only_past_an_optional_failure(world):
+    after = step("b", input={"n": "{{ a.n || `0` }}"})
+    required, optional = (flow(step("a", optional=may), after) for may in (False, True))
+
+    assert "because a fails" in rehearse(world, required, a=None)[0][1]["error"]
+    assert rehearse(world, optional, a=None)[0][1] == {"input": {"n": 0}}
+
+
+def test_a_null_mock_gives_what_an_optional_fan_out_gives_when_every_call_fails(world):
+    world.add_seller("down", work=failing)
+    each = step("a", "down", for_each=[1, 2], input={"n": "{{ item }}"}, optional=True)
+    body = flow(each, output="{{ a }}")
+
+    assert rehearse(world, body, a=None)[1] == world.run(body)["final_output"] == [None, None]
 
 
 def test_mocks_must_name_steps_and_are_never_bought(world):

@@ -63,6 +63,8 @@ def _by_step(mocks: Json, names: list[str]) -> dict[str, Json]:
 
 
 def _show(trial: Trial) -> dict[str, Any]:
+    if trial.stopped_by:
+        return {"error": f"It would not begin, because {trial.stopped_by} fails"}
     if trial.runs is False:
         return {"skipped": True}
     shown: dict[str, Any] = {}

@@ -24,16 +24,22 @@ class Trial:
     failure: StepFailure | None = None  # its first
     unknown: list[str] = field(default_factory=list)  # steps whose outputs would decide its input
     output: Json | None = None
+    stopped_by: str | None = None  # a step that it waits for, whose failure would end the task
 
 
 def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
     """A mock that is null stands for a failure. After 8 MB of inputs, no more calls are tried."""
     script = replace(script)  # which forgets the items that it found with other outputs
     seen: dict[int, EarlierStep] = {}
+    fatal: dict[int, str] = {}
     trials, room = [], limits.AGENT_BODY_BYTES
     for index, step in enumerate(script.steps):
-        earlier = {i: seen[i] for i in ancestors_of(script.steps, index) if i in seen}
+        ancestors, fans_out = ancestors_of(script.steps, index), step.max_items is not None
+        earlier = {i: seen[i] for i in ancestors if i in seen}
         trials.append(trial := Trial())
+        trial.stopped_by = next((fatal[i] for i in ancestors if i in fatal), None)
+        if trial.stopped_by:
+            continue
         try:
             trial.runs = script.runs(index, earlier)
             if trial.runs is False:
@@ -44,10 +50,12 @@ def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
                 room -= _try_call(script, index, item, earlier, trial, room)
         except StepFailure as failure:
             trial.failure = failure
-        if not _is_certain(trial, step.max_items is not None):
+        if not _is_certain(trial, fans_out):
             trial.unknown = [script.steps[i].id for i, s in earlier.items() if s.output is None]
-        if (mock := mocks.get(step.id)) != b"null":
-            trial.output = mock and _as_output(mock, step.max_items is not None, trial)
+        if (mock := mocks.get(step.id)) == b"null" and not step.optional:
+            fatal[index] = step.id
+        elif mock != b"null" or trial.items is not None:  # each item fails by itself
+            trial.output = mock and _as_output(mock, fans_out, trial)
             sent = trial.routes[0].fields if trial.routes else {}
             seen[index] = replace(
                 script.seen_as(index, step.choices[0].agent, trial.output), sent=sent
