@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from pipeline_core.api.gateway import Request, answer, read_body
+from pipeline_core.api.gateway import Request, answer, read_body, unrouted
 from pipeline_core.api.router import Router
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
@@ -38,11 +38,20 @@ def test_any_body_within_the_limit_fits_as_base64():
         ("Prod", "/Prod/tasks/a", 200, "a"),
         ("task", "/tasks/a", 200, "a"),
         ("$default", "/tasks/a/b", 404, "not_found"),
+        ("$default", "/a.json", 200, "found"),
+        ("$default", "/a-json", 404, "not_found"),
         ("$default", "/fault", 503, "internal_error"),
     ],
 )
 def test_a_route_gets_its_parts_and_a_fault_becomes_a_503(stage, path, status, says):
     routes = {"GET /tasks/{id}": lambda _, id_: answer(200, {"code": id_}), "GET /fault": int}
+    routes["GET /a.json"] = lambda _: answer(200, {"code": "found"})
     context = {"stage": stage, "http": {"method": "GET"}}
     reply = Router(routes)({"rawPath": path, "requestContext": context}, None)
     assert (reply["statusCode"], json.loads(reply["body"])["code"]) == (status, says)
+
+
+def test_only_a_route_that_exists_is_said_to_take_another_method():
+    routes = {"/openapi.json": ["get"]}
+    assert unrouted("/openapi.json", routes).headers["Allow"] == "GET"
+    assert unrouted("/openapi/json", routes).status_code == 404

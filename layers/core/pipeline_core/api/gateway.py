@@ -88,10 +88,16 @@ def preflight() -> Answer:
     return bodiless(204, headers)
 
 
+def parts_of(path: str, template: str) -> tuple[str, ...] | None:
+    """What stands for each {part} of the template, or None if the path is another's."""
+    match = re.fullmatch("([^/]+)".join(map(re.escape, re.split(r"{\w+}", template))), path)
+    return match.groups() if match else None
+
+
 def unrouted(path: str, routes: Mapping[str, Iterable[str]]) -> Answer:
     """`routes` is path template → methods, as in OpenAPI."""
     for template, methods in routes.items():
-        if re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path):
+        if parts_of(path, template) is not None:
             allow = ", ".join(methods).upper()
             message = f"This route takes {allow}."
             return rejected(Rejection(405, "method_not_allowed", message, headers={"Allow": allow}))

@@ -3,13 +3,12 @@
 Powertools' resolver would do, but importing it is a tenth of a cold start.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from pipeline_core.api.gateway import Answer, Request, answer, rejected, unrouted
+from pipeline_core.api.gateway import Answer, Request, answer, parts_of, rejected, unrouted
 from pipeline_core.infra.telemetry import log_only, logger
 from pipeline_core.protocol.errors import Rejection
 
@@ -37,7 +36,6 @@ class Router:
 
     def _dispatch(self, request: Request) -> Answer:
         for route, serve in self.routes.items():
-            pattern = re.sub(r"{\w+}", "([^/]+)", route)
-            if match := re.fullmatch(pattern, f"{request.method} {request.path}"):
-                return serve(request, *map(unquote, match.groups()))
+            if (parts := parts_of(f"{request.method} {request.path}", route)) is not None:
+                return serve(request, *map(unquote, parts))
         return self.otherwise(request)
