@@ -1,8 +1,9 @@
 """POST /entrypoints/pipeline/invoke"""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
 from pipeline_core.api.idempotency import idempotency_key
@@ -24,8 +25,9 @@ from pipeline_core.store.claims import Ticket
 
 # The gateway gives up at 30 s. The rest is for a cold start and the writes after a settlement.
 DEADLINE_SECONDS = 23
-READ_SECONDS = 3  # for a status that is ready just as the wait ends
+_READ_SECONDS = 3  # for a status that is ready just as the wait ends
 _PROBE = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\}\s*)?")
+_Shown = TypeVar("_Shown")
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,13 @@ class PostInvoke:
         self, sale: Sale, wishes: Wishes, began: float, *, whole_or_202: bool = False
     ) -> Answer:
         """The whole status if the task ends within the wait, and otherwise its id."""
+
+        def whole(task: Task) -> Json | None:
+            return self.statuses.inline(task, wishes.fields) if task.account.outcome else None
+
         task, status = sale.task, None
         if wishes.wait:
-            task, status = self._await_status(task, began + wishes.wait, wishes.fields)
+            task, status = self.wait_and_read(task, began + wishes.wait, whole)
         headers = receipt_headers(task.account)
         headers |= {"Idempotent-Replayed": "true"} if sale.replayed else {}
         where = {"Location": f"{self.settings.public_url}{PREFIX}/status/{task.id}"}
@@ -89,13 +95,17 @@ class PostInvoke:
         pending = whole_or_202 or task.account.charge.status == "pending"
         return answer(202 if pending else 200, summary(task).wire(), headers)
 
-    def _await_status(self, task: Task, until: float, fields: Set[str]) -> tuple[Task, Json | None]:
-        def wait() -> tuple[Task, Json | None]:
+    def wait_and_read(
+        self, task: Task, until: float, read: Callable[[Task], _Shown]
+    ) -> tuple[Task, _Shown | None]:
+        """The task as it then stands, and what `read` makes of it. None if that fails."""
+
+        def wait() -> tuple[Task, _Shown]:
             latest = self.statuses.wait_for_end(task, until)
-            return latest, self.statuses.inline(latest, fields) if latest.account.outcome else None
+            return latest, read(latest)
 
         try:
-            return within(until + READ_SECONDS - self.clock.now(), wait)
+            return within(until + _READ_SECONDS - self.clock.now(), wait)
         except Exception:  # noqa: BLE001 - the caller has paid, and must get the task id
             logger.exception("Could not wait for the task")
             return task, None

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import Field
 
 from pipeline_core.api.catalog import Search, get_agents
-from pipeline_core.api.invoke import READ_SECONDS, PostInvoke
+from pipeline_core.api.invoke import PostInvoke
 from pipeline_core.api.mcp_results import (
     Result,
     excerpt,
@@ -22,7 +22,6 @@ from pipeline_core.api.quote import post_quote
 from pipeline_core.api.status import LONGEST_WAIT
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.telemetry import logger
-from pipeline_core.infra.threads import within
 from pipeline_core.payments.paywall import receipt_headers
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted, unavailable
@@ -89,12 +88,11 @@ class ToolCalls:
                 return self._search(_read(_Searching, name, arguments))
             case "quote":
                 quoted_at = post_quote(_invoke_body(arguments), self.invoke.sell.quoter)
-                return shortened(quoted_at.body or "", "Use a smaller payload and mocks.")
+                return shortened(quoted_at.body, "Use a smaller payload and mocks.")
             case "status":
                 return self._status(_read(_Reading, name, arguments))
             case "cancel":
-                task = self.cancel(_read(_Naming, name, arguments).task_id)
-                return overview(self.invoke.statuses.library.open(task))
+                return self._overview(self.cancel(_read(_Naming, name, arguments).task_id))
             case "run":
                 request = parse_request(_invoke_body(arguments))
                 return self._buy(request, paying | _key_in(arguments))
@@ -132,21 +130,14 @@ class ToolCalls:
             extensions={k: v for k, v in invoke.paywall.extensions.items() if k != "bazaar"},
         )
         sale = invoke.take_payment(request, headers, paywall, began)
-        task, shown = self._await_result(sale.task, began + LONGEST_WAIT)
+        task, shown = invoke.wait_and_read(sale.task, began + LONGEST_WAIT, self._overview)
+        shown = shown or receipt_only(task)
         if receipt := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
             shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(receipt))}
         return shown
 
-    def _await_result(self, task: Task, until: float) -> tuple[Task, Result]:
-        def wait() -> tuple[Task, Result]:
-            latest = self.invoke.statuses.wait_for_end(task, until)
-            return latest, overview(self.invoke.statuses.library.open(latest))
-
-        try:
-            return within(until + READ_SECONDS - self.invoke.clock.now(), wait)
-        except Exception:  # noqa: BLE001 - the caller has paid, and must get the task id
-            logger.exception("Could not wait for the task")
-            return task, receipt_only(task)
+    def _overview(self, task: Task) -> Result:
+        return overview(self.invoke.statuses.library.open(task))
 
 
 def _read(form: type[_F], tool: str, arguments: Json) -> _F:

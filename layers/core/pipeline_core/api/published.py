@@ -27,10 +27,8 @@ def post_published(
         paywall = replace(paywall, resource=resource, extensions=bazaar.extensions_of(publication))
         if is_probe(body, headers):
             raise paywall.challenge(_probed_price(publication, quoter), PaymentRefused.missing())
-    request, wishes = (
-        request_for(name, parse_body(body.strip() or b"{}")),
-        Wishes.read(headers, query),
-    )
+    request = request_for(name, parse_body(body.strip() or b"{}"))
+    wishes = Wishes.read(headers, query)
     sale = invoke.take_payment(request, headers, paywall, began)
     return invoke.reply(
         sale, replace(wishes, wait=wishes.wait or LONGEST_WAIT), began, whole_or_202=True

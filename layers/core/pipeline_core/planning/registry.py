@@ -5,10 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import (
-    TypeAdapter,
-    ValidationError,
-)
+from pydantic import TypeAdapter, ValidationError
 
 from pipeline_core.planning.entries import Agent, AgentId
 from pipeline_core.protocol import rawjson

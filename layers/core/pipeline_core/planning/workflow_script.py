@@ -96,9 +96,8 @@ class WorkflowScript(Script):
                 scope = scope.withholding(self.agents[choice.agent].replaces.keys())
             if step := earlier.get(ancestor):
                 if item and for_each and step.name in for_each.roots and _is_one_of(item, step):
-                    step = replace(
-                        step, output=item, fans_out=False
-                    )  # it follows on from that call
+                    # This call follows on from the one that gave its item.
+                    step = replace(step, output=item, fans_out=False)
                 scope = scope.after(step)
         return scope
 

@@ -1,4 +1,4 @@
-"""Every limit on size, in one place. docs/api.md lists the same figures."""
+"""The limits on size, but for those inside one template. docs/api.md lists the same figures."""
 
 MB = 1024 * 1024
 

@@ -128,10 +128,8 @@ class Buyer:
             challenge = read_challenge(reply.headers, reply.body) if reply.status == 402 else None
             if challenge is None:
                 break
-            terms, ours = (
-                purchase.terms,
-                () if agent.trusted else (self.wallet.address, self.pay_to),
-            )
+            terms = purchase.terms
+            ours = () if agent.trusted else (self.wallet.address, self.pay_to)
             asked = pinned_terms(challenge, self.network, agent.pay_to, purchase.ceiling, ours)
             # Remembered terms can be out of date in more than their offer.
             same = terms and (asked == terms if terms is remembered else asked.offer == terms.offer)
