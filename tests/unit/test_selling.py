@@ -140,3 +140,11 @@ def test_a_waiting_invoke_gives_way_where_lambdas_are_scarce(world):
 
     assert answer.json["status"] == "queued"
     assert world.clock.now() - began < 3
+
+
+def test_a_coinbase_key_that_cannot_be_read_refuses_the_sale_and_charges_nothing(world):
+    unreadable = world.parts.settings.model_copy(update={"facilitator_secret_arn": "missing"})
+    world.parts.settings = unreadable
+    answer = world.buy({"pipeline": ["a"]})
+
+    assert (answer.status, world.spent) == (503, 0)

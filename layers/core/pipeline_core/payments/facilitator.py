@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from botocore.exceptions import BotoCoreError, ClientError
+from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
 from pydantic_core import from_json
 from x402.schemas.payments import PaymentPayload
 from x402.schemas.responses import VerifyRequest
@@ -112,7 +112,7 @@ class Facilitator:
         )
         try:
             headers = self.credentials("POST", url) if self.credentials else {}
-        except (BotoCoreError, ClientError, ValueError) as error:
+        except (GetParameterError, ValueError) as error:
             raise Unreachable(f"its key can't be used ({type(error).__name__})") from None
         body = request.model_dump_json(by_alias=True, exclude_none=True).encode()
         reply = self.http.send("POST", url, deadline=deadline, headers=headers, body=body)
