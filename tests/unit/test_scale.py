@@ -1,5 +1,8 @@
 """What every task shares: the indexes, the counters and the sweep."""
 
+from unittest.mock import Mock
+
+from pipeline_core.infra import aws
 from tests.unit.workflows import failing
 from tests.unit.world import CALLBACK, WALLET
 
@@ -51,3 +54,11 @@ def test_each_shard_has_its_own_sweep_and_its_share_of_the_subsidy(world):
     world.parts.sweep(world.clock.now(), shard=1)
     world.work()
     assert len(world.receiver.deliveries) == 4
+
+
+def test_polling_reads_each_result_once(world, monkeypatch):
+    first = world.run({"pipeline": ["a", "b"]})
+    dynamodb = aws.dynamodb()
+    monkeypatch.setattr(dynamodb, "batch_get_item", get := Mock(wraps=dynamodb.batch_get_item))
+
+    assert (world.status(first["task_id"]), get.call_count) == (first, 1)

@@ -5,7 +5,9 @@ import json
 import re
 from collections.abc import Set
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+from pipeline_core.domain.call import Result
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.telemetry import log_as
@@ -16,6 +18,8 @@ from pipeline_core.runtime.capacity import Capacity
 from pipeline_core.services.report import ALL_FIELDS, render_outline, render_status
 from pipeline_core.store.contents import Contents, Library
 from pipeline_core.store.tasks import Tasks
+
+_T = TypeVar("_T")
 
 _TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMEMBERED = 8
@@ -37,9 +41,13 @@ class StatusReader:
     capacity: Capacity
     clock: Clock
     _recent: dict[str, Json | None] = field(default_factory=dict)  # None: it is in S3
+    _results: dict[str, dict[str, Result]] = field(default_factory=dict)  # by task
 
     def find(self, task_id: str) -> Task:
-        return find_task(self.tasks, task_id, self.clock.now())
+        task = find_task(self.tasks, task_id, self.clock.now())
+        task.results |= self._results.pop(task.id, {})  # they never change
+        _remember(self._results, task.id, task.results)
+        return task
 
     def wait_for_end(self, task: Task, until: float) -> Task:
         """Look often while a task is young, and less often as it ages."""
@@ -70,9 +78,7 @@ class StatusReader:
         version = hashlib.sha256(render_outline(contents) + ",".join(sorted(fields)).encode())
         key = f"{task.id}/status/{version.hexdigest()}.json"
         if key not in self._recent:
-            if len(self._recent) >= _REMEMBERED:
-                del self._recent[next(iter(self._recent))]
-            self._recent[key] = self._build(contents, key, fields)
+            _remember(self._recent, key, self._build(contents, key, fields))
         return self._recent[key] or Link(self.library.blobs.link(key))
 
     def _build(self, contents: Contents, key: str, fields: Set[str]) -> Json | None:
@@ -83,6 +89,12 @@ class StatusReader:
             return status
         self.library.blobs.upload(key, status)
         return None
+
+
+def _remember(memory: dict[str, _T], key: str, value: _T) -> None:
+    if len(memory) >= _REMEMBERED:
+        del memory[next(iter(memory))]
+    memory[key] = value
 
 
 def find_task(tasks: Tasks, task_id: str, now: float) -> Task:
