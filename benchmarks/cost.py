@@ -71,11 +71,8 @@ def run() -> None:
 
 
 def counted(rig: Rig, tasks: list[str], since: int) -> Counter[str]:
-    """What these tasks, which are all alike, used between them."""
-    read_units = _item_units(rig, tasks[0])
-    used = _calls(list(rig["aws"].seen), read_units) + _functions(rig, since)
-    # Erasing a task later deletes its item and its index entry.
-    used["DynamoDB write units"] += len(tasks) * (max(read_units.values()) * 4 + 1)
+    """What these tasks, which are all alike, used between them, with their later erasure."""
+    used = _calls(list(rig["aws"].seen), rig.resource("TasksTable")) + _functions(rig, since)
     used["state transitions"] = len(tasks) * _transitions(rig, tasks[0])
     return used
 
@@ -93,43 +90,40 @@ def _transitions(rig: Rig, task_id: str) -> int:
     return sum(2 + sum(e["type"].endswith("StateEntered") for e in one) for one in histories)
 
 
-def _item_units(rig: Rig, task_id: str) -> dict[str, int]:
-    """Read units for each table's item at its largest, which is how every read is priced."""
-    units = {}
-    for table, key in (("TasksTable", task_id), ("LedgerTable", f"task#{task_id}")):
-        name = rig.resource(table)
-        item = rig.aws("dynamodb").get_item(TableName=name, Key={"pk": {"S": key}})["Item"]
-        units[name] = math.ceil(_size(item) / 4096)
-    return units
-
-
-def _calls(requests: list[Any], read_units: dict[str, int]) -> Counter[str]:
+def _calls(requests: list[Any], tasks_table: str) -> Counter[str]:
     used: Counter[str] = Counter()
+    sizes: Counter[tuple[str, str]] = Counter()  # of each item as last written, by table and key
+
+    def units(table: str, item: dict[str, Any], unit: int) -> int:
+        return math.ceil(sizes[table, item["pk"]["S"]] / unit) or 1
+
+    def put(request: dict[str, Any], factor: int) -> None:
+        table, item = request["TableName"], request["Item"]
+        sizes[table, item["pk"]["S"]] = _size(item)
+        used["DynamoDB write units"] += units(table, item, 1024) * factor + 1  # for an index
+
     for request in requests:
         match request.headers.get("x-amz-target", "").partition(".")[2]:
             case "PutItem":
-                used["DynamoDB write units"] += _write_units(request.json, 1)
+                put(request.json, 1)
             case "TransactWriteItems":
-                puts = [entry["Put"] for entry in request.json["TransactItems"]]
-                used["DynamoDB write units"] += sum(_write_units(put, 2) for put in puts)
+                for entry in request.json["TransactItems"]:
+                    put(entry["Put"], 2)
             case "BatchGetItem":
-                tables = request.json["RequestItems"].items()
-                used["DynamoDB read units"] += sum(
-                    read_units[t] * len(r["Keys"]) for t, r in tables
-                )
-            case "UpdateItem":  # of an item or a counter, and at most its entry in the index
-                used["DynamoDB write units"] += 1 + max(read_units.values()) * 2
+                for table, asked in request.json["RequestItems"].items():
+                    used["DynamoDB read units"] += sum(units(table, k, 4096) for k in asked["Keys"])
+            case "UpdateItem":  # at most, it also moves its entry in an index
+                table, key = request.json["TableName"], request.json["Key"]
+                used["DynamoDB write units"] += units(table, key, 1024) + 2
             case "Query":
                 used["DynamoDB read units"] += 1
             case "Sign":
                 used["KMS signatures"] += 1
             case "PutEvents":
                 used["events"] += 1
+    erased = (size for (table, _), size in sizes.items() if table == tasks_table)
+    used["DynamoDB write units"] += sum(math.ceil(size / 1024) + 1 for size in erased)
     return used
-
-
-def _write_units(put: dict[str, Any], factor: int) -> int:
-    return math.ceil(_size(put["Item"]) / 1024) * factor + 1  # and one for the index, at most
 
 
 def _size(item: dict[str, Any]) -> int:
