@@ -5,6 +5,7 @@ import zlib
 from base64 import b64decode
 from collections import defaultdict
 from dataclasses import dataclass
+from hashlib import sha256
 
 import httpx
 from eth_utils import keccak
@@ -97,7 +98,11 @@ def account_in(item):
     [(kind, document)] = item["document"].items()
     if kind == "B":
         document = zlib.decompress(b64decode(document) if isinstance(document, str) else document)
-    return json.loads(document)
+    account = json.loads(document)
+    for key, call in account.get("calls", {}).items():
+        nonce = sha256(f"pipeline/{account['task_id']}/{key}".encode()).hexdigest()
+        call.get("payment", {}).setdefault("nonce", f"0x{nonce}")
+    return account
 
 
 def contract(status):

@@ -1,12 +1,13 @@
 """Tasks, claims and the subsidy counter, on moto."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from pipeline_core.domain.account import Account, Progress
 from pipeline_core.domain.advance import always_run
-from pipeline_core.domain.call import Result
+from pipeline_core.domain.call import Call, Result
 from pipeline_core.domain.plan import Choice, Plan, in_a_line
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Transfer, derive_nonce
@@ -113,6 +114,29 @@ def test_fields_that_a_later_release_added_survive_a_write(tasks):
     document = json.loads(item["document"])
     assert (document["new"], document["calls"]["0"]["new"]) == ([1], [1])
     assert item["tags"] == {"SS": ["x"]}
+
+
+def test_a_large_account_is_stored_small_and_read_whole(tasks):
+    task = new_task(steps=100)
+    for index in range(100):
+        payment = transfer(1000)
+        payment.nonce = derive_nonce("t", str(index)) if index else "0xnot-derived"
+        task.account.calls[str(index)] = Call(step=index, agent="a", payment=payment, new=[index])
+    tasks.create(task)
+
+    assert len(task.item["document"]) < 2048
+    assert tasks.require("t").account == task.account
+
+
+def test_a_call_among_others_reads_before_it_writes(tasks, monkeypatch):
+    task = new_task()
+    task.account.calls = {str(index): Call(step=index, agent="a") for index in range(2)}
+    stale = tasks.create(task)
+    tasks.update(stale, lambda t: t.authorize("0", transfer(1), NOW))
+    monkeypatch.setattr(aws.dynamodb(), "put_item", put := Mock(wraps=aws.dynamodb().put_item))
+    after = tasks.update(stale, lambda t: t.authorize("1", transfer(2), NOW))
+
+    assert (put.call_count, [payment.amount for payment in after.account.payments]) == (1, [1, 2])
 
 
 def test_the_first_result_to_be_stored_stands(world):

@@ -56,7 +56,8 @@ class RunCall:
             if not isinstance(attempt, Attempt):
                 return task, attempt
         else:
-            attempt = self.make_call(self.tasks.update(task, Task.begin), key, director)
+            task = task if task.account.begun else self.tasks.update(task, Task.begin)
+            attempt = self.make_call(task, key, director)
             if attempt.call.polled and attempt.result.failure:  # a rival's payment was accepted
                 return attempt.task, 0
         return attempt.task, self._store(attempt)

@@ -4,15 +4,19 @@ The account is the only item that writers compete for. Each change stores it on 
 nobody else has since it was read. The plan is written once.
 """
 
+import random
 import uuid
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import from_json
+
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.plan import Plan
 from pipeline_core.domain.task import Delivery, Task
+from pipeline_core.domain.transfer import derive_nonce
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.store import format1, items
 from pipeline_core.store.items import FORMAT, Conflict, Item, Items, sharded
@@ -20,6 +24,7 @@ from pipeline_core.store.items import FORMAT, Conflict, Item, Items, sharded
 ACCOUNT_PREFIX = "task#"
 _DERIVED = ("queue", "due_at", "owed", "ttl", "task_revision")
 _LARGEST_PLAIN = 3500  # a smaller account stays readable in the AWS console
+_LONGEST_PAUSE = 1
 _VOID_SECONDS = 30 * 24 * 3600  # an account that moved no money is kept only for support
 
 
@@ -67,9 +72,15 @@ class Tasks:
         return task
 
     def update(self, task: Task, change: Callable[[Task], object]) -> Task:
-        """Apply `change` and store the result, starting over from a fresh copy after a race."""
-        for attempt in self.items.attempts():
-            task = task if attempt == 1 else self.refresh(task)
+        """Apply `change` and store the result, starting over from a fresh copy after a race.
+
+        A lost write costs twenty reads. So beside other calls, where a copy is seldom fresh, this
+        reads first, and the losers of a race spread out over as many turns as there are calls.
+        """
+        clock, crowded = self.items.clock, len(task.account.in_flight) > 1
+        for attempt in (attempts := self.items.attempts()):
+            began = clock.now()
+            task = self.refresh(task) if crowded or attempt > 1 else task
             draft = task.draft()
             change(draft)
             if draft.account == task.account and task.item["format"] == FORMAT:
@@ -77,6 +88,8 @@ class Tasks:
             try:
                 self.items.write([self.revise(draft)])
             except Conflict:
+                turns = random.uniform(0, len(task.account.in_flight))
+                attempts.retry_after = min((clock.now() - began) * turns, _LONGEST_PAUSE)
                 continue
             return draft
         raise Conflict(f"task {task.id} keeps changing")
@@ -88,7 +101,7 @@ class Tasks:
             "pk": ACCOUNT_PREFIX + account.task_id,
             "format": FORMAT,
             "revision": uuid.uuid4().hex,
-            "document": _packed(account.document()),
+            "document": _packed(account),
         }
         if not account.closed:
             draft.item["queue"] = sharded("open", account.shard)
@@ -119,15 +132,29 @@ class Tasks:
 def read_account(item: Item) -> Account:
     if item["format"] == 1:
         return format1.account(item)
-    document = item["document"]
-    return Account.model_validate_json(
-        zlib.decompress(document) if isinstance(document, bytes) else document
-    )
+    if isinstance(item["document"], str):
+        return Account.model_validate_json(item["document"])
+    document = from_json(zlib.decompress(item["document"]))
+    for key, call in document["calls"].items():
+        if "payment" in call:
+            call["payment"].setdefault("nonce", derive_nonce(document["task_id"], key))
+    return Account.model_validate(document)
 
 
-def _packed(document: str) -> str | bytes:
-    """Every write, won or lost, spends a unit for each KB, and one key has 1,000 a second."""
-    return document if len(document) <= _LARGEST_PLAIN else zlib.compress(document.encode())
+def _packed(account: Account) -> str | bytes:
+    """Every write, won or lost, spends a unit for each KB, and one key has 1,000 a second.
+
+    So a large account is compressed, without the nonces that follow from its calls' keys.
+    """
+    if len(document := account.document()) <= _LARGEST_PLAIN:
+        return document
+    derived = {
+        key: {"payment": {"nonce"}}
+        for key, call in account.calls.items()
+        if call.payment and call.payment.nonce == derive_nonce(account.task_id, key)
+    }
+    slim = account.model_dump_json(exclude_none=True, exclude={"calls": derived})
+    return zlib.compress(slim.encode())
 
 
 def _task(account_item: Item, plan_item: Item | None) -> Task:
