@@ -13,4 +13,6 @@ gc.enable()
 
 
 def handler(event: State, _context: object) -> State:
+    if "index" not in event:  # every execution starts here, even one with no call to make yet
+        return event
     return run_call(event["task_id"], key_in(event))

@@ -156,7 +156,7 @@ def test_an_unknown_task_is_404(caller, task_id):
     assert answer.json().keys() == {"error", "code"}
 
 
-def test_two_steps_take_at_most_eight_state_transitions_and_no_wait(rig, caller):
+def test_two_steps_take_at_most_seven_state_transitions_and_no_wait(rig, caller):
     task_id = caller.run(TRACE_FORGE)["task_id"]
     machine, arn = rig.aws("stepfunctions"), rig.execution_arn(task_id)
     eventually(lambda: machine.describe_execution(executionArn=arn)["status"] == "SUCCEEDED")
@@ -165,7 +165,7 @@ def test_two_steps_take_at_most_eight_state_transitions_and_no_wait(rig, caller)
     states = [
         e["stateEnteredEventDetails"]["name"] for e in events if e["type"].endswith("Entered")
     ]
-    assert states == ["Next", "Step", "Next", "Step", "Next", "Finish"]
+    assert states == ["Step", "Next", "Step", "Next", "Finish"]
 
 
 def test_logs_carry_the_ids_and_none_of_the_callers_data(rig, caller):
