@@ -144,6 +144,11 @@ Parameters:
     AllowedPattern: \S+
 
   # Scale
+  Architecture:
+    Type: String
+    Description: The functions' processor. The same build serves either.
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
   Shards:
     Type: Number
     Description: How many keys the shared indexes and counters are spread over. One does for about 50 tasks a second. Never lower it while any task's data is kept.
@@ -249,7 +254,7 @@ Conditions:
 Globals:
   Function:
     Runtime: python3.13
-    Architectures: [x86_64]
+    Architectures: [!Ref Architecture]
     Handler: app.handler
     MemorySize: 1024
     Timeout: 29
@@ -295,11 +300,11 @@ Resources:
       Description: pipeline_core and its pinned libraries.
       ContentUri: layers/core
       CompatibleRuntimes: [python3.13]
-      CompatibleArchitectures: [x86_64]
+      CompatibleArchitectures: [x86_64, arm64]
       RetentionPolicy: Delete
     Metadata:
       BuildMethod: makefile
-      BuildArchitecture: x86_64
+      BuildArchitecture: x86_64 # SAM warns without one, but the build is always for both
       WorkingDirectory: . # so that PIPELINE_AGENTS may be a relative path
 
   # ── The HTTP API ──────────────────────────────────────────────────────────────────────────────

@@ -1,4 +1,4 @@
-"""Builds the layer for Lambda's platform, on any host, with the standard library and pip."""
+"""Builds one layer for both of Lambda's processors, on any host, with pip and nothing else."""
 
 import gzip
 import json
@@ -15,7 +15,7 @@ SOURCE = Path(__file__).resolve().parent
 REQUIREMENTS = SOURCE / "requirements.txt"
 
 # Amazon Linux 2023 has glibc 2.34, and pip wants each older tag spelt out.
-PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 35))]
+PLATFORMS = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, 35))]
 
 # botocore lists every service that it has a model for when it makes its first client.
 AWS_SERVICES = {
@@ -73,8 +73,10 @@ def build(layer: Path, registry: Path) -> None:
         python = make_environment(find_python(), Path(scratch))
         check_registry(python, registry, Path(scratch))
 
-        platforms = [f"--platform={platform}" for platform in PLATFORMS]
-        install(python, REQUIREMENTS, f"--target={layer}", "--implementation=cp", *platforms)
+        # The processor is chosen at deployment, after the build, so the layer must suit either.
+        install_for("x86_64", python, layer)
+        install_for("aarch64", python, Path(scratch, "aarch64"))
+        merge(Path(scratch, "aarch64"), layer)
         prune(layer)
         slim_models(layer / "botocore/data")
 
@@ -117,6 +119,26 @@ def check_registry(python: Path, registry: Path, scratch: Path) -> None:
     requirements.write_text("".join(re.findall(pins, REQUIREMENTS.read_text(), re.MULTILINE)))
     install(python, requirements)
     run(python, "-B", "-E", "-c", CHECK_REGISTRY, registry.resolve(), cwd=SOURCE)
+
+
+def install_for(machine: str, python: Path, folder: Path) -> None:
+    """Each native module gets the suffix that only this machine's Python looks for."""
+    platforms = [f"--platform={platform}_{machine}" for platform in PLATFORMS]
+    install(python, REQUIREMENTS, f"--target={folder}", "--implementation=cp", *platforms)
+    for module in list(folder.rglob("*.abi3.so")):
+        name = module.name.replace(".abi3.", f".cpython-313-{machine}-linux-gnu.")
+        module.rename(module.with_name(name))
+
+
+def merge(folder: Path, layer: Path) -> None:
+    def add(source: str, target: str) -> None:
+        if not Path(target).exists():
+            shutil.copy(source, target)
+        elif Path(source).read_bytes() != Path(target).read_bytes():
+            sys.exit(f"{target} differs between x86_64 and arm64, so one layer can't serve both.")
+
+    ignore = shutil.ignore_patterns("*.dist-info", "bin")
+    shutil.copytree(folder, layer, ignore=ignore, copy_function=add, dirs_exist_ok=True)
 
 
 def install(python: Path, requirements: Path, *options: str) -> None:

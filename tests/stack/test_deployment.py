@@ -8,8 +8,13 @@ def test_a_deployed_stack_sells_before_and_after_an_update(build, deployed):
     earlier = first.run(TRACE_FORGE)
     assert (earlier["status"], first.spent) == ("completed", 30000)
 
-    build.deploy(deployed.emulator, Price=45000)
+    build.deploy(deployed.emulator, Price=45000, Architecture="arm64")
 
+    # The emulator only records the processor, and goes on running the functions on this one.
+    describe = deployed.emulator.client("lambda").get_function_configuration
+    assert describe(FunctionName=deployed.stack.resource("StepFunction"))["Architectures"] == [
+        "arm64"
+    ]
     assert (second.run(TRACE_FORGE)["status"], second.spent) == ("completed", 45000)
     assert first.poll(earlier["task_id"]).json()["final_output"] == earlier["final_output"]
 

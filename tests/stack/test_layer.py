@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.stack.template import TEMPLATE, properties
 from tests.stack.toolchain import PROJECT, RUNTIME_PYTHON, require, run
 
 BUILD_SCRIPT = PROJECT / "layers/core/build_layer.py"
 UNCHECKED_HASH = (1).to_bytes(4, "little")  # a .pyc file's flags, from PEP 552
+ELF_MACHINES = {62: "x86_64", 183: "aarch64"}
 
 
 def test_every_module_has_bytecode_that_survives_zipping(build):
@@ -31,6 +33,30 @@ def test_the_layer_has_boto3_and_nothing_of_the_sandbox(build):
 
 def test_the_layer_is_well_inside_lambdas_250_mb(build):
     assert sum(path.stat().st_size for path in build.layer.rglob("*")) < 125_000_000
+
+
+def test_each_processor_finds_its_own_copy_of_every_native_module(build):
+    modules = {machine: set() for machine in ELF_MACHINES.values()}
+    for path in build.layer.rglob("*.so*"):
+        machine = ELF_MACHINES[int.from_bytes(path.read_bytes()[18:20], "little")]
+        name, _, suffix = path.relative_to(build.layer).as_posix().partition(".")
+        assert suffix == f"cpython-313-{machine}-linux-gnu.so", path
+        modules[machine].add(name)
+
+    assert "coincurve/_libsecp256k1" in modules["aarch64"]
+    x86_instructions = {"Crypto/Cipher/_raw_aesni", "Crypto/Hash/_ghash_clmul"}  # both optional
+    assert modules["aarch64"] == modules["x86_64"] - x86_instructions
+    offered = TEMPLATE["Parameters"]["Architecture"]["AllowedValues"]
+    assert offered == properties("CoreLayer")["CompatibleArchitectures"] == ["x86_64", "arm64"]
+
+
+def test_a_file_that_differs_between_the_processors_stops_the_build(tmp_path):
+    for machine in ELF_MACHINES.values():
+        (tmp_path / machine).mkdir()
+        (tmp_path / machine / "native.so").write_text(machine)
+
+    with pytest.raises(SystemExit, match=r"native\.so differs between x86_64 and arm64"):
+        runpy.run_path(str(BUILD_SCRIPT))["merge"](tmp_path / "aarch64", tmp_path / "x86_64")
 
 
 def test_the_whole_core_imports_from_the_layer_alone(build):
