@@ -1,6 +1,6 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: Pipeline. One x402 payment buys a chain of paid AI agents.
+Description: Pipeline. One x402 payment buys a workflow of paid services.
 
 # Amounts are base units of USDC: 30000 is 0.03. An optional parameter is left out with "none",
 # because a guided deployment can't be given an empty answer. The maximum lengths keep a
@@ -47,7 +47,7 @@ Parameters:
     AllowedValues: [flat, cost_plus]
   Price:
     Type: String
-    Description: The flat price of a task, in base units.
+    Description: The flat price of a list, in base units.
     Default: "30000"
     AllowedPattern: "[1-9][0-9]{0,11}"
     MaxLength: 12
@@ -67,7 +67,7 @@ Parameters:
     MaxValue: 20
   MaxTaskCost:
     Type: String
-    Description: The most that one task may pay its agents, in base units.
+    Description: The most that one list may pay its agents, in base units.
     Default: "60000"
     AllowedPattern: "[0-9]{1,12}"
     MaxLength: 12
@@ -417,7 +417,7 @@ Resources:
               Action: states:StartExecution
               Resource: !Ref StateMachine
             - Effect: Allow
-              Action: s3:ListBucket
+              Action: s3:ListBucket # without it, a missing object is a 403
               Resource: !GetAtt Bucket.Arn
             - Effect: Allow
               Action: lambda:GetAccountSettings # a waiting request gives way where concurrency is scarce
@@ -470,7 +470,7 @@ Resources:
           OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
           CATALOG_BUCKET: !Ref CatalogBucket
-      Policies: # invoke's, and reading the catalog's index
+      Policies: # to sell as invoke does, and to read the catalog's index
         - Statement:
             - Effect: Allow
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
