@@ -38,6 +38,7 @@ UNUSED = (
     "cytoolz",  # eth-utils falls back on toolz
     "x402/__init__.py",  # these two load the SDK's client and server, and we use only its types
     "x402/schemas/__init__.py",
+    "eth_account/__init__.py",  # loads transactions, keystores and seed phrases
     # Never imported.
     "bin",
     "docs",

@@ -9,6 +9,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     Field,
     StringConstraints,
     TypeAdapter,
@@ -57,12 +58,12 @@ _Word = Annotated[str, StringConstraints(pattern=HASH_PATTERN), _Lower]
 _Data = Annotated[str, StringConstraints(pattern=r"^0x([0-9a-fA-F]{2})*$"), _Lower]
 
 
-class Block(BaseModel):
+class Block(BaseModel, defer_build=True):
     number: _Quantity
     timestamp: _Quantity
 
 
-class Log(BaseModel):
+class Log(BaseModel, defer_build=True):
     address: Annotated[str, StringConstraints(pattern=ADDRESS_PATTERN), _Lower]
     topics: list[_Word]
     data: _Data
@@ -79,21 +80,18 @@ class Log(BaseModel):
         )
 
 
-class Receipt(BaseModel):
+class Receipt(BaseModel, defer_build=True):
     transaction: _Word = Field(alias="transactionHash")
     logs: list[Log]
 
 
-_QUANTITY, _DATA, _LOGS = (
-    TypeAdapter[int](_Quantity),
-    TypeAdapter[str](_Data),
-    TypeAdapter(list[Log]),
-)
+_LAZY = ConfigDict(defer_build=True)  # most cold starts ask one kind of question, or none
+_QUANTITY = TypeAdapter[int](_Quantity, config=_LAZY)
+_DATA = TypeAdapter[str](_Data, config=_LAZY)
+_LOGS = TypeAdapter(list[Log], config=_LAZY)
 _HEAD = TypeAdapter(Block)
-_BLOCK, _RECEIPT = (
-    TypeAdapter[Block | None](Block | None),
-    TypeAdapter[Receipt | None](Receipt | None),
-)
+_BLOCK = TypeAdapter[Block | None](Block | None, config=_LAZY)
+_RECEIPT = TypeAdapter[Receipt | None](Receipt | None, config=_LAZY)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 
 from eth_abi.abi import decode, encode
 from eth_abi.exceptions import DecodingError
-from eth_account import Account
+from eth_account.account import Account
 
 from pipeline_core.payments.chain import Chain
 from pipeline_core.payments.node import Declined, Node

@@ -35,7 +35,9 @@ PATH_PARAMETER = re.compile(r"\{([^{}/]+)\}")
 
 
 class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, serialize_by_alias=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, serialize_by_alias=True, defer_build=True
+    )
 
 
 class Source(_Entry):

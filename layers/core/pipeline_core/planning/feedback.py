@@ -22,7 +22,7 @@ _TAG_UNITS = 32  # of UTF-16
 _TASK_QUOTED = 1000
 
 
-class _Evaluation(BaseModel):
+class _Evaluation(BaseModel, defer_build=True):
     agent_id: int = Field(ge=0, lt=2**256)
     task: str
     tx_hash: str

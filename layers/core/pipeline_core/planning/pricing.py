@@ -14,7 +14,7 @@ from pipeline_core.protocol.networks import usdc
 REFUND_FEE = 2000
 
 
-class Tariff(BaseModel):
+class Tariff(BaseModel, defer_build=True):
     """The stack's parameters that set prices."""
 
     pricing_mode: Literal["flat", "cost_plus"]

@@ -2,7 +2,6 @@
 
 from typing import Any, Protocol
 
-from eth_account import Account
 from eth_account.messages import SignableMessage, encode_typed_data
 
 from pipeline_core.protocol.networks import Network
@@ -19,6 +18,8 @@ class Signer(Protocol):
 
 class KeySigner:
     def __init__(self, private_key: str | bytes) -> None:
+        from eth_account.account import Account  # slow to load, and a KMS wallet does without
+
         self._account = Account.from_key(private_key)
         self.address: str = self._account.address
 

@@ -26,7 +26,7 @@ _PINNING = Backoff(first=0.5, longest=2, tries=3)
 _PINNING_SECONDS = 20
 
 
-class _Pinned(BaseModel):
+class _Pinned(BaseModel, defer_build=True):
     cid: str = Field(validation_alias=AliasPath("data", "cid"), pattern=r"^[A-Za-z0-9]{1,128}$")
 
 
