@@ -266,6 +266,7 @@ Globals:
       Variables:
         POWERTOOLS_SERVICE_NAME: !Ref AWS::StackName
         PYDANTIC_DISABLE_PLUGINS: "1" # or each cold start searches the layer for them
+        ETH_HASH_BACKEND: pysha3 # which is loaded already, unlike the default
         PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Api.ApiEndpoint]
         AGENT_ID: !Ref AgentId
         FORGE_MODE: !Ref ForgeMode

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
@@ -10,6 +10,7 @@ from pipeline_core.api.idempotency import idempotency_key
 from pipeline_core.api.status import POLL_AGAIN, Wishes
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.infra.threads import within
@@ -30,7 +31,7 @@ _PROBE = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\}\s*)?")
 _Shown = TypeVar("_Shown")
 
 
-@dataclass(frozen=True)
+@part
 class PostInvoke:
     sell: Sell
     paywall: Paywall

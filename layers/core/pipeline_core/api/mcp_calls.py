@@ -1,7 +1,7 @@
 """The MCP tools, each on the service that answers the same request over HTTP."""
 
 import base64
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import Field
@@ -21,6 +21,7 @@ from pipeline_core.api.published import request_for
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.status import LONGEST_WAIT
 from pipeline_core.domain.task import Task
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.payments.paywall import receipt_headers
 from pipeline_core.protocol import limits, rawjson
@@ -56,7 +57,7 @@ class _Reading(_Naming):
     offset: Whole = Field(0, ge=0)
 
 
-@dataclass(frozen=True)
+@part
 class ToolCalls:
     invoke: PostInvoke
     search: Search

@@ -4,13 +4,14 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import httpx
 
 from pipeline_core.infra.guard import Guard, host_of
 from pipeline_core.infra.http import Http, Reply, TimedOut, Unreachable
+from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import within
 from pipeline_core.protocol import limits
 
@@ -23,7 +24,7 @@ def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
 
 
-@dataclass(frozen=True)
+@part
 class Egress:
     guard: Guard
     # Connections are keyed by address, so a kept one could serve a name it was not verified for.

@@ -14,7 +14,6 @@ from cryptography.hazmat.primitives.asymmetric.ec import ECDSA, EllipticCurvePri
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from pipeline_core.infra import aws
 
@@ -52,6 +51,9 @@ def _sign_ed25519(key: str, message: bytes) -> bytes:
 
 
 def _sign_p256(key: str, message: bytes) -> bytes:
+    # Slow to load, and Coinbase gives out Ed25519 keys unless it is asked for these.
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
     private_key = load_pem_private_key(key.replace("\\n", "\n").encode(), password=None)
     if not isinstance(private_key, EllipticCurvePrivateKey):
         raise ValueError("the facilitator's PEM key is not an EC key")

@@ -6,7 +6,6 @@ sends refusals as 400 and pending settlements as 500, and telling those apart is
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
@@ -17,6 +16,7 @@ from x402.schemas.responses import VerifyRequest
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Unknown
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http, HttpFailure, Unreachable
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.settings import Settings
 from pipeline_core.protocol.errors import one_line
@@ -61,7 +61,7 @@ class FacilitatorDown(Exception):
     pass
 
 
-@dataclass(frozen=True)
+@part
 class Facilitator:
     http: Http
     url: str

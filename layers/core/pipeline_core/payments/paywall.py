@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError
@@ -11,6 +10,7 @@ from x402.schemas.responses import SettleResponse
 
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.transfer import Refused, Transfer
+from pipeline_core.infra.part import part
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import Rejection, one_line
 from pipeline_core.protocol.networks import Network, same_address
@@ -102,7 +102,7 @@ def read_payment(headers: Mapping[str, str]) -> Payment | PaymentRefused:
         return PaymentRefused("invalid_payload", f"PAYMENT-SIGNATURE {one_line(problem, 120)}.")
 
 
-@dataclass(frozen=True)
+@part
 class Paywall:
     network: Network
     pay_to: str

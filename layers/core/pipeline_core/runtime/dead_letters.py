@@ -1,15 +1,15 @@
 """The queue of webhooks that were given up on, for the operator to list and send again."""
 
 import json
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from pipeline_core.domain.task import Task
 from pipeline_core.infra import aws
+from pipeline_core.infra.part import part
 from pipeline_core.protocol.answers import timestamp
 
 
-@dataclass(frozen=True)
+@part
 class DeadLetters:
     queue_url: str
 

@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 from pipeline_core.domain.task import Task
 from pipeline_core.infra import aws
+from pipeline_core.infra.part import part
 
 EVENT_SOURCE = "distill.pipeline"
 EventName = Literal["Task Finished", "Webhook Overdue", "Books Overdue"]
 
 
-@dataclass(frozen=True)
+@part
 class Events:
     bus: str
 

@@ -4,12 +4,12 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from pipeline_core.domain.call import FIRST_STRAND, call_key
 from pipeline_core.domain.task import Task
 from pipeline_core.infra import aws
+from pipeline_core.infra.part import part
 
 State = dict[str, Any]
 
@@ -51,7 +51,7 @@ def read_execution_name(name: str) -> tuple[str, str]:
     return task_id, strand
 
 
-@dataclass(frozen=True)
+@part
 class Executions:
     state_machine_arn: str  # empty in the state machine's own functions
 

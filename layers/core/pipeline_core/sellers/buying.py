@@ -7,6 +7,7 @@ from pipeline_core.infra import redirects
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import HttpFailure, Reply
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
@@ -56,7 +57,7 @@ class Answer:
     transaction: str | None  # by the agent's own account
 
 
-@dataclass(frozen=True)
+@part
 class Buyer:
     courier: Courier
     wallet: Signer

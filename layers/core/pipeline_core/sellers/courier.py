@@ -1,10 +1,10 @@
 """The way to an agent. Only the origin of one that the operator added is called unguarded."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.http import Http, Reply
+from pipeline_core.infra.part import part
 from pipeline_core.infra.redirects import follow, same_origin
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.messages import Message
@@ -13,7 +13,7 @@ from pipeline_core.protocol import limits
 _ANY_TYPE = {"Accept": "application/json, */*;q=0.8"}
 
 
-@dataclass(frozen=True)
+@part
 class Courier:
     """Its methods raise `Forbidden` or `HttpFailure`."""
 

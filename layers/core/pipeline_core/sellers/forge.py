@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 
 import httpx
 from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
@@ -14,6 +13,7 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import HttpFailure
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.planning.feedback import Feedback
@@ -30,7 +30,7 @@ class _Pinned(BaseModel, defer_build=True):
     cid: str = Field(validation_alias=AliasPath("data", "cid"), pattern=r"^[A-Za-z0-9]{1,128}$")
 
 
-@dataclass(frozen=True)
+@part
 class Forge:
     egress: Egress
     pinata_key: Callable[[], str] | None

@@ -1,15 +1,14 @@
 """Canceling a task: a stored flag, which its strands see before they sign anything."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.call import CANCELED
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.services.read_status import find_task
 from pipeline_core.store.tasks import Tasks
 
 
-@dataclass(frozen=True)
+@part
 class Cancel:
     tasks: Tasks
     clock: Clock

@@ -4,7 +4,6 @@ Invoke can't read the key, so it would go on selling tasks that nothing could ru
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from aws_lambda_powertools.utilities.parameters.exceptions import GetParameterError
@@ -13,6 +12,7 @@ from eth_account.messages import encode_defunct
 
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.payments.wallet import WrongWallet
@@ -26,7 +26,7 @@ _WHILE_DENIED = Backoff(first=2, longest=16, tries=5)
 _ANSWER_SECONDS = 20
 
 
-@dataclass(frozen=True)
+@part
 class CheckWallet:
     open_wallet: Callable[[], Signer]
     http: Http

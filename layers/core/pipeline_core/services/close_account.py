@@ -3,13 +3,13 @@
 Any part may be repeated or cut short. The sweep asks again until the account is closed.
 """
 
-from dataclasses import dataclass
 from typing import get_args
 
 from pipeline_core.domain.account import Account, Debt
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import Chain, ChainDown
@@ -24,7 +24,7 @@ _READING_SECONDS = 25  # what is not read by then waits for the next run
 _READERS = 4
 
 
-@dataclass(frozen=True)
+@part
 class CloseAccount:
     tasks: Tasks
     subsidy: Subsidy

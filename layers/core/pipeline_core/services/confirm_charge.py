@@ -1,9 +1,8 @@
 """Letting the chain decide a caller's payment whose settlement gave no clear answer."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.account import Account
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, logger
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.runtime.executions import Executions, State, wait_state
@@ -14,7 +13,7 @@ from pipeline_core.store.tasks import Tasks
 _LONGEST_WAIT = 60
 
 
-@dataclass(frozen=True)
+@part
 class ConfirmCharge:
     tasks: Tasks
     chain: Chain

@@ -7,6 +7,7 @@ from pipeline_core.domain.account import Account
 from pipeline_core.domain.advance import Fail, Opening, Run, Skip
 from pipeline_core.domain.call import Call, Result, opening_key
 from pipeline_core.domain.task import Task
+from pipeline_core.infra.part import part
 from pipeline_core.planning import messages
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.lists import ListScript
@@ -76,7 +77,7 @@ class Director:
         return {i: self.script.seen_as(i, account.agent_of(i), outputs[i]) for i in outputs}
 
 
-@dataclass(frozen=True)
+@part
 class Directors:
     library: Library
     offered: Registry

@@ -10,6 +10,7 @@ from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Transfer
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.pricing import REFUND_FEE
 from pipeline_core.planning.registry import write_entries
@@ -32,7 +33,7 @@ class Draft:
     results: dict[str, Result]  # of the task that it resumes
 
 
-@dataclass(frozen=True)
+@part
 class DrawUp:
     settings: Settings
     library: Library

@@ -1,7 +1,6 @@
 """The agents that one request can use: the deployed ones, and the published ones that it names."""
 
-from dataclasses import dataclass
-
+from pipeline_core.infra.part import part
 from pipeline_core.planning.registry import Registry, deployed_ids, offered
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import bad_request
@@ -9,7 +8,7 @@ from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.store.published import Published
 
 
-@dataclass(frozen=True)
+@part
 class FindAgents:
     deployed: Registry
     published: Published

@@ -1,11 +1,10 @@
 """The end of a strand that ended its task, or died: make sure of the first, and announce it."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.call import FIRST_STRAND, INTERNAL_ERROR
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.runtime.events import Events
 from pipeline_core.store.agenda import Agenda
@@ -16,7 +15,7 @@ from pipeline_core.store.tasks import Tasks
 GRACE_SECONDS = 40
 
 
-@dataclass(frozen=True)
+@part
 class Finish:
     tasks: Tasks
     results: Results

@@ -9,6 +9,7 @@ from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.sending import authorization_of
@@ -64,7 +65,7 @@ class Attempt:
         return {*(self.call.attempts or ())} - {self.purchase.deadline if self.purchase else 0}
 
 
-@dataclass(frozen=True)
+@part
 class MakeCall:
     tasks: Tasks
     buyer: Buyer

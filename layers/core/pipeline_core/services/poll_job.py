@@ -1,11 +1,10 @@
 """One look at a job that an agent accepted with a 202."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.call import Job, Result
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Reply
+from pipeline_core.infra.part import part
 from pipeline_core.planning.replies import decode
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.sellers import jobs
@@ -14,7 +13,7 @@ from pipeline_core.services.direct import Director
 from pipeline_core.services.make_call import Attempt
 
 
-@dataclass(frozen=True)
+@part
 class PollJob:
     courier: Courier
     clock: Clock

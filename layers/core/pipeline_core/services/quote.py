@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from pipeline_core.domain.account import Edition
 from pipeline_core.infra.guard import Forbidden, Guard
+from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning import pricing
 from pipeline_core.planning.lists import ListScript, check_list, compile_list
@@ -49,7 +50,7 @@ class Quote:
         return list(dict.fromkeys(warnings))
 
 
-@dataclass(frozen=True)
+@part
 class Quoter:
     settings: Settings
     find_agents: FindAgents

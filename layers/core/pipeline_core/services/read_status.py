@@ -10,6 +10,7 @@ from typing import TypeVar
 from pipeline_core.domain.call import Result
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
@@ -34,7 +35,7 @@ class Link:
     url: str
 
 
-@dataclass(frozen=True)
+@part
 class StatusReader:
     tasks: Tasks
     library: Library

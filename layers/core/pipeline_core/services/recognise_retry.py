@@ -1,9 +1,8 @@
 """Recognising a request that we have been paid for already."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.payments.facilitator import Facilitator
 from pipeline_core.payments.paywall import Payment, PaymentRefused, Paywall, receipt_headers
@@ -13,7 +12,7 @@ from pipeline_core.services.reserve_funds import chain_unavailable
 from pipeline_core.store.claims import Standing
 
 
-@dataclass(frozen=True)
+@part
 class RecogniseRetry:
     paywall: Paywall
     facilitator: Facilitator

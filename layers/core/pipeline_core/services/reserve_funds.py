@@ -1,8 +1,7 @@
 """Whether the operator can afford a task: the wallet's balance, and the day's subsidy."""
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.account import Account
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.payments.chain import Chain, ChainDown
 from pipeline_core.protocol.errors import Rejection, unavailable
@@ -14,7 +13,7 @@ from pipeline_core.store.tasks import Tasks
 _DAY = 24 * 3600
 
 
-@dataclass(frozen=True)
+@part
 class Funds:
     wallet: str
     chain: Chain

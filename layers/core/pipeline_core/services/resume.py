@@ -6,6 +6,7 @@ from typing import Any
 from pipeline_core.domain.account import Edition
 from pipeline_core.domain.call import Call, Result, reuse_key
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.planning.lists import ListScript
 from pipeline_core.planning.reuse import carry_over
 from pipeline_core.planning.script import Script
@@ -56,7 +57,7 @@ class Resumption:
         return results
 
 
-@dataclass(frozen=True)
+@part
 class Resume:
     tasks: Tasks
     directors: Directors

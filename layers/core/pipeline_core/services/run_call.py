@@ -3,13 +3,12 @@
 It is safe to run twice, even at the same time.
 """
 
-from dataclasses import dataclass
-
 from botocore.exceptions import BotoCoreError, ClientError
 
 from pipeline_core.domain.call import Call, Result, job_key
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.planning.registry import Registry
 from pipeline_core.runtime.executions import Executions, State, poll_state
@@ -21,7 +20,7 @@ from pipeline_core.store.contents import Library
 from pipeline_core.store.tasks import Tasks
 
 
-@dataclass(frozen=True)
+@part
 class RunCall:
     tasks: Tasks
     library: Library

@@ -10,6 +10,7 @@ from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import log_as, logger
 from pipeline_core.infra.threads import within
@@ -48,7 +49,7 @@ class Sale:
     replayed: bool
 
 
-@dataclass(frozen=True)
+@part
 class Sell:
     quoter: Quoter
     draw_up: DrawUp

@@ -9,6 +9,7 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.egress import Egress
 from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import HttpFailure
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.protocol.webhooks import delivery_headers
@@ -33,7 +34,7 @@ class Miss:
     gone: bool = False
 
 
-@dataclass(frozen=True)
+@part
 class SendWebhook:
     tasks: Tasks
     library: Library

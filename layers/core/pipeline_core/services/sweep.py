@@ -1,7 +1,7 @@
 """The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ from pipeline_core.domain.account import Account
 from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, log_only, logger, measure
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import ChainDown
@@ -29,7 +30,7 @@ _MOST_REMINDERS = 10
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True)
+@part
 class Sweep:
     tasks: Tasks
     commitments: Commitments

@@ -1,11 +1,11 @@
 """What must hold, before payment, of each seller that the operator did not add by hand."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import httpx
 
 from pipeline_core.infra.guard import Forbidden, Guard, host_of
+from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.script import Script
@@ -13,7 +13,7 @@ from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import same_address
 
 
-@dataclass(frozen=True)
+@part
 class VetSellers:
     settings: Settings
     guard: Guard

@@ -3,11 +3,12 @@
 Both are attributes beside the plan, and the tasks table's index lists them by when they are due.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from pipeline_core.domain.call import job_key, opening_key
 from pipeline_core.domain.task import Delivery, Task
+from pipeline_core.infra.part import part
 from pipeline_core.store.items import Item, Items, sharded
 from pipeline_core.store.results import row_key
 
@@ -15,7 +16,7 @@ from pipeline_core.store.results import row_key
 _TTL_GRACE_SECONDS = 2 * 24 * 3600
 
 
-@dataclass(frozen=True)
+@part
 class Agenda:
     items: Items
     tasks_table: str

@@ -1,12 +1,12 @@
 """JSON too large for an item or for a Lambda response. All of a task's objects share a prefix."""
 
 import hashlib
-from dataclasses import dataclass
 
 from botocore.exceptions import ClientError
 
 from pipeline_core.domain.stored import Blob
 from pipeline_core.infra import aws
+from pipeline_core.infra.part import part
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.rawjson import Json
 
@@ -20,7 +20,7 @@ def blob_for(task_id: str, value: Json, inline_bytes: int = limits.INLINE_BLOB_B
     return Blob(size=len(value), key=f"{task_id}/data/{hashlib.sha256(value).hexdigest()}.json")
 
 
-@dataclass(frozen=True)
+@part
 class Blobs:
     bucket: str
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Refused
+from pipeline_core.infra.part import part
 from pipeline_core.protocol.networks import Network
 from pipeline_core.store import items
 from pipeline_core.store.tasks import Tasks
@@ -54,7 +55,7 @@ class Standing:
     following: Task | None = None  # a void sale of this very payment, which may yet land
 
 
-@dataclass(frozen=True)
+@part
 class Claims:
     tasks: Tasks
 

@@ -4,13 +4,12 @@ Each sale adds what its task may take to its shard's `added`. Each minute the sw
 is really owed, and stores by how much `added` has run ahead of it. In between, the bound errs high.
 """
 
-from dataclasses import dataclass
-
 from pipeline_core.domain.account import Account
+from pipeline_core.infra.part import part
 from pipeline_core.store.items import Item, Items, sharded
 
 
-@dataclass(frozen=True)
+@part
 class Commitments:
     items: Items
     ledger_table: str

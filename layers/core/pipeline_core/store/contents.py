@@ -7,6 +7,7 @@ from pipeline_core.domain.account import Account
 from pipeline_core.domain.call import Result
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
+from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
@@ -50,7 +51,7 @@ class Contents:
         return outputs
 
 
-@dataclass(frozen=True)
+@part
 class Library:
     results: Results
     blobs: Blobs

@@ -1,13 +1,13 @@
 """The few DynamoDB operations that the tables share. Attributes are text, bytes or integers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from pipeline_core.infra import aws
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Attempts, Backoff
 
 # The latest format that this code reads. Each item carries the earliest one that can read it.
@@ -36,7 +36,7 @@ class Throttled(Exception):
     """DynamoDB refused for as long as we could wait."""
 
 
-@dataclass(frozen=True)
+@part
 class Items:
     clock: Clock
     patience: float  # seconds to keep trying one operation

@@ -2,8 +2,8 @@
 
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass
 
+from pipeline_core.infra.part import part
 from pipeline_core.protocol.publication import NAME, Publication, parse_publication
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.store import items
@@ -12,7 +12,7 @@ from pipeline_core.store.items import Conflict, Item, Items
 _PREFIX = "workflow#"
 
 
-@dataclass(frozen=True)
+@part
 class Publications:
     items: Items
     ledger_table: str

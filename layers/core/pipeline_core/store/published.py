@@ -5,8 +5,8 @@ The table is the truth. The search file is made from it.
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
+from pipeline_core.infra.part import part
 from pipeline_core.planning.entries import Agent
 from pipeline_core.store.items import Items
 
@@ -23,7 +23,7 @@ def from_text(entry: str) -> Agent:
     return Agent.model_validate_json(entry, extra="ignore")
 
 
-@dataclass(frozen=True)
+@part
 class Published:
     items: Items
     table: str

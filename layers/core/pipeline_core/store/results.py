@@ -2,10 +2,10 @@
 
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from pipeline_core.domain.call import Result
 from pipeline_core.domain.task import Task
+from pipeline_core.infra.part import part
 from pipeline_core.store import items
 from pipeline_core.store.items import FORMAT, Conflict, Items
 
@@ -13,7 +13,7 @@ from pipeline_core.store.items import FORMAT, Conflict, Items
 _BACKSTOP_SECONDS = 14 * 24 * 3600
 
 
-@dataclass(frozen=True)
+@part
 class Results:
     items: Items
     tasks_table: str

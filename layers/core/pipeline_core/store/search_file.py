@@ -1,7 +1,6 @@
 """The published agents' search index, as one object in S3."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -10,6 +9,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from pipeline_core.infra import aws
+from pipeline_core.infra.part import part
 from pipeline_core.planning.entries import Agent
 from pipeline_core.store.search_index import SearchIndex
 
@@ -17,7 +17,7 @@ _KEY = "search-1.sqlite"
 MISSING = ""  # the version of a file that has not been written
 
 
-@dataclass(frozen=True)
+@part
 class SearchFile:
     bucket: str
 

@@ -5,14 +5,14 @@ releasing safe to repeat, and keeps the item as small as the work in flight. It 
 a transaction, because transactions on one item cancel each other.
 """
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from pipeline_core.domain.account import Account
+from pipeline_core.infra.part import part
 from pipeline_core.store.items import Item, Items, sharded
 
 
-@dataclass(frozen=True)
+@part
 class Subsidy:
     items: Items
     ledger_table: str

@@ -17,6 +17,7 @@ from pipeline_core.domain.account import Account
 from pipeline_core.domain.plan import Plan
 from pipeline_core.domain.task import Delivery, Task
 from pipeline_core.domain.transfer import derive_nonce
+from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.store import format1, items
 from pipeline_core.store.items import FORMAT, Conflict, Item, Items, sharded
@@ -35,7 +36,7 @@ class OpenAccount:
     created_at: int
 
 
-@dataclass(frozen=True)
+@part
 class Tasks:
     items: Items
     tasks_table: str
