@@ -24,9 +24,7 @@ from tests.harness.caller import ENDED, TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying
 from tests.harness.rig import open_rig_watching_aws, workers_of
 
-# Each caller waits for their task. Workers here share the machine, so with more of them starting
-# than it can serve, each times out and its retry starts another.
-CALLERS, TIMEOUT, PATIENCE = 2, 5, 300
+TIMEOUT, PATIENCE = 5, 300
 AGENTS = ("trace", "forge", "feed-a", "feed-b", "feed-c", "search", "scrape")
 THROTTLED = replying(400, {"__type": "com.amazonaws.dynamodb.v20120810#ThrottlingException"})
 
@@ -99,6 +97,7 @@ def buy(caller, body, storm):
             answer = caller.post(body, payment, {"Prefer": "wait=5"})
             if answer.status_code in (200, 202):
                 storm.sales.release()
+                print(".", end="", file=sys.stderr, flush=True)
                 return follow(caller, answer.json()["task_id"])
             payment = None if answer.status_code == 402 else payment
         time.sleep(0.5)
@@ -117,23 +116,27 @@ def follow(caller, task_id):
     return task_id
 
 
-def run(tasks, seed=402):
-    """Returns what broke the money rules, and a report."""
+def run(tasks, at_once=2, seed=402):
+    """Returns what broke the money rules, and a report.
+
+    Each caller waits for their task. Workers here share the machine, so with more of them starting
+    than it can serve, each times out and its retry starts another.
+    """
     parameters = {"AuthorizationSeconds": "7", "TaskTtlSeconds": "86400"}
     entries = {agent: {"timeout_seconds": TIMEOUT} for agent in AGENTS}
     with (
         open_rig_watching_aws(parameters, entries) as rig,
-        ThreadPoolExecutor(CALLERS + 1) as pool,
+        ThreadPoolExecutor(at_once + 1) as pool,
     ):
         dice = random.Random(seed)
-        callers = [rig.caller(10**9) for _ in range(CALLERS)]
+        callers = [rig.caller(10**9) for _ in range(at_once)]
         orders = [dice.choice(BODIES) for _ in range(tasks)]
         wallet, storm = rig.market.balance(rig.sandbox.wallet_address), Storm(rig, dice)
         raging = pool.submit(storm.rage)
         try:
             shops = [
                 pool.submit(
-                    lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::CALLERS]]
+                    lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::at_once]]
                 )
                 for n, caller in enumerate(callers)
             ]
@@ -200,6 +203,6 @@ def report(accounts, counts):
 
 if __name__ == "__main__":
     with redirect_stdout(None):  # the sweeps that run in this process print their metrics
-        breaches, figures = run(int(sys.argv[1]))
+        breaches, figures = run(int(sys.argv[1]), at_once=4)
     print(*(f"{name}: {value}" for name, value in figures.items()), *breaches, sep="\n")
     sys.exit(bool(breaches))
