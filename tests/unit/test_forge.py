@@ -118,3 +118,12 @@ def test_an_operators_own_url_wins(own, mode, builtin, price):
     registry = build_registry(with_forge_mode({"forge": own}, mode))
     assert (registry["forge"].builtin, registry["forge"].max_price) == (builtin, price)
     assert ("forge" in offered(registry, BASE_SEPOLIA.id)) == bool(builtin)
+
+
+def test_half_a_character_after_the_tag_does_not_fail_a_task_that_was_sold(world):
+    open_forge(world)
+    payload = FIELDS | {"task": "t" * 40 + "\ud83d", "tx_hash": "\udc00"}
+    status = world.run({"pipeline": ["forge"], "payload": payload})
+
+    assert status["status"] == "completed"
+    assert arguments_of(status["final_output"])[3] == "t" * 32

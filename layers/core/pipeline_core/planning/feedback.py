@@ -41,8 +41,9 @@ class Feedback:
     @classmethod
     def of(cls, fields: Mapping[str, Json], network: Network, client: str, now: float) -> Self:
         """`client` is who is expected to sign it. Raises `StepFailure`."""
+        whole = {name: _whole(value) for name, value in fields.items()}
         try:
-            given = _Evaluation.model_validate_json(bytes(rawjson.dump(fields)))
+            given = _Evaluation.model_validate_json(bytes(rawjson.dump(whole)))
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc'][:1])) or 'input'}: {first['msg']}"
@@ -75,3 +76,9 @@ class Feedback:
 
     def calldata(self, uri: str, feedback_hash: bytes) -> bytes:
         return _SELECTOR + encode(_ARGUMENTS, [*self._arguments, uri, feedback_hash])
+
+
+def _whole(value: Json) -> Json | str:
+    """The document is UTF-8, so half of a character becomes a question mark."""
+    text = rawjson.text_of(value)
+    return value if text is None else text.encode(errors="replace").decode()
