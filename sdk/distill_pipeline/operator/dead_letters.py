@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from pipeline_core.infra import aws
 
@@ -37,8 +37,8 @@ def holding(queue_url: str) -> Iterator[dict[str, Letter]]:
         ):
             for message in messages:
                 body = json.loads(message["Body"])
-                body.pop("format")
-                letter = letters.setdefault(body["task_id"], Letter(**body))
+                known = {f.name: body[f.name] for f in fields(Letter) if f.name in body}
+                letter = letters.setdefault(body["task_id"], Letter(**known))
                 letter.receipts.append(message["ReceiptHandle"])
         yield letters
     finally:
