@@ -155,6 +155,11 @@ Parameters:
     Default: 1
     MinValue: 1
     MaxValue: 64
+  HighThrottles:
+    Type: String
+    Description: Whether invoke and status each take 2,500 requests a second, for about 1,000 tasks a second. Raise Lambda's concurrency first.
+    Default: "false"
+    AllowedValues: ["true", "false"]
 
   # Results
   MaxKeepSeconds:
@@ -248,6 +253,7 @@ Conditions:
   MakesWebhookSecret: !Equals [!Ref WebhookSecretArn, none]
   HasFacilitatorKey: !Not [!Equals [!Ref FacilitatorKeyId, none]]
   HasPinataKey: !Not [!Equals [!Ref PinataJwt, none]]
+  HasHighThrottles: !Equals [!Ref HighThrottles, "true"]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, none]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, none]]
 
@@ -332,13 +338,25 @@ Resources:
       # Each route has its own allowance, so a flood of free requests can't crowd out invoke.
       DefaultRouteSettings: { ThrottlingRateLimit: 20, ThrottlingBurstLimit: 40 }
       RouteSettings:
-        POST /entrypoints/pipeline/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
-        POST /entrypoints/{name}/invoke: { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
+        POST /entrypoints/pipeline/invoke: !If
+          - HasHighThrottles
+          - { ThrottlingRateLimit: 2500, ThrottlingBurstLimit: 1250 }
+          - { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
+        POST /entrypoints/{name}/invoke: !If
+          - HasHighThrottles
+          - { ThrottlingRateLimit: 2500, ThrottlingBurstLimit: 1250 }
+          - { ThrottlingRateLimit: 100, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/cancel/{task_id}: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
         POST /mcp: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100 }
-        GET /entrypoints/pipeline/status/{task_id}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
+        GET /entrypoints/pipeline/status/{task_id}: !If
+          - HasHighThrottles
+          - { ThrottlingRateLimit: 2500, ThrottlingBurstLimit: 1250 }
+          - { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
         POST /entrypoints/pipeline/quote: { ThrottlingRateLimit: 50, ThrottlingBurstLimit: 50 }
-        OPTIONS /{proxy+}: { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
+        OPTIONS /{proxy+}: !If
+          - HasHighThrottles
+          - { ThrottlingRateLimit: 2500, ThrottlingBurstLimit: 1250 }
+          - { ThrottlingRateLimit: 200, ThrottlingBurstLimit: 200 }
       AccessLogSettings:
         DestinationArn: !GetAtt AccessLogs.Arn
         Format: >-

@@ -37,9 +37,14 @@ def test_the_testnet_environment_leaves_nothing_to_ask_for():
     assert (chosen["Network"], chosen["FacilitatorKeyId"]) == ("eip155:84532", "none")
 
 
+def route_throttles(high):
+    routes = properties("Stage")["RouteSettings"].items()
+    return {key: t["Fn::If"][1 if high else 2] if "Fn::If" in t else t for key, t in routes}
+
+
 def test_each_route_has_a_throttle_of_its_own():
     stage, routes = properties("Stage"), of_type("AWS::ApiGatewayV2::Route")
-    throttles = {"$default": stage["DefaultRouteSettings"], **stage["RouteSettings"]}
+    throttles = {"$default": stage["DefaultRouteSettings"], **route_throttles(high=False)}
     assert throttles.keys() == {route["RouteKey"] for route in routes.values()}
     assert all(t["ThrottlingRateLimit"] and t["ThrottlingBurstLimit"] for t in throttles.values())
     # API Gateway refuses settings for a route that doesn't exist yet.
@@ -151,8 +156,9 @@ def test_the_longest_parameters_fit_in_lambdas_4_kb_environment(name):
     assert len(json.dumps({key: "x" * longest(value) for key, value in variables.items()})) < 4096
 
 
-def test_a_preflight_has_as_much_room_as_any_request_that_it_precedes():
-    throttles = properties("Stage")["RouteSettings"]
+@pytest.mark.parametrize("high", [False, True])
+def test_a_preflight_has_as_much_room_as_any_request_that_it_precedes(high):
+    throttles = route_throttles(high)
     for limit in ("ThrottlingRateLimit", "ThrottlingBurstLimit"):
         assert throttles["OPTIONS /{proxy+}"][limit] == max(t[limit] for t in throttles.values())
 
