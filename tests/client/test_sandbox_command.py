@@ -112,11 +112,11 @@ def test_a_fixed_port_gives_the_same_addresses_on_each_start_and_funds_a_buyer(c
 @pytest.mark.parametrize("offset", [0, 1])
 def test_a_busy_port_gets_one_sentence(command, monkeypatch, offset):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        busy = listener.getsockname()[1]
-        ran = command("sandbox", "--port", busy - offset)
+    port = two_free_ports()
+    with socket.create_server(("127.0.0.1", port + offset)):
+        ran = command("sandbox", "--port", port)
     assert (ran.code, ran.err.count("\n")) == (2, 1)
-    assert f"Port {busy} is in use" in ran.err
+    assert f"Port {port + offset} is in use" in ran.err
 
 
 @pytest.mark.parametrize(
