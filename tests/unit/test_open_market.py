@@ -270,10 +270,10 @@ def test_an_entry_can_name_the_fields_of_a_job(stall):
 
 
 @pytest.mark.parametrize("body", [{"id": 7}, {"poll_url": "https://other.example/7"}])
-def test_a_202_with_nothing_to_poll_at_its_origin_is_the_output_with_a_warning(stall, body):
+def test_a_202_with_nothing_to_poll_at_its_origin_fails_its_call(stall, body):
     accepting(stall, body)
     status = buy(stall)
-    assert (status["final_output"], "nothing to poll" in status["warnings"][0]) == (body, True)
+    assert (status["status"], status.get("error_code")) == ("failed", "job_unfinished")
 
 
 def test_a_job_is_not_bought_again_by_a_repeat_and_is_erased_with_its_task(stall, world):

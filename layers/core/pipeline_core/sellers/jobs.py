@@ -16,16 +16,15 @@ from pipeline_core.sellers import setbacks
 from pipeline_core.sellers.buying import Answer
 from pipeline_core.sellers.courier import Courier
 
-NOTHING_TO_POLL = (
-    "{agent} answered 202 with nothing to poll at its own origin, so that answer is its output. "
-    "Its work may not be done."
-)
 _URL_FIELDS = ("status_url", "statusUrl", "poll_url")
 _PAUSE_SECONDS = (1, 60)
 _YOUNG_SECONDS = 30  # a new job may not have reached every one of its seller's servers
 
 
 def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
+    """None if the answer is a result. Raises `StepFailure` if there is nothing to poll."""
+    if answer.reply.status != 202:
+        return None
     body = _document(agent, answer.reply)
     places = [_text_at(body, agent.poll.url), answer.reply.headers.get("location")]
     for place in filter(None, [*places, *(_text_at(body, name) for name in _URL_FIELDS)]):
@@ -36,7 +35,7 @@ def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
                 usable = token.isascii() and token.isprintable() and len(token) <= limits.URL_LENGTH
                 pause = _pause(0, answer.reply.retry_after)
                 return Job(url=url, token=token.strip() if usable else "", began=now, pause=pause)
-    return None
+    raise StepFailure("job_unfinished", "The agent's job is not done, and it gave nothing to poll")
 
 
 def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:

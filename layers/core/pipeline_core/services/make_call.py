@@ -26,7 +26,7 @@ from pipeline_core.protocol.wire import Authorization
 from pipeline_core.sellers.buying import Buyer, Purchase
 from pipeline_core.sellers.downloading import download_inputs
 from pipeline_core.sellers.forge import Forge
-from pipeline_core.sellers.jobs import NOTHING_TO_POLL, find_job
+from pipeline_core.sellers.jobs import find_job
 from pipeline_core.services.direct import Director
 from pipeline_core.store.blobs import blob_for
 from pipeline_core.store.tasks import Tasks
@@ -37,7 +37,7 @@ _BLOCK_SECONDS = 4  # for a payment just made to reach our node
 _RIVAL_WRITE_SECONDS = 3  # for an attempt to store an answer that came at its deadline
 _TRIES_BEFORE_A_FALLBACK = 3
 # These come with the agent's answer in hand, so a payment that went with them bought something.
-_ANSWERED = ("agent_error", "bad_reply")
+_ANSWERED = ("agent_error", "bad_reply", "job_unfinished")
 
 
 @dataclass
@@ -114,12 +114,12 @@ class MakeCall:
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
-        # A format-1 task has no entries, and its execution has no state to wait in.
-        if answer.reply.status == 202 and attempt.task.plan.entries:
-            attempt.result.job = find_job(agent, answer, self.clock.now())
-            if attempt.result.job:
-                return None
-            attempt.result.warnings.append(NOTHING_TO_POLL.format(agent=choice.label))
+        if job := find_job(agent, answer, self.clock.now()):
+            # A format-1 task has no entries, and its execution has no state to wait in.
+            if not attempt.task.plan.entries:
+                raise StepFailure("job_unfinished", "This task can't wait for the agent's job")
+            attempt.result.job = job
+            return None
         content_type = answer.reply.headers.get("content-type", "")
         return attempt.keep(decode(call.agent, agent, answer.reply.body, content_type))
 
