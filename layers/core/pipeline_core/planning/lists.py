@@ -31,7 +31,7 @@ class ListScript(Script):
         step = self.wiring[index]
         return rawjson.canonical(rawjson.dump([step.literals, step.pointers]))
 
-    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route:
+    def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
         scope = reduce(Scope.after, earlier.values(), self.start)
         return route_step(self.wiring[index], self.agents[agent_id], scope)
 

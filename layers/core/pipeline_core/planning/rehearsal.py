@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from pipeline_core.domain.plan import ancestors_of
+from pipeline_core.domain.plan import Step, ancestors_of
 from pipeline_core.planning import messages
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import EarlierStep
@@ -29,7 +29,6 @@ class Trial:
 
 def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
     """A mock that is null stands for a failure. After 8 MB of inputs, no more calls are tried."""
-    script = replace(script)  # which forgets the items that it found with other outputs
     seen: dict[int, EarlierStep] = {}
     fatal: dict[int, str] = {}
     trials, room = [], limits.AGENT_BODY_BYTES
@@ -46,7 +45,7 @@ def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
                 continue
             items = script.items(index, earlier)
             trial.items = None if items is None else len(items)
-            for item in [None] if trial.items is None else range(trial.items):
+            for item in [None] if items is None else items:
                 room -= _try_call(script, index, item, earlier, trial, room)
         except StepFailure as failure:
             trial.failure = failure
@@ -54,8 +53,8 @@ def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
             trial.unknown = [script.steps[i].id for i, s in earlier.items() if s.output is None]
         if (mock := mocks.get(step.id)) == b"null" and not step.optional:
             fatal[index] = step.id
-        elif mock != b"null" or trial.items is not None:  # each item fails by itself
-            trial.output = mock and _as_output(mock, fans_out, trial)
+        elif (output := mock and _as_output(mock, step, trial)) != b"null":
+            trial.output = output
             sent = trial.routes[0].fields if trial.routes else {}
             seen[index] = replace(
                 script.seen_as(index, step.choices[0].agent, trial.output), sent=sent
@@ -64,7 +63,7 @@ def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
 
 
 def _try_call(
-    script: Script, index: int, item: int | None, earlier: Earlier, trial: Trial, room: int
+    script: Script, index: int, item: Json | None, earlier: Earlier, trial: Trial, room: int
 ) -> int:
     """Every agent that might be tried must be able to take it. Returns the bytes that it routed."""
     choices, routes, inputs, size = script.steps[index].choices, [], [], 0
@@ -77,7 +76,7 @@ def _try_call(
             size += sum(map(len, known)) + sum(map(len, known.values()))
             messages.encode(script.agents[choice.agent], known, script.start)
         except StepFailure as failure:
-            which = "" if item is None else f"for item {item}, "
+            which = "" if item is None else f"for item {len(trial.inputs)}, "
             which += f"for {choice.label}, " if choices[1:] else ""
             trial.failure = trial.failure or StepFailure(failure.code, f"{which}{failure}")
             trial.inputs.append(None)
@@ -93,10 +92,15 @@ def _is_certain(trial: Trial, fans_out: bool) -> bool:
     return not any(r.passes_through or len(r.known) < len(r.fields) for r in trial.routes)
 
 
-def _as_output(mock: Json, fans_out: bool, trial: Trial) -> Json:
+def _as_output(mock: Json, step: Step, trial: Trial) -> Json:
     """Under for_each, a mock that is not an array is what each call gives."""
-    if not fans_out or mock.kind == "array":
+    if step.max_items is None or (mock == b"null" and trial.items is None):
         return mock
-    if len(mock) * len(trial.inputs) > limits.AGENT_BODY_BYTES:
-        return rawjson.dump([mock])
-    return rawjson.dump([None if sent is None else mock for sent in trial.inputs])
+    if mock.kind == "array":
+        outputs = mock
+    elif len(mock) * len(trial.inputs) > limits.AGENT_BODY_BYTES:
+        outputs = rawjson.dump([mock])
+    else:
+        outputs = rawjson.dump([None if sent is None else mock for sent in trial.inputs])
+    all_failed = outputs != b"[]" and all(one == b"null" for one in rawjson.children(outputs))
+    return Json(b"null") if all_failed and step.optional else outputs

@@ -1,6 +1,6 @@
 """Deciding what one step is sent. docs/routing.md gives the rules in prose."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -71,6 +71,39 @@ def fill_inputs(given: Mapping[str, Found | None] | None, agent: Agent, scope: S
     if agent.protocol == "distill" or "session_id" in agent.inputs or "session_id" in route.fields:
         route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
     return route
+
+
+def draws_on(
+    given: Container[str] | None, agent: Agent, givers: Mapping[str, Agent], *, has_fields: bool
+) -> bool:
+    """Whether a gate or `fill_inputs` may read an output that one of `givers` gave."""
+    if not agent.gates.keys().isdisjoint(givers):
+        return True
+    if given is None and not any(spec.required for spec in agent.inputs.values()):
+        return True  # it may be passed everything
+    replaced = {name for giver in givers.values() for name in giver.replaces}
+    for source in open_sources(given or (), agent):
+        root, name, *_ = [*path_of(source), "", ""]
+        if source.after in givers or (root == "agents" and name in givers):
+            return True
+        if root == "fields" and (has_fields or name in replaced):
+            return True
+    return False
+
+
+def open_sources(given: Container[str], agent: Agent) -> Iterator[Source]:
+    """The sources of the inputs that the caller has not set."""
+    for name, spec in agent.inputs.items():
+        if name not in given:
+            yield from _sources(name, spec)
+
+
+def path_of(source: Source) -> list[str]:
+    return rawjson.tokens(source.pointer or source.fetch or "")
+
+
+def _sources(name: str, spec: Input) -> list[Source]:
+    return spec.sources or [Source(pointer=rawjson.pointer("fields", name))]
 
 
 def _everything(scope: Scope) -> Mapping[str, Json]:
@@ -147,7 +180,7 @@ def _wired(step: StepRequest, scope: Scope) -> Iterator[tuple[str, Found]]:
 
 
 def _route_input(route: Route, name: str, spec: Input, agent: Agent, scope: Scope) -> None:
-    for source in spec.sources or [Source(pointer=rawjson.pointer("fields", name))]:
+    for source in _sources(name, spec):
         if (source.fetch and not agent.fetch) or not (found := _draw(source, scope)):
             continue
         if spec.required and found.value == b'""':

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pipeline_core.domain.plan import Step
+from pipeline_core.domain.plan import Step, ancestors_of
 from pipeline_core.planning.registry import Registry
 from pipeline_core.planning.routing import Route
 from pipeline_core.planning.scope import EarlierStep, Scope
@@ -40,8 +40,13 @@ class Script(ABC):
     def items(self, index: int, earlier: Earlier) -> list[Json] | None:
         return None
 
+    def reads(self, index: int, agent_id: str) -> list[int]:
+        """The earlier steps whose outputs `route` needs, for a call to this agent."""
+        return ancestors_of(self.steps, index)
+
     @abstractmethod
-    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route: ...
+    def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
+        """`item` is one of `items`. It is None without for_each, or if they are unknown."""
 
     def seen_as(self, index: int, agent_id: str, output: Json | None) -> EarlierStep:
         return EarlierStep(agent_id, self.agents[agent_id], output)

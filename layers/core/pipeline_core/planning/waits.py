@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from pipeline_core.domain.plan import Step, ancestors_of
-from pipeline_core.planning.entries import Agent, Source
+from pipeline_core.planning.entries import Agent
 from pipeline_core.planning.registry import Registry
+from pipeline_core.planning.routing import open_sources, path_of
 from pipeline_core.planning.step_templates import StepTemplates, roots_of
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, did_you_mean, quoted
@@ -79,11 +80,5 @@ def _replacements(steps: Sequence[Step], agents: Registry) -> Iterator[tuple[int
 def _may_be_routed(name: str, written: WorkflowStep, agent: Agent) -> bool:
     if written.input is None:  # it may get all that there is
         return True
-    sources = (
-        source
-        for input_name, spec in agent.inputs.items()
-        if input_name not in written.input.fields
-        for source in spec.sources or [Source(pointer=rawjson.pointer("fields", input_name))]
-    )
-    paths = (rawjson.tokens(source.pointer or source.fetch or "/") for source in sources)
-    return any(path[0] in ("fields", "payload") and path[1:2] in ([], [name]) for path in paths)
+    paths = map(path_of, open_sources(written.input.fields, agent))
+    return any(path[:2] in (["payload"], ["payload", name], ["fields", name]) for path in paths)

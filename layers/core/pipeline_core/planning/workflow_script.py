@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-from pipeline_core.domain.plan import ancestors_of
+from pipeline_core.domain.plan import Step, ancestors_of
 from pipeline_core.planning.gates import check_gates
-from pipeline_core.planning.routing import Route, fill_inputs, warn_of_displaced
+from pipeline_core.planning.items import named_array, picks_from
+from pipeline_core.planning.routing import Route, draws_on, fill_inputs, warn_of_displaced
 from pipeline_core.planning.scope import EarlierStep, Found, Later, Scope
 from pipeline_core.planning.script import Earlier, Script
 from pipeline_core.planning.step_templates import StepTemplates, roots_of
@@ -23,7 +24,6 @@ class WorkflowScript(Script):
     # In a task each opening and each call has a budget of its own. A quote has one for them all.
     evaluator: Callable[[], Evaluator] = Evaluator
     compiled: dict[int, StepTemplates] = field(default_factory=dict)
-    _items: dict[int, list[Json]] = field(default_factory=dict, init=False)
 
     def place(self, index: int) -> str:
         return place_of(self.workflow, index)
@@ -55,18 +55,33 @@ class WorkflowScript(Script):
         templates, values = self.templates(index), self._values(earlier)
         if templates.for_each is None or _unknown(templates.for_each, values):
             return None
-        if index not in self._items:
-            most = self.steps[index].slots
-            self._items[index] = templates.items(
-                _known(values), self.evaluator(), most, "max_items"
-            )
-        return self._items[index]
+        most = self.steps[index].slots
+        # The array may be larger than an evaluator will write, so one that is only named is sliced.
+        if path := named_array(templates.for_each):
+            array = rawjson.find(values.get(path[0]), path[1:])
+            if array and array.kind == "array" and array.item(str(most)) is None:
+                return list(rawjson.children(array))
+        return templates.items(_known(values), self.evaluator(), most, "max_items")
 
-    def route(self, index: int, item: int | None, agent_id: str, earlier: Earlier) -> Route:
+    def reads(self, index: int, agent_id: str) -> list[int]:
+        agent, written = self.agents[agent_id], self.workflow.steps[index]
+        named, followed = roots_of([*self.templates(index).input.values()]), self._followed(index)
+        given = written.input.fields if written.input else None
+
+        def is_drawn_on(step: Step) -> bool:
+            choices = {choice.agent: self.agents[choice.agent] for choice in step.choices}
+            return draws_on(given, agent, choices, has_fields=step.max_items is None)
+
+        return [
+            i
+            for i in ancestors_of(self.steps, index)
+            if self.steps[i].id in named or (i != followed and is_drawn_on(self.steps[i]))
+        ]
+
+    def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
         agent, templates, evaluator = self.agents[agent_id], self.templates(index), self.evaluator()
-        values = self._values(earlier)
-        values["item"] = None if item is None else (self.items(index, earlier) or [])[item]
-        scope, named = self._scope(index, earlier, values["item"]), roots_of(templates.all)
+        values = self._values(earlier) | {"item": item}
+        scope, named = self._scope(index, earlier, item), roots_of(templates.all)
         check_gates(
             agent_id, agent, scope, {i for i, s in enumerate(scope.earlier) if s.name in named}
         )
@@ -89,24 +104,36 @@ class WorkflowScript(Script):
         return {"payload": self.start.payload} | {s.name: s.output for s in earlier.values()}
 
     def _scope(self, index: int, earlier: Earlier, item: Json | None) -> Scope:
-        """What routing reads. A field that Shield replaces stays hidden even if Shield failed."""
+        """What routing reads. A field that Shield replaces stays hidden even if Shield failed.
+
+        A call whose item is an earlier call's output follows on from that call alone.
+        """
         scope, for_each = self.start, self.templates(index).for_each
         for ancestor in ancestors_of(self.steps, index):
             for choice in self.steps[ancestor].choices:
                 scope = scope.withholding(self.agents[choice.agent].replaces.keys())
-            if step := earlier.get(ancestor):
-                if item and for_each and step.name in for_each.roots and _is_one_of(item, step):
-                    # This call follows on from the one that gave its item.
-                    step = replace(step, output=item, fans_out=False)
-                scope = scope.after(step)
+            step = earlier.get(ancestor)
+            if item and ancestor == self._followed(index):
+                step = self.seen_as(ancestor, self.steps[ancestor].choices[0].agent, item)
+                step = replace(step, fans_out=False)
+            elif item and step and for_each and step.name in for_each.roots:
+                step = replace(step, output=item, fans_out=False) if _has(step, item) else step
+            scope = scope.after(step) if step else scope
         return scope
+
+    def _followed(self, index: int) -> int | None:
+        """The fan-out whose outputs are sure to be this step's items."""
+        for_each = self.templates(index).for_each
+        root = for_each and picks_from(for_each)
+        fan_outs = {step.id: i for i, step in enumerate(self.steps) if step.max_items is not None}
+        return fan_outs.get(root or "")
 
 
 def place_of(workflow: Workflow, index: int) -> str:
     return f"workflow.steps[{index}] ({one_line(workflow.steps[index].name)})"
 
 
-def _is_one_of(item: Json, step: EarlierStep) -> bool:
+def _has(step: EarlierStep, item: Json) -> bool:
     if not (step.fans_out and step.output) or item.kind == "null":
         return False
     return rawjson.canonical(item) in step.output.canonical_items

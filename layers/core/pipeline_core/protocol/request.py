@@ -22,11 +22,15 @@ from pipeline_core.protocol.forms import (
 )
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.webhooks import signing_key
-from pipeline_core.protocol.workflow import Workflow, parse_workflow
+from pipeline_core.protocol.workflow import (
+    Seller,
+    Workflow,
+    WorkflowStep,
+    as_stored,
+    parse_workflow,
+)
 
 _POINTER = re.compile(r"/(payload|steps/(0|[1-9][0-9]?)/output)(/([^~]|~[01])*)?")
-# Left out of a fingerprint unless they are set, so that a released one never changes.
-_LATER_FIELDS = {"resume", "keep_seconds", "debug", "callback_attempts"}
 
 Pointer = Annotated[str, StringConstraints(max_length=limits.POINTER_LENGTH)]
 
@@ -64,6 +68,16 @@ class StepRequest(Form):
         for name in self.literals.keys() & self.pointers.keys():
             raise ValueError(f'sets {quoted(name)} in both "input" and "from". Keep one')
         return self
+
+    @property
+    def is_wired(self) -> bool:
+        """An empty `input` counts, as it says to send nothing."""
+        return "literals" in self.model_fields_set or bool(self.pointers)
+
+    @property
+    def document(self) -> dict[str, Any]:
+        literals = {"input": self.literals} if self.is_wired else {}
+        return {"agent": self.agent} | literals | ({"from": self.pointers} if self.pointers else {})
 
 
 class InvokeRequest(Form):
@@ -131,20 +145,53 @@ class InvokeRequest(Form):
 
     @property
     def wiring(self) -> Json:
-        """The steps: an object for `parse_workflow`, or an array for `parse_steps`."""
+        """The steps, in the form that `read_wiring` reads."""
         if self.workflow:
             return self.workflow.document
-        return rawjson.dump(
-            [{"agent": s.agent, "input": s.literals, "from": s.pointers} for s in self.pipeline]
-        )
+        return rawjson.dump([step.document for step in self.pipeline])
 
     def fingerprint(self) -> str:
         """Equal for two spellings of one request, so that a retry may be serialised anew."""
-        parts = [self.wiring, self.payload, self.session_id, self.callback_url]
-        later = self.model_dump(include=_LATER_FIELDS, exclude_defaults=True)
-        later |= {"published": self.published} if self.published else {}
-        document = rawjson.dump([*parts, self.callback_secret, *filter(None, [later])])
+        said = _said(self)
+        workflow, pipeline = said.pop("workflow"), said.pop("pipeline")
+        parts = [workflow or pipeline, *map(said.pop, _ALWAYS_HASHED[InvokeRequest][2:])]
+        document = rawjson.dump([*parts, *filter(None, [said])])
         return hashlib.sha256(rawjson.canonical(document)).hexdigest()
+
+
+# Stored claims hold fingerprints, so these never change. Any other field counts only when the
+# caller has set it to something other than its default, and so adding one changes none.
+_ALWAYS_HASHED: dict[type[Form], list[str]] = {
+    InvokeRequest: [
+        "workflow",
+        "pipeline",
+        "payload",
+        "session_id",
+        "callback_url",
+        "callback_secret",
+    ],
+    StepRequest: ["agent", "input", "from"],
+    Workflow: ["steps", "output"],
+    WorkflowStep: ["id", "agent", "input", "needs", "if", "for_each", "max_items", "optional"],
+    Seller: ["url", "max_price", "method", "pay_to"],
+}
+
+
+def _said(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_said, value)]
+    if not isinstance(value, Form):
+        return value
+    said, form = {}, type(value)
+    for name, field in form.model_fields.items():
+        key, own = field.alias or name, getattr(value, name)
+        chosen = name in value.model_fields_set
+        chosen = chosen and own != field.get_default(call_default_factory=True)
+        if (form, name) == (Workflow, "route"):
+            continue  # each step has taken it over
+        if chosen or key in _ALWAYS_HASHED.get(form, ()):
+            said[key] = _said(own)
+    return said
 
 
 def parse_body(body: bytes) -> Json:
@@ -196,6 +243,20 @@ def _parse_wiring(fields: dict[str, Json]) -> dict[str, Any]:
         other = "" if pipeline else ' Or send a "workflow".'
         raise invalid(f'pipeline must be a non-empty array of agent ids, such as ["trace"].{other}')
     return {"pipeline": parse_steps(pipeline)}
+
+
+def read_wiring(stored: Json) -> list[StepRequest] | Workflow:
+    """A task's steps, whichever release stored them."""
+    if stored.kind == "object":
+        return parse_workflow(as_stored(stored))
+    # A bare id used to be stored with an empty "input" and an empty "from".
+    steps = [
+        step.fields["agent"]
+        if step.fields.get("input") == step.fields.get("from") == b"{}"
+        else step
+        for step in rawjson.children(stored)
+    ]
+    return parse_steps(rawjson.dump(steps))
 
 
 def parse_steps(pipeline: Json) -> list[StepRequest]:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import bad_request, one_line, quoted
@@ -70,6 +70,11 @@ class WorkflowStep(Form):
         None, ge=1, description="What for_each is priced for, unless the payload gives the array."
     )
     optional: bool = Field(False, description="A failure gives null, and the task goes on.")
+    route: bool = Field(
+        default_factory=bool,  # so that the schema names no default, as the workflow sets it
+        description="Fills what input leaves out from fields of the same name, in the payload and "
+        "in the outputs that it waits for. By default, as the workflow says.",
+    )
 
     @field_validator("needs", mode="before")
     @classmethod
@@ -110,10 +115,19 @@ class WorkflowStep(Form):
 
 
 class Workflow(Form):
+    route: bool = Field(False, description="For each step that has no `route` of its own.")
     steps: list[WorkflowStep] = Field(min_length=1, max_length=limits.WORKFLOW_STEPS)
     output: AnyJson | None = Field(
         None, description="The result, with {{ templates }}. By default the last step's output."
     )
+
+    @field_validator("steps")
+    @classmethod
+    def _hand_down_route(
+        cls, steps: list[WorkflowStep], info: ValidationInfo
+    ) -> list[WorkflowStep]:
+        default = {"route": info.data.get("route")}
+        return [s if "route" in s.model_fields_set else s.model_copy(update=default) for s in steps]
 
     @model_validator(mode="after")
     def _name_each_step_once(self) -> Self:
@@ -130,7 +144,7 @@ class Workflow(Form):
 
     @property
     def document(self) -> Json:
-        """In the form that `parse_workflow` reads."""
+        """In the form that `parse_workflow` reads, with every field of each step spelled out."""
         aliases = {"condition": "if"}
         steps = [
             {aliases.get(name, name): value for name, value in step}
@@ -138,6 +152,11 @@ class Workflow(Form):
             for step in self.steps
         ]
         return rawjson.dump({"steps": steps, "output": self.output})
+
+
+def as_stored(document: Json) -> Json:
+    """A stored step with no `route` was written when every step was routed."""
+    return rawjson.dump({**document.fields, "route": True})
 
 
 def parse_workflow(document: Json) -> Workflow:

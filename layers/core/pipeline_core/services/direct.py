@@ -18,8 +18,7 @@ from pipeline_core.planning.scope import Scope
 from pipeline_core.planning.script import Earlier
 from pipeline_core.planning.workflow_script import WorkflowScript
 from pipeline_core.protocol.errors import StepFailure, one_line
-from pipeline_core.protocol.request import parse_steps
-from pipeline_core.protocol.workflow import parse_workflow
+from pipeline_core.protocol.request import read_wiring
 from pipeline_core.store.contents import Contents, Library
 
 
@@ -42,8 +41,12 @@ class Director:
         agent = self.script.agents[call.agent]
         if not agent.enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
-        earlier = self._earlier(account, self.contents.task.plan.ancestors(call.step))
-        return agent, self.script.route(call.step, call.item, call.agent, earlier)
+        item = None
+        if call.item is not None:
+            opened_on = self._earlier(account, self.script.steps[call.step].opens_on or [])
+            item = (self.script.items(call.step, opened_on) or [])[call.item]
+        earlier = self._earlier(account, self.script.reads(call.step, call.agent))
+        return agent, self.script.route(call.step, item, call.agent, earlier)
 
     def encode(self, agent: Agent, route: Route) -> Message:
         return messages.encode(agent, route.known, self.script.start)
@@ -57,9 +60,9 @@ class Director:
             names = (step.choices[0].agent for step in plan.steps)
             agents = {name: self.offered.get(name) or withdrawn_entry(name) for name in names}
         start = Scope(json(plan.payload), plan.session_id, self.own_agent_id)
-        if (wiring := json(plan.wiring)).kind == "array":
-            return ListScript(plan.steps, agents, start, parse_steps(wiring))
-        return WorkflowScript(plan.steps, agents, start, parse_workflow(wiring))
+        if isinstance(wiring := read_wiring(json(plan.wiring)), list):
+            return ListScript(plan.steps, agents, start, wiring)
+        return WorkflowScript(plan.steps, agents, start, wiring)
 
     def _open(self, index: int, earlier: Earlier) -> Opening:
         try:

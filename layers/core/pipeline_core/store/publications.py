@@ -4,8 +4,10 @@ import uuid
 from contextlib import suppress
 
 from pipeline_core.infra.part import part
+from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.publication import NAME, Publication, parse_publication
 from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.workflow import as_stored
 from pipeline_core.store import items
 from pipeline_core.store.items import Conflict, Item, Items
 
@@ -64,4 +66,6 @@ def _read(item: Item) -> Publication | None:
     if "document" not in item:
         return None
     name = item["pk"].removeprefix(_PREFIX)
-    return parse_publication(name, item["version"], Json(item["document"].encode()))
+    fields = Json(item["document"].encode()).fields
+    document = rawjson.dump({**fields, "workflow": as_stored(fields["workflow"])})
+    return parse_publication(name, item["version"], document)
