@@ -278,7 +278,7 @@ def test_a_202_with_nothing_to_poll_at_its_origin_fails_its_call(stall, body):
 
 def test_a_job_is_not_bought_again_by_a_repeat_and_is_erased_with_its_task(stall, world):
     accepting(stall)
-    stall.pages[JOB] = [reply(202, b""), reply(200, {})]
+    stall.pages[JOB] = [reply(202, b""), reply(200, {"n": 1})]
     task_id = world.submit({"pipeline": ["stall"]})
     assert world.parts.run_call(task_id, "0")["next"] == "poll"
     world.work()

@@ -105,9 +105,11 @@ class Poll(_Entry):
 
     url: str | None = None  # in its 202
     token: str | None = None  # in its 202, and sent with each poll as a bearer token
-    status: str = "status"
-    pending: list[str] = ["pending", "queued", "processing", "running"]
-    failed: list[str] = ["failed", "error"]
+    status: str = "status"  # left so, it is looked for in all the usual places
+    # Its own words, which add to the usual ones and outrank them.
+    pending: list[str] = []
+    failed: list[str] = []
+    done: list[str] = []
 
 
 class Agent(_Entry):

@@ -13,9 +13,6 @@ from pipeline_core.protocol.rawjson import Json
 
 _WRAPPERS = 2  # the run object and the envelope don't count towards an output's depth
 _IN_LINES = ("csv", "ndjson", "jsonl")  # text, even when there is one line and it is valid JSON
-# Another deployment's published workflow answers 200 however its task has ended.
-_OF_A_STATUS = {"task_id", "session_id", "status", "final_output", "payment"}
-_UNFINISHED = (b'"failed"', b'"partial"')
 _TEXTUAL = ("xml", "yaml", "javascript", "x-www-form-urlencoded", *_IN_LINES)
 _SERVERS_DEFAULTS = ("iso-8859-1", "windows-1252")
 
@@ -25,10 +22,6 @@ def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> 
     output = read_body(agent, body, content_type)
     if agent.protocol == "distill":
         output = _unwrap(output)
-    may_be_a_status = output.count(b'"final_output"') and output.fields.keys() >= _OF_A_STATUS
-    if may_be_a_status and output.fields["status"] in _UNFINISHED:
-        reason = rawjson.text_of(output.fields.get("error")) or "no reason"
-        raise StepFailure("agent_error", f"The agent's own workflow failed: {reason}")
     if agent.fails_unless and (stop := stop_reason(agent_id, output, agent.fails_unless)):
         raise StepFailure("agent_error", stop)
     return output

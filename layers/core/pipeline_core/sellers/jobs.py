@@ -1,5 +1,6 @@
-"""Slow sellers, which answer 202 and are then polled, unpaid, for the result."""
+"""Slow sellers, which accept a job and are then polled, unpaid, for the result."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 from pipeline_core.domain.call import Job
@@ -8,44 +9,54 @@ from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import HttpFailure, Reply, TimedOut
 from pipeline_core.planning.complaints import explain
 from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.job_records import Record
 from pipeline_core.planning.replies import read_body
-from pipeline_core.protocol import limits, rawjson
-from pipeline_core.protocol.errors import StepFailure, one_line
-from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.errors import StepFailure, one_line, quoted
 from pipeline_core.sellers import setbacks
 from pipeline_core.sellers.buying import Answer
 from pipeline_core.sellers.courier import Courier
 
-_URL_FIELDS = ("status_url", "statusUrl", "poll_url")
+_LINK_HEADERS = ("operation-location", "azure-asyncoperation", "location")
 _PAUSE_SECONDS = (1, 60)
 _YOUNG_SECONDS = 30  # a new job may not have reached every one of its seller's servers
 
 
 def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
-    """None if the answer is a result. Raises `StepFailure` if there is nothing to poll."""
-    if answer.reply.status != 202:
+    """None if the answer is a result. Raises `StepFailure` if it is none, and can't be polled."""
+    reply, record = answer.reply, _record(agent, answer.reply)
+    places = [record.text_at(agent.poll.url), *map(reply.headers.get, _LINK_HEADERS), *record.links]
+    url = _at_home(agent, answer.url, places)
+    stage = record.after_acceptance(url) if reply.status == 202 else record.after_payment(url)
+    if stage == "done":
         return None
-    body = _document(agent, answer.reply)
-    places = [_text_at(body, agent.poll.url), answer.reply.headers.get("location")]
-    for place in filter(None, [*places, *(_text_at(body, name) for name in _URL_FIELDS)]):
-        with suppress(Forbidden):
-            url = redirects.join(answer.url, place)
-            if redirects.same_origin(url, agent.url) and len(url) <= limits.QUERY_URL_LENGTH:
-                token = _text_at(body, agent.poll.token) or ""
-                usable = token.isascii() and token.isprintable() and len(token) <= limits.URL_LENGTH
-                pause = _pause(0, answer.reply.retry_after)
-                return Job(url=url, token=token.strip() if usable else "", began=now, pause=pause)
-    raise StepFailure("job_unfinished", "The agent's job is not done, and it gave nothing to poll")
+    if stage == "failed":
+        raise _failure(record, reply)
+    if url is None:
+        problem = "The agent's job is not finished, and it gave nothing to poll at its own origin"
+        raise StepFailure("job_unfinished", problem + _last_status(record))
+    token = record.text_at(agent.poll.token) or ""
+    usable = token.isascii() and token.isprintable() and len(token) <= limits.URL_LENGTH
+    pause = _pause(0, reply.retry_after)
+    return Job(url=url, token=token.strip() if usable else "", began=now, pause=pause)
 
 
 def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:
     """The result, or the seconds to wait before asking again. Raises `StepFailure`."""
-    age, retry_after = now - job.began, 0.0
+    age, retry_after, last_status = now - job.began, 0.0, ""
     bearer = {"Authorization": f"Bearer {job.token}"} if job.token else {}
+    deadline = now + agent.timeout_seconds
     try:
-        _, reply = courier.fetch(agent, job.url, bearer, now + agent.timeout_seconds)
-        if reply.ok and reply.status != 202 and not _is_pending(agent, reply):
-            return reply
+        url, reply = courier.fetch(agent, job.url, bearer, deadline)
+        if reply.ok:
+            record = _record(agent, reply)
+            stage, last_status = record.after_poll(job.url), _last_status(record)
+            if stage == "failed":
+                raise _failure(record, reply)
+            if stage == "done" and (elsewhere := _at_home(agent, url, [record.result_link])):
+                _, reply = courier.fetch(agent, elsewhere, bearer, deadline)
+            if stage == "done" and reply.ok and reply.status != 202:
+                return reply
         retry_after = reply.retry_after
         if not (reply.ok or (reply.status == 404 and age < _YOUNG_SECONDS)):
             _bear(setbacks.from_reply(reply, paid=False))
@@ -55,7 +66,7 @@ def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:
         _bear(setbacks.from_silence(failure, agent))
     if age >= limits.JOB_SECONDS:
         message = f"The agent's job was not done after {limits.JOB_SECONDS // 60} minutes"
-        raise StepFailure("agent_timeout", message)
+        raise StepFailure("agent_timeout", message + last_status)
     return min(_pause(age, retry_after), limits.JOB_SECONDS - age)
 
 
@@ -64,28 +75,35 @@ def _bear(setback: setbacks.Setback) -> None:
         raise StepFailure(setback.failure.code, f"Polling the agent's job: {setback.failure}")
 
 
-def _is_pending(agent: Agent, reply: Reply) -> bool:
-    word = (_text_at(_document(agent, reply), agent.poll.status) or "").strip().lower()
-    if word in map(str.lower, agent.poll.failed):
-        reason = explain(reply.body) or f"its status is {one_line(word, 40)}"
-        raise StepFailure("agent_error", f"The agent's job failed: {reason}")
-    return word in map(str.lower, agent.poll.pending)
-
-
 def _pause(age: float, retry_after: float) -> float:
     """Ask often while a job is young, and less often as it ages."""
     shortest, longest = _PAUSE_SECONDS
     return max(shortest, min(age / 5, longest), min(retry_after, limits.JOB_SECONDS))
 
 
-def _document(agent: Agent, reply: Reply) -> Json | None:
+def _record(agent: Agent, reply: Reply) -> Record:
     with suppress(StepFailure):
-        return read_body(agent, reply.body, reply.headers.get("content-type", ""))
+        if reply.body.strip():
+            content_type = reply.headers.get("content-type", "")
+            return Record(agent.poll, read_body(agent, reply.body, content_type))
+    return Record(agent.poll, None)
+
+
+def _at_home(agent: Agent, base: str, places: Iterable[str | None]) -> str | None:
+    """The first that is on the agent's own origin."""
+    for place in filter(None, places):
+        with suppress(Forbidden):
+            url = redirects.join(base, place)
+            if redirects.same_origin(url, agent.url) and len(url) <= limits.QUERY_URL_LENGTH:
+                return url
     return None
 
 
-def _text_at(document: Json | None, place: str | None) -> str | None:
-    if place is None:
-        return None
-    path = rawjson.tokens(place) if place.startswith("/") else [place]
-    return rawjson.text_of(rawjson.find(document, path))
+def _failure(record: Record, reply: Reply) -> StepFailure:
+    reason = explain(reply.body) or f"its status is {one_line(record.status, 40) or 'not given'}"
+    work = "own workflow" if record.document and "final_output" in record.document.fields else "job"
+    return StepFailure("agent_error", f"The agent's {work} failed: {reason}")
+
+
+def _last_status(record: Record) -> str:
+    return f". Its last status was {quoted(record.status)}" if record.status else ""
