@@ -77,7 +77,7 @@ def test_walking_a_value_made_of_shared_parts_is_paid_for(walk):
                     f"{name}(@)"
                     for name in ["sum", "avg", "median", "sort", "max", "min", "reverse"]
                 ),
-                *("@[*]", "@[]", "@[1:]", "@[?x]", "@ == @", "map(&x, @)", "max_by(@, &@)"),
+                *("@[*]", "@[]", "@[1:]", "@[?`true`]", "@ == @", "map(&@, @)", "max_by(@, &@)"),
                 *("contains(@, 'x')", "truncate(@, `999`)", "to_string(@)"),
             )
         ),

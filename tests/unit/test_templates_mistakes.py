@@ -79,7 +79,7 @@ def test_refusal_gives_the_place_the_expression_and_the_character():
         ("a.p or a.q", "Write || for or."),
         ("not a.p", "Write ! for not."),
         ("a.p ? 'x' : 'y'", "condition && a || b."),
-        ("$.payload.x", f"Leave out the $. {CHOICES}"),
+        ("$payload.x", f"Leave out the $. {CHOICES}"),
         (".payload.x", f"Leave out the first dot. {CHOICES}"),
         ("feed-a.price", "write feed_a."),
         ("a.content-type", '"content-type", or use subtract(a, b).'),

@@ -76,12 +76,12 @@ class StepTemplates:
         return items
 
     def field(self, name: str, values: Values, evaluator: Evaluator, needed: bool) -> Json | None:
-        """None if a template in it gives null, and the agent can do without it."""
+        """None if it is one template that gives null, and the agent can do without it."""
         with _located(_place(name)):
             try:
                 return evaluator.fill(self.input[name], values, refuse_null=True)
             except NullValue:
-                if needed:
+                if needed or not self.input[name].whole:
                     raise
         return None
 

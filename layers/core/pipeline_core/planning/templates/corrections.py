@@ -42,7 +42,7 @@ def for_syntax(text: str, offset: int, roots: Collection[str]) -> str:
 
 def _for_name(before: str, rest: str, roots: Collection[str]) -> str | None:
     begun, word = _last(_WORD, before), _first(_WORD, rest)
-    if rest[0] == "$":
+    if rest[0] == "$" or before.endswith("$"):
         return f"Leave out the $. {_choices(roots)}"
     if rest[0] == "." and not before:
         return f"Leave out the first dot. {_choices(roots)}"
@@ -113,6 +113,40 @@ def for_root(name: str, roots: Collection[str], *, quoted: bool) -> str:
 
 def for_double_quotes(text: str) -> str:
     return f"Double quotes name a field. Put text in single quotes: '{shown(text)}'."
+
+
+def for_two_meanings(name: str) -> str:
+    return f"Write @.{_spelled(name)} for the field, or $.{_spelled(name)} for the root."
+
+
+def for_absent_field(name: str) -> str:
+    return (
+        f"reads {_spelled(name)} as a field, and nothing there has it. For text, write "
+        f"'{shown(name)}'. For a field that may be missing, write @.{_spelled(name)}."
+    )
+
+
+def for_no_object(name: str, got: str) -> str:
+    field = _spelled(name)
+    if name == "length":
+        remedy = "Write length(value)."
+    elif got == "an array":
+        remedy = f"Write [*].{field} for every item's, or [0].{field} for the first one's."
+    else:
+        remedy = "Only an object has fields. from_json() makes one from JSON text."
+    return f"reads the field {field} of {got}. {remedy}"
+
+
+def for_no_array(got: str) -> str:
+    return (
+        f"uses [ ] on {got}. After a filter, a slice or [*], brackets apply to each item: to go on "
+        "with the whole array, add a pipe, as in | [0]. For an object's values write .*, and "
+        "to shorten text, truncate(text, `10`)."
+    )
+
+
+def _spelled(name: str) -> str:
+    return shown(name) if name.isascii() and name.isidentifier() else f'"{shown(name)}"'
 
 
 def shown(text: str) -> str:

@@ -1,18 +1,18 @@
 """Filling a template: the jmespath library's interpreter, on exact numbers and within a budget."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
-from pipeline_core.planning.templates import functions
+from pipeline_core.planning.templates import comparing, corrections, functions
 from pipeline_core.planning.templates.budget import Budget, check_size
 from pipeline_core.planning.templates.failures import NullValue, TemplateFailure
 from pipeline_core.planning.templates.frames import in_one_chunk
 from pipeline_core.planning.templates.syntax import Node
 from pipeline_core.planning.templates.template import Hole, Template
-from pipeline_core.planning.templates.values import TOO_DEEP, equal, load, quote, ranks, write
+from pipeline_core.planning.templates.values import TOO_DEEP, described, load, quote, write
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.rawjson import Json
 
@@ -59,7 +59,9 @@ class Evaluator:
 
     def _fill_hole(self, hole: Hole, roots: dict[str, Json | None], refuse_null: bool) -> bytes:
         self._budget.spend(6)
-        value = self._interpreter.reach(hole.tree, roots)
+        value = self._interpreter.run(hole.tree, roots)
+        if value is None and hole.in_text:
+            raise NullValue("gives null, in text. Give it a default, as in || ''.")
         if value is None and refuse_null:
             raise NullValue("gives null.")
         if hole.in_text:
@@ -92,6 +94,24 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
         # By identity. An entry holds on to its JSON, so that no other can take its id.
         self._loaded: dict[int, tuple[Json, Any]] = {}
         self._opened: dict[int, tuple[Json, Any]] = {}
+        self._roots: Mapping[str, Json | None] = {}
+        # By node: what it has met in place of what it reads, or None once any row has suited it.
+        self._misses: dict[int, Callable[[], str] | None] = {}
+
+    def run(self, tree: Node, roots: Mapping[str, Json | None]) -> Any:
+        """JMESPath gives null for a path that can't fit the data, which would hide a mistake."""
+        self._roots, self._misses = roots, {}
+        value = self.reach(tree, roots)
+        for explain in filter(None, self._misses.values()):
+            raise TemplateFailure(explain())
+        return value
+
+    def _suits(self, node: Node, value: Any, wanted: type) -> bool:
+        if type(value) is wanted:
+            self._misses[id(node)] = None
+        elif value and id(node) not in self._misses and "tentative" not in node:
+            self._misses[id(node)] = partial(_mismatch, node, value)
+        return type(value) is wanted
 
     def visit(self, node: Node, value: Any) -> Any:
         units, step = _STEPS[node["type"]]  # not through `reach`: this is the inner loop
@@ -115,7 +135,7 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
     def _open(self, raw: Json) -> Any:
         """A container, with its children still raw. `Json.fields` could not be stopped part-way."""
         if raw.kind not in ("object", "array"):
-            return None
+            return self._load(raw)
         if id(raw) not in self._opened:
             self._budget.read_json(raw)
             parts: Any = []
@@ -134,37 +154,72 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
 
     visit_index_expression = visit_pipe = visit_subexpression
 
+    def visit_root(self, node: Node, value: Any) -> Any:
+        if "contested" in node:
+            row = self._open(value) if type(value) is Json else value
+            if type(row) is dict and node["value"] in row:
+                hint = corrections.for_two_meanings(node["value"])
+                raise TemplateFailure(f"names a root where a field has the same name. {hint}")
+        return self._roots[node["value"]]
+
     def visit_field(self, node: Node, value: Any) -> Any:
         if type(value) is Json:
             return _or_null(self.visit_field(node, self._open(value)))
-        return value.get(node["value"]) if type(value) is dict else None
+        name = node["value"]
+        if node["wanted"] and value and not (type(value) is dict and name in value):
+            self._misses.setdefault(id(node), partial(corrections.for_absent_field, name))
+            return None
+        return value.get(name) if self._suits(node, value, dict) else None
 
     def visit_index(self, node: Node, value: Any) -> Any:
         if type(value) is Json:
             return _or_null(self.visit_index(node, self._open(value)))
-        return super().visit_index(node, value)
+        return super().visit_index(node, value) if self._suits(node, value, list) else None
 
     def visit_slice(self, node: Node, value: Any) -> Any:
-        items = super().visit_slice(node, self._load(value) if type(value) is Json else value)
-        self._budget.copy_items(len(items or ()))
+        value = self._load(value) if type(value) is Json else value
+        if not self._suits(node, value, list):
+            return None
+        self._budget.copy_items(len(items := super().visit_slice(node, value)))
         return items
 
     def visit_flatten(self, node: Node, value: Any) -> Any:
         items = self.visit(node["children"][0], value)
-        if isinstance(items, list):
-            self._budget.spend(len(items) // 2)
-            self._budget.copy_items(sum(len(one) for one in items if isinstance(one, list)))
-        return super().visit_flatten({"children": [{"type": "literal", "value": items}]}, None)
+        if not self._suits(node, items, list):
+            return None
+        self._budget.spend(len(items) // 2)
+        self._budget.copy_items(sum(len(one) for one in items if isinstance(one, list)))
+        return [one for item in items for one in (item if isinstance(item, list) else [item])]
+
+    def visit_projection(self, node: Node, value: Any) -> Any:
+        source, each, *condition = node["children"]
+        rows, of_object = self.visit(source, value), node["type"] == "value_projection"
+        if not self._suits(node, rows, dict if of_object else list):
+            return None
+        results = (
+            self.visit(each, row)
+            for row in (rows.values() if of_object else rows)
+            if not condition or comparing.holds(self.visit(condition[0], row))
+        )
+        return [result for result in results if result is not None]
+
+    visit_filter_projection = visit_value_projection = visit_projection
+
+    def visit_not_expression(self, node: Node, value: Any) -> bool:
+        return not comparing.holds(self.visit(node["children"][0], value))
+
+    def visit_and_expression(self, node: Node, value: Any) -> Any:
+        left = self.visit(node["children"][0], value)
+        return self.visit(node["children"][1], value) if comparing.holds(left) else left
 
     def visit_comparator(self, node: Node, value: Any) -> bool | None:
         left, right = (self.visit(child, value) for child in node["children"])
-        if node["value"] == "eq":
-            return equal(left, right, self._budget)
-        if node["value"] == "ne":
-            return not equal(left, right, self._budget)
-        if not (isinstance(left, bytes | str) and isinstance(right, bytes | str)):
+        if node["value"] in ("eq", "ne"):
+            return comparing.equal(left, right, self._budget) is (node["value"] == "eq")
+        left, right = comparing.ranks([left, right], self._budget)
+        if left is None or right is None:
             return None
-        return bool(self.COMPARATOR_FUNC[node["value"]](*ranks([left, right], self._budget)))
+        return bool(self.COMPARATOR_FUNC[node["value"]](left, right))
 
     def visit_expref(self, node: Node, value: Any) -> functions.Key:
         return partial(self.visit, node["children"][0])
@@ -172,6 +227,14 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
     def visit_function_expression(self, node: Node, value: Any) -> Any:
         arguments = [self.visit(child, value) for child in node["children"]]
         return functions.call(node["value"], arguments, self._budget)
+
+
+def _mismatch(node: Node, value: Any) -> str:
+    if node["type"] == "field":
+        return corrections.for_no_object(node["value"], described(value))
+    if node["type"] == "value_projection":
+        return f"uses .* on {described(value)}. For an array's items, write [*]."
+    return corrections.for_no_array(described(value))
 
 
 _STEPS = {

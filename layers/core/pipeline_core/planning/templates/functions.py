@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from pipeline_core.planning.templates import numbers, values
+from pipeline_core.planning.templates import comparing, numbers, values
 from pipeline_core.planning.templates.budget import Budget
 from pipeline_core.planning.templates.failures import TemplateFailure
 from pipeline_core.planning.templates.numbers import EXACT
@@ -39,7 +39,7 @@ def call(name: str, arguments: list[Any], budget: Budget) -> Any:
         kinds = function.parameters[0 if function.variadic else position]
         if kinds != KEY and values.kind(argument) not in kinds:
             wanted = " or ".join(map(values.with_article, kinds.split()))
-            got = values.with_article(values.kind(argument))
+            got = values.described(argument)
             raise TemplateFailure(
                 f"needs {wanted} as argument {position + 1} of {name}(), not {got}."
             )
@@ -49,9 +49,9 @@ def call(name: str, arguments: list[Any], budget: Budget) -> Any:
 def _amount(budget: Budget, value: Any) -> Decimal:
     amount = numbers.read(value, budget)
     if amount is None:
-        got = values.with_article(values.kind(value))
-        detail = " that is not numeric" if isinstance(value, str) else ""
-        raise TemplateFailure(f"needs a number to compute with, but got {got}{detail}.")
+        detail = f" that is not numeric. {numbers.ADVICE}" if isinstance(value, str) else "."
+        got = values.described(value)
+        raise TemplateFailure(f"needs a number to compute with, but got {got}{detail}")
     return amount
 
 
@@ -60,34 +60,55 @@ def _arithmetic(operation: Callable[..., Decimal], budget: Budget, *operands: An
     return numbers.compute(budget, operation, *(_amount(budget, one) for one in operands))
 
 
-def _sum(budget: Budget, items: list[Any]) -> bytes:
-    return _arithmetic(numbers.total, budget, *items)
+def _filled(budget: Budget, items: list[Any]) -> list[Any]:
+    """Without blank text. A null stays, since a total that lacks a failed step's part is wrong."""
+    budget.read_text(sum(16 + len(one) for one in items if isinstance(one, str)))
+    return [one for one in items if one is None or not numbers.is_blank(one)]
+
+
+def _sum(budget: Budget, items: list[Any]) -> bytes | None:
+    terms = _filled(budget, items)
+    return _arithmetic(numbers.total, budget, *terms) if terms or not items else None
 
 
 def _avg(budget: Budget, items: list[Any]) -> bytes | None:
-    return _arithmetic(numbers.mean, budget, *items) if items else None
+    terms = _filled(budget, items)
+    return _arithmetic(numbers.mean, budget, *terms) if terms else None
 
 
 def _median(budget: Budget, items: list[Any]) -> bytes | None:
     budget.spend(len(items) * (1 + len(items).bit_length() // 4))
-    ordered = sorted((one for one in items if one is not None), key=partial(_amount, budget))
+    terms = (one for one in _filled(budget, items) if one is not None)
+    ordered = sorted(terms, key=partial(_amount, budget))
     middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
     return numbers.to_number(budget, middle[0]) if len(middle) == 1 else _avg(budget, middle)
 
 
-def _ranks(budget: Budget, items: list[Any], key: Key | None) -> Sequence[Any]:
-    return values.ranks([key(item) for item in items] if key else items, budget)
+def _ranks(budget: Budget, items: list[Any], key: Key | None) -> dict[int, Any]:
+    """By position, for the items that have one."""
+    keys = [key(item) for item in items] if key else items
+    ranks = comparing.ranks(keys, budget)
+    if keys and all(one is None for one in keys):
+        raise TemplateFailure("has only null to order by. Check the field's name.")
+    return {at: rank for at, rank in enumerate(ranks) if rank is not None}
 
 
 def _sort(budget: Budget, items: list[Any], key: Key | None = None) -> list[Any]:
     ranks = _ranks(budget, items, key)
+    if 0 < len(ranks) < len(items):  # at either end, it would pass for the least or the most
+        raise TemplateFailure(
+            "can't sort a blank or null. Filter first, as in [?to_number(price) != `null`] "
+            "or [?date > '0000-01']."
+        )
     budget.spend(len(items) * len(items).bit_length() // 4)
-    return [items[at] for at in sorted(range(len(items)), key=ranks.__getitem__)]
+    return [items[at] for at in sorted(ranks, key=ranks.__getitem__)] or items
 
 
-def _extreme(pick: Key, budget: Budget, items: list[Any], key: Key | None = None) -> Any:
+def _extreme(
+    pick: Callable[..., int], budget: Budget, items: list[Any], key: Key | None = None
+) -> Any:
     ranks = _ranks(budget, items, key)
-    return items[ranks.index(pick(ranks))] if items else None
+    return items[pick(ranks, key=ranks.get)] if ranks else None
 
 
 def _search(budget: Budget, text: str, part: str) -> None:
@@ -97,7 +118,9 @@ def _search(budget: Budget, text: str, part: str) -> None:
 
 def _contains(budget: Budget, subject: str | list[Any], part: Any) -> bool:
     if isinstance(subject, list):
-        return any(values.equal(item, part, budget) for item in subject)
+        return any(comparing.equal(item, part, budget) for item in subject)
+    if isinstance(part, bytes):
+        part = _to_string(budget, part)
     if not isinstance(part, str):
         return False
     _search(budget, subject, part)
@@ -118,11 +141,22 @@ def _join(budget: Budget, separator: str, items: list[Any]) -> str:
     return separator.join(items)
 
 
-def _split(budget: Budget, text: str, separator: str) -> list[str]:
+def _cut(budget: Budget, text: str, separator: str) -> list[str]:
     _search(budget, text, separator)
     budget.make_text(len(text))
+    if "\n" in separator and "\r" not in separator:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     budget.spend(text.count(separator))
     return text.split(separator) if separator else list(text)
+
+
+def _split(budget: Budget, text: str, separator: str) -> list[str]:
+    parts = _cut(budget, text, separator)
+    return parts[:-1] if separator == "\n" and not parts[-1] else parts
+
+
+def _replace(budget: Budget, text: str, old: str, new: str) -> str:
+    return _join(budget, new, _cut(budget, text, old))
 
 
 def _slice(budget: Budget, subject: str | list[Any], part: slice) -> str | list[Any]:
@@ -149,6 +183,10 @@ def _merge(budget: Budget, *objects: dict[str, Any]) -> dict[str, Any]:
         budget.spend(len(one) + sum(map(len, one)) // 64)
         merged |= one
     return merged
+
+
+def _to_array(_: Budget, value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _to_string(budget: Budget, value: Any) -> str:
@@ -201,9 +239,9 @@ FUNCTIONS = {
     "sort_by": Function(_sort, ["array", KEY]),
     "starts_with": Function(partial(_affix, str.startswith), ["string", "string"]),
     "sum": Function(_sum, ["array"]),
-    "to_array": Function(lambda _, value: value if isinstance(value, list) else [value], [ANY]),
+    "to_array": Function(_to_array, [ANY]),
     "to_number": Function(numbers.to_number, [ANY]),
-    "to_string": Function(_to_string, [ANY]),
+    "to_string": Function(_to_string, [ANY], passes_null=True),
     "type": Function(lambda _, value: values.kind(value), [ANY]),
     "values": Function(partial(_listed, dict.values), ["object"]),
     # Not in JMESPath itself.
@@ -213,6 +251,7 @@ FUNCTIONS = {
     "divide": _operator(numbers.quotient),
     "median": Function(_median, ["array"], passes_null=True),
     "split": Function(_split, ["string", "string"], passes_null=True),
+    "replace": Function(_replace, ["string", "string", "string"], passes_null=True),
     "truncate": Function(_truncate, ["string array", NUMBER], passes_null=True),
     "from_json": Function(_from_json, ["string"], passes_null=True),
 }

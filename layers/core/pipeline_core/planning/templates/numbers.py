@@ -17,6 +17,28 @@ _ROUNDED = decimal.Context(QUOTIENT_DIGITS, decimal.ROUND_HALF_EVEN, -DIGITS, DI
 
 _NUMERIC = re.compile(r"\s*+[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?\s*+", re.ASCII)
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*+)(\.\d++)?([eE][-+]?\d++)?", re.ASCII)
+_BLANK = re.compile(r"\W*+(n/?a|n\.a|nan|null|none|nil)?\W*+", re.IGNORECASE)
+# Amounts with separators or units, versions, dates, and hex that is shorter than an address.
+_FIGURE = re.compile(
+    r"\W*+([a-z]{3} (?=\d++[.,]))?\d[\d\W_]*+[^\W\d]*+\W*+|0x[\da-f]{1,32}"
+    r"|(\w{3,9},? )?(\d\d? )?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*+\.? \d.*+",
+    re.IGNORECASE,
+)
+ISO_TIME = re.compile(r"\d{4}([-/])\d\d(\1\d\d|$)|\d\d:\d\d[\d:.]*+$")
+
+ADVICE = (
+    "Take out separators and units, as in replace(price, ',', ''), or leave out words with "
+    "to_number(price). A date must be written as 2025-01-31."
+)
+
+
+def is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and bool(_BLANK.fullmatch(value)))
+
+
+def is_figure(text: str) -> bool:
+    """Whether text that `read` doesn't take still stands for a quantity."""
+    return bool(_FIGURE.fullmatch(text)) and not ISO_TIME.match(text)
 
 
 def read(value: object, budget: Budget) -> Decimal | None:
@@ -32,10 +54,18 @@ def read(value: object, budget: Budget) -> Decimal | None:
         raise TemplateFailure("meets a number whose exponent is too large.") from None
 
 
+def read_plain(value: object, budget: Budget) -> Decimal | None:
+    """As `read`, but "1,000" is an error: it is a thousand in some countries and one in others."""
+    number = read(value, budget)
+    if number is None and isinstance(value, str) and is_figure(value):
+        raise TemplateFailure(f"meets a string that is not a plain number. {ADVICE}")
+    return number
+
+
 def to_number(budget: Budget, value: object) -> bytes | None:
     if isinstance(value, bytes):
         return value
-    number = read(value, budget)
+    number = read_plain(value, budget)
     if number is None:
         return None
     text = str(value).strip()

@@ -1,6 +1,13 @@
-"""What an expression reads. The walk that finds out also checks its roots and its calls."""
+"""What an expression reads. The walk that finds out also checks its roots and its calls.
+
+It leaves marks on the tree for the interpreter. A name that stands for a root becomes a `root`
+node, which is `contested` if a row could have a field of that name. A `wanted` field may be meant
+as text, so some row must have it. A `tentative` node has another path to fall back on, so it may
+meet a value of the wrong type.
+"""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 from pipeline_core.planning.templates import corrections, syntax
 from pipeline_core.planning.templates.failures import BadTemplate, UnknownRoot
@@ -35,11 +42,9 @@ class _Walk:
         kind, start = node["type"], node.get("start", start)
         if depth > syntax.DEPTH:
             raise syntax.too_deep(start)
-        if kind == "field":
-            if at == () and node["value"] not in self.roots:
-                hint = corrections.for_root(node["value"], self.roots, quoted="quoted" in node)
-                raise UnknownRoot(node["value"], start, hint)
-            return None if at is None else (*at, node["value"])
+        if kind in ("field", "root"):
+            return self._name(node, at, start)
+        _mark(node)
         if kind in ("identity", "current"):
             if at == ():
                 hint = corrections.for_no_root(self.roots)
@@ -65,11 +70,45 @@ class _Walk:
             _check_call(node, start, follows_value=bool(at))
         for position, child in enumerate(node["children"]):
             if kind == "function_expression" and child["type"] == "expref":
-                self.follow(child["children"][0], None, depth + 1, start)
+                self.use(self.follow(child["children"][0], None, depth + 1, start))
             else:
                 relative = kind in _PROJECTIONS and position > 0
                 self.use(self.follow(child, None if relative else at, depth + 1, start))
         return None
+
+    def _name(self, node: Node, at: Path | None, start: int) -> Path | None:
+        name = node["value"]
+        if at == () or node["type"] == "root":
+            if name not in self.roots:
+                hint = corrections.for_root(name, self.roots, quoted="quoted" in node)
+                raise UnknownRoot(name, start, hint)
+        elif not (node["leading"] and name in self.roots):
+            node["wanted"] = node["leading"] and ("quoted" in node or "wanted" in node)
+            return None if at is None else (*at, name)
+        elif node["alone"] and name not in ("payload", "item"):
+            # Steps and fields share names such as "price", and this much is known before payment.
+            hint = corrections.for_two_meanings(name)
+            raise BadTemplate("has a name that is also a step's id", start, hint)
+        else:
+            node["contested"] = True
+        node["type"] = "root"
+        self.use(at)
+        return (name,)
+
+
+def _mark(node: Node) -> None:
+    kind, children = node["type"], node["children"]
+    function = node["value"] if kind == "function_expression" else None
+    if children and (kind == "comparator" or function == "contains"):
+        last = children[-1]
+        (last["children"][0] if last["type"] == "subexpression" else last)["wanted"] = True
+    if "tentative" in node and kind != "slice":
+        for child in children:
+            child["tentative"] = True
+    elif kind == "or_expression" or function == "not_null":
+        for child, fallback in pairwise(children):
+            if fallback["type"] != "literal":
+                child["tentative"] = True
 
 
 def _check_call(node: Node, start: int, *, follows_value: bool) -> None:

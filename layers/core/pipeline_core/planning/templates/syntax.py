@@ -1,11 +1,14 @@
 """One expression, from text to the jmespath library's tree.
 
-The library's `parse` is passed over: it shares its trees through a cache, reads literals as floats
-and recurses without limit.
+The library's public `compile` won't do. It reads `!a.b` as `(!a).b` and drops the parentheses that
+would tell them apart, reads literals as floats, keeps no positions, shares its trees through a
+cache and recurses without limit.
 """
 
+import json
+import re
 from collections.abc import Collection
-from typing import Any
+from typing import Any, ClassVar
 
 from jmespath.exceptions import ParseError
 from jmespath.lexer import Lexer
@@ -22,10 +25,15 @@ Token = dict[str, Any]
 DEPTH = 64
 
 _CONSTANTS = {"true": "true", "false": "false", "null": "null", "none": "null"}
-_VALUES = {"unquoted_identifier", "quoted_identifier", "literal", "current"}
+_VALUES = {"unquoted_identifier", "quoted_identifier", "literal", "current", "root"}
 _VALUE_ENDS = {*_VALUES, "rparen", "rbracket", "rbrace", "flatten"}
 _AFTER_A_NAME = {"colon", "lparen", "dot", "lbracket", "filter", "flatten"}
 _BEFORE_TEXT = {"eq", "ne", "lt", "lte", "gt", "gte", "or"}
+_REGROUPED = {
+    "not_expression": "Say what the ! covers: !(a == b), or (!a) == b.",
+    "comparator": "Make one comparison at a time: a < b && b < c.",
+}
+_ESCAPE = re.compile(r"((?:\\u[0-9a-fA-F]{4})+|\\[\\/\"bfnrt])|\\(.)", re.DOTALL)
 
 
 def parse(text: str, roots: Collection[str]) -> Node:
@@ -68,6 +76,19 @@ def _check(before: Token, token: Token, after: Token, roots: Collection[str]) ->
 
 
 class _Lexer(Lexer):  # type: ignore[misc]
+    SIMPLE_TOKENS: ClassVar = Lexer.SIMPLE_TOKENS | {"$": "root"}
+
+    def _consume_raw_string_literal(self) -> Token:
+        start = self._position
+
+        def unescape(escape: re.Match[str]) -> str:
+            if escape[2] not in (None, "'"):
+                raise BadTemplate("has an unknown escape", start, r"Write \\ for a backslash.")
+            return escape[2] or str(json.loads(f'"{escape[1]}"'))
+
+        text = _ESCAPE.sub(unescape, self._consume_until("'"))
+        return {"type": "literal", "value": text, "start": start}
+
     def _consume_literal(self) -> Token:
         start = self._position
         text = self._consume_until("`").replace("\\`", "`")
@@ -87,6 +108,8 @@ class _Lexer(Lexer):  # type: ignore[misc]
 
 
 class _Parser(Parser):  # type: ignore[misc]
+    # `!` takes the whole path after it, and stops at a comparison.
+    BINDING_POWER: ClassVar = Parser.BINDING_POWER | {"not": 8, "root": 0}
     _depth = 0
 
     def tree(self, tokens: list[Token]) -> Node:
@@ -105,5 +128,48 @@ class _Parser(Parser):  # type: ignore[misc]
         node.setdefault("start", first["start"])
         return node
 
+    def _token_nud_unquoted_identifier(self, token: Token) -> Node:
+        """A name is `leading` unless it follows a dot, and only then can it be a root."""
+        leading = self._index < 2 or self._lookahead(-2) != "dot"
+        alone = self._current_token() not in _AFTER_A_NAME
+        field = super()._token_nud_unquoted_identifier(token)
+        return {**field, "leading": leading, "alone": alone, "start": token["start"]}
+
     def _token_nud_quoted_identifier(self, token: Token) -> Node:
-        return {**super()._token_nud_quoted_identifier(token), "quoted": True}
+        return {**self._token_nud_unquoted_identifier(token), "quoted": True}
+
+    def _token_nud_root(self, token: Token) -> Node:
+        self._match("dot")
+        name = self._lookahead_token(0)
+        self._match_multiple_tokens(["unquoted_identifier", "quoted_identifier"])
+        return {"type": "root", "value": name["value"], "children": []}
+
+    def _token_nud_lparen(self, token: Token) -> Node:
+        return {**super()._token_nud_lparen(token), "grouped": True}
+
+    def _parse_projection_rhs(self, binding_power: int) -> Any:
+        # The library ends `a.*.b.c` after `b`.
+        after_dot = binding_power == self.BINDING_POWER["dot"]
+        power = self.BINDING_POWER["star"] if after_dot else binding_power
+        return super()._parse_projection_rhs(power)
+
+    def _parse_comparator(self, left: Node, comparator: str) -> Any:
+        if left["type"] in _REGROUPED and "grouped" not in left:
+            start = self._lookahead_token(-1)["start"]
+            raise BadTemplate("compares a condition", start, _REGROUPED[left["type"]])
+        return super()._parse_comparator(left, comparator)
+
+    def _token_led_or(self, left: Node) -> Node:
+        node: Node = super()._token_led_or(left)
+        right = node["children"][1]
+        if left["type"] == "comparator" and "grouped" not in left and _is_constant(right):
+            correction = "Compare each time: a == 'x' || a == 'y'."
+            raise BadTemplate("has a value in place of a condition", right["start"], correction)
+        if right["type"] == "comparator" and all(map(_is_constant, right["children"])):
+            correction = "Put a default in parentheses: (a || `0`) > `1`."
+            raise BadTemplate("compares two constants", right["start"], correction)
+        return node
+
+
+def _is_constant(node: Node) -> bool:
+    return node["type"] == "literal" and isinstance(node["value"], bytes | str)

@@ -1,13 +1,11 @@
-"""JSON as Python values, with `bytes` for numbers: reading, comparing and writing them.
+"""JSON as Python values, with `bytes` for numbers: reading and writing them.
 
 Values share their parts, so a small one can stand for an enormous text. Every walk is paid for.
 """
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
-from pipeline_core.planning.templates import numbers
 from pipeline_core.planning.templates.budget import Budget, check_size
 from pipeline_core.planning.templates.failures import TemplateFailure
 from pipeline_core.protocol import limits, rawjson
@@ -39,48 +37,8 @@ def with_article(name: str) -> str:
     return name if name == "null" else f"an {name}" if name[0] in "ao" else f"a {name}"
 
 
-def equal(left: Any, right: Any, budget: Budget) -> bool:
-    pairs = [(left, right)]
-    while pairs:
-        left, right = pairs.pop()
-        budget.spend(1)
-        if type(left) is not type(right):
-            return False
-        if isinstance(left, list | dict) and len(left) != len(right):
-            return False
-        if isinstance(left, list):
-            budget.spend(1 + len(left))
-            pairs += zip(left, right, strict=True)
-        elif isinstance(left, dict):
-            budget.spend(2 + 2 * len(left) + sum(map(len, left)) // 64)
-            if left.keys() != right.keys():
-                return False
-            pairs += ((value, right[key]) for key, value in left.items())
-        elif isinstance(left, bytes):
-            if numbers.read(left, budget) != numbers.read(right, budget):
-                return False
-        else:
-            budget.read_text(len(left) if isinstance(left, str) else 0)
-            if left != right:
-                return False
-    return True
-
-
-def ranks(items: Sequence[Any], budget: Budget) -> Sequence[Any]:
-    """What to order them by: their values if all are numeric, or else their text."""
-    budget.spend(len(items))
-    amounts = [numbers.read(item, budget) for item in items]
-    if not any(amount is None for amount in amounts):
-        return amounts
-    kinds = set(map(kind, items))
-    if others := kinds - {"string", "number"}:
-        raise TemplateFailure(f"can order numbers or strings, but got {with_article(min(others))}.")
-    if "number" in kinds:
-        raise TemplateFailure(
-            "compares a number with a string that is not numeric. "
-            "to_number() gives null for such a string."
-        )
-    return items
+def described(value: Any) -> str:
+    return with_article(kind(value))
 
 
 def quote(text: str, budget: Budget) -> bytes:
