@@ -13,7 +13,8 @@ from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused, Transfer
 
 EMPTY, FEES = Blob(size=2, inline=b"{}"), Fees(task=3000, call=250)
-DONE, FAILED = Result(output=EMPTY, sent=True), Result(failure="http_500", sent=True)
+DONE, FAILED = Result(output=EMPTY, sent=True), Result(failure="http_400", sent=True)
+UNANSWERED = Result(failure="http_502", sent=True)
 
 
 def transfer(amount):
@@ -88,7 +89,10 @@ class Scheduling(RuleBasedStateMachine):
         self.task.authorize(call.key, transfer(max(0, ceiling - discount)), self.now)
 
     @precondition(lambda self: self.account.calls)
-    @rule(data=st.data(), results=st.lists(st.sampled_from([DONE, DONE, FAILED]), max_size=5))
+    @rule(
+        data=st.data(),
+        results=st.lists(st.sampled_from([DONE, DONE, FAILED, UNANSWERED]), max_size=5),
+    )
     def answer(self, data, results):
         for result in results:
             self.task.record(self.any_call(data).key, result, self.now, self.opener)
@@ -132,7 +136,8 @@ class Scheduling(RuleBasedStateMachine):
         assert bool(account.outcome or account.charge.status == "pending") != bool(
             account.in_flight
         )
-        if not account.stop and len(account.in_flight) < MOST_IN_FLIGHT:
+        doubted = any(call.failure == UNANSWERED.failure for call in account.calls.values())
+        if not (account.stop or doubted) and len(account.in_flight) < MOST_IN_FLIGHT:
             for index, progress in enumerate(account.steps):
                 started = {call.item for call in account.calls_of(index)}
                 wanted = 1 if progress.items is None else progress.items

@@ -13,7 +13,7 @@ from tests.unit.world import CALLBACK
 LIST = {"pipeline": ["a", "b", "c"], "payload": {"n": 1}}
 A = step("a", input={"n": "{{ payload.secret }}"})
 B, C = step("b", input={"n": "{{ a.n }}"}), step("c", input={"n": "{{ b.n }}"})
-CHAIN = flow(A, B, C, payload={"secret": 4242})
+CHAIN = flow(A, B, C, payload={"secret": 4242}, keep_seconds=600)
 HOOKED = {"pipeline": ["a"], "callback_url": CALLBACK, "callback_secret": "s"}
 either = pytest.mark.parametrize("body", [LIST, CHAIN], ids=["list", "workflow"])
 

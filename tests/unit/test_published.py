@@ -230,7 +230,9 @@ def test_a_failed_workflow_fails_the_step_of_another_deployment_that_bought_it(w
     world.b.work = failing
     inner = world.run(BY_NAME)
     world.c.work = lambda _: inner
-    assert "own workflow failed: HTTP 400" in world.run(flow("c"))["error"]
+    assert (
+        "own workflow failed: The step's service answered HTTP 400" in world.run(flow("c"))["error"]
+    )
 
 
 def test_the_receipts_show_the_authors_share_apart_from_the_fees(world):

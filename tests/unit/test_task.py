@@ -82,7 +82,8 @@ def test_each_agent_is_tried_in_turn_and_the_last_failure_ends_the_task():
 @pytest.mark.parametrize(
     ("optional", "items", "ends", "status"),
     [
-        (True, 1, "completed", "completed"),
+        (True, 2, "completed", "completed"),
+        (True, 1, "failed", "completed"),
         (True, None, "failed", "completed"),
         (False, 1, "failed", "failed"),
     ],
@@ -91,7 +92,8 @@ def test_an_optional_step_may_fail_and_an_optional_fan_out_lose_items(
     optional, items, ends, status
 ):
     task = paid(step(optional=optional, max_items=items), opener=lambda *_: Run(items))
-    task.record(task.account.in_flight[0].key, FAILED, 1)
+    for call, result in zip(task.account.in_flight, [FAILED, DONE], strict=False):
+        task.record(call.key, result, 1)
     assert (task.account.steps[0].status, task.status) == (ends, status)
 
 
@@ -132,10 +134,17 @@ def test_a_dead_strand_is_blamed_on_its_step_unless_its_answer_was_stored():
     assert statuses(stored) == [("completed", None), ("failed", INTERNAL_ERROR)]
 
 
+def test_a_dead_strand_never_completes_a_task_whose_output_is_unchecked():
+    task = paid(step())
+    task.plan.output = Blob(size=1, inline=b"1")
+    task.abandon("0", DONE, 1)
+    assert (task.status, task.account.stop.code) == ("partial", INTERNAL_ERROR)
+
+
 def test_a_call_whose_agent_took_a_job_stays_in_flight_with_its_payment_noted():
     task = paid(step())
     task.authorize("0", transfer(50), 10)
-    task.record("0", Result(job=Job(url="u", began=0, pause=1), transaction="0x2"), 1)
+    task.record("0", Result(job=Job(url="u", began=0, pause=1), transaction="0x2", sent=True), 1)
 
     [call] = task.account.in_flight
     assert (call.polled, call.attempts, call.sent, call.has_result) == (True, None, True, False)

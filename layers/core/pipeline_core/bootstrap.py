@@ -166,7 +166,7 @@ class Parts:
 
     @cached_property
     def cancel(self) -> Cancel:
-        return Cancel(self.tasks, self.clock)
+        return Cancel(self.tasks, self.executions, self.clock)
 
     @cached_property
     def post_invoke(self) -> PostInvoke:

@@ -152,7 +152,7 @@ class Display:
         self.say()
         if status.error:
             place = status.failed_step if status.step_ids else status.failed_at
-            self.say(word, f" at {place}: {status.error}")
+            self.say(word, f" at {place or 'its output'}: {status.error}")
             if status.status == "partial" or any(step.items for step in status.steps):
                 self.say((f"To pay for only what is left: pipeline resume {status.task_id}", "dim"))
         elif status.completed_at:

@@ -133,6 +133,7 @@ def show(
             ("URL", one.url),
             ("Price", _price(one.price)),
             *_markup(one.markup, one.author),
+            ("Steps", "public" if one.public else "private: you see only the result"),
             ("Inputs", json.dumps(one.inputs, ensure_ascii=False)),
             *([] if one.example is None else [("Example", raw.fields["example"].decode())]),
         ]

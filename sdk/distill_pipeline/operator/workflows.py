@@ -96,7 +96,8 @@ def _quote_example(publication: Publication, quoter: Quoter) -> Quote | None:
         return None
     try:
         request = InvokeRequest().model_copy(update={"payload": publication.example})
-        return quoter.quote_edition(request, publication)
+        # As if it were public, since its publisher is to be told what is wrong with it.
+        return quoter.quote_edition(request, publication.model_copy(update={"public": True}))
     except Rejection as refusal:
         raise invalid(f"The example would be refused: {refusal}") from None
 

@@ -16,7 +16,10 @@ from pipeline_core.store.contents import Contents
 Result = dict[str, Any]
 
 _LENGTH = limits.TOOL_RESULT_LENGTH
-_OVERVIEW = ("task_id", "status", "workflow", "error", "error_code", "failed_step", "payment")
+_OVERVIEW = (
+    *("task_id", "status", "workflow", "error", "error_code", "failed_step", "failed_calls"),
+    *("expires_at", "resumed_by", "payment"),
+)
 _OF_A_STEP = ("id", "agent", "status", "error", "reused")
 # The services word their advice for HTTP.
 _REWORDED = {
@@ -119,6 +122,8 @@ def _step(step: Json) -> dict[str, object]:
 
 def _advice(task: Task) -> dict[str, str]:
     account = task.account
+    if account.outcome == "partial" and account.private:
+        return {"next": "To pay for only what is left, call run with resume set to this task_id."}
     if account.outcome == "partial":
         return {
             "next": "To pay for only what is left, call run with resume set to this task_id, and "

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.domain.call import OUTPUT_FAILED
 from pipeline_core.planning.rehearsal import Trial, try_out
 from pipeline_core.planning.result import final_output
 from pipeline_core.planning.routing import Route
@@ -10,18 +11,23 @@ from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, one_line, quoted
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import parse_request
+from pipeline_core.services import privacy
 from pipeline_core.services.quote import Quote, Quoter
 from pipeline_core.services.read_status import fits_in_an_answer
 
 
 def post_quote(body: bytes, quoter: Quoter) -> Answer:
     quote = quoter.quote(parse_request(body))
-    steps, warnings, result = quote.script.steps, quote.warnings, {}
+    steps, warnings, result = quote.script.steps, quote.warnings, dict[str, Any]()
     shown: list[dict[str, Any]] = [{} for _ in steps]
     if mocks := quote.request.mocks:
+        if quote.private:
+            raise privacy.refusal("can't be rehearsed. Leave out mocks to get its price")
         trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
         shown = [_show(trial) for trial in trials]
-        result = {"output": _output(quote, trials, warnings)}
+        result = _ending(quote, trials, mocks, warnings)
+    if quote.workflow_price is not None:
+        result["workflow_price"] = quote.workflow_price
     network = quoter.settings.network
     described = answers.Quote.model_construct(
         price=quote.price.amount,
@@ -30,7 +36,7 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
         asset=network.usdc,
         steps=[_step(quote, index, rehearsed) for index, rehearsed in enumerate(shown)],
         warnings=warnings,
-        **result,  # type: ignore[arg-type]
+        **result,
     )
     if not fits_in_an_answer(document := rawjson.dump(described.wire())):
         limit = limits.describe(limits.INLINE_RESPONSE_BYTES)
@@ -40,10 +46,10 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
 
 
 def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.QuotedStep:
-    steps, route = quote.script.steps, quote.routes[index] if quote.routes else Route()
+    steps, route = quote.script.steps, (quote.shown_routes[index:] or [Route()])[0]
     return answers.QuotedStep.model_construct(
         id=steps[index].id,
-        agent=steps[index].choices[0].label,
+        agent=steps[index].id if quote.private else steps[index].choices[0].label,
         cost=steps[index].ceiling,
         max_calls=steps[index].possible_calls,
         needs=[steps[earlier].id for earlier in steps[index].waits],
@@ -81,13 +87,29 @@ def _show(trial: Trial) -> dict[str, Any]:
     return shown
 
 
-def _output(quote: Quote, trials: list[Trial], warnings: list[str]) -> Json | None:
-    outputs = {step.id: t.output for step, t in zip(quote.script.steps, trials, strict=True)}
-    workflow = quote.request.workflow
+def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str]) -> dict[str, Any]:
+    """The task's result and, if the mocks leave no doubt of it, how the task would end."""
+    steps, workflow = quote.script.steps, quote.request.workflow
+    ran = [
+        (step, trial) for step, trial in zip(steps, trials, strict=True) if trial.runs is not False
+    ]
+    outputs = {step.id: None for step in steps} | {step.id: trial.output for step, trial in ran}
+    stops = any(
+        not step.optional and (trial.failure or mocks.fields.get(step.id) == b"null")
+        for step, trial in ran
+    )
+    sure = all(trial.runs and step.id in mocks.fields for step, trial in ran)
+    ending: dict[str, Any] = {"status": "completed"} if sure and not stops else {}
     if not (workflow and workflow.output):
-        return next(filter(None, reversed(outputs.values())), None)
+        last = [trial.output for _, trial in ran if trial.output or not stops]
+        return ending | {"output": last[-1] if last else None}
     try:
-        return final_output(workflow.output, outputs, lambda: quote.request.payload)
+        output = final_output(workflow.output, outputs, lambda: quote.request.payload)
     except StepFailure as problem:
-        warnings.append(one_line(f"final_output would be null, because {problem}."))
-        return None
+        if not ending:
+            warnings.append(one_line(f"With these mocks, {problem}."))
+            return {"output": None}
+        error = one_line(str(problem))
+        warnings.append(one_line(f"The task would end as partial, because {error}."))
+        return {"status": "partial", "error": error, "error_code": OUTPUT_FAILED, "output": None}
+    return ending | {"output": output}

@@ -16,6 +16,7 @@ def list_workflows(quoter: Quoter) -> list[answers.ListedWorkflow]:
             price=quoter.standing_price(publication),
             markup=publication.markup,
             author=publication.author,
+            public=publication.public,
             inputs=publication.inputs,  # type: ignore[arg-type]
             example=publication.example,  # type: ignore[arg-type]
         )

@@ -5,6 +5,7 @@ It outlives the task, so it holds nothing that a caller or an agent wrote.
 
 from typing import Literal
 
+from pipeline_core.domain.availability import Pause
 from pipeline_core.domain.call import INTERNAL_ERROR, Call
 from pipeline_core.domain.stored import Stored
 from pipeline_core.domain.transfer import Settlement, Transfer
@@ -39,7 +40,8 @@ class Stop(Stored):
     """Why nothing new is signed for a task."""
 
     code: str
-    step: int | None = None  # None until the task ends, if no one step is the cause
+    step: int | None = None  # None until the task ends, and then too if its `output` is the cause
+    at: float = 0
 
 
 class Fees(Stored):
@@ -59,6 +61,7 @@ class Edition(Stored):
     version: int
     markup: int = 0
     author: str | None = None
+    public: bool = False  # whether its buyers may see its steps
 
 
 class Account(Stored):
@@ -75,10 +78,12 @@ class Account(Stored):
 
     steps: list[Progress]
     calls: dict[str, Call] = {}  # by key
+    pauses: dict[str, Pause] | None = None  # by agent
     begun: bool = False  # a function has picked up its first call
     stop: Stop | None = None
     outcome: Outcome | None = None
     ended_at: float | None = None
+    resumed_by: str | None = None
 
     refund: Transfer | None = None
     payout: Transfer | None = None
@@ -100,8 +105,15 @@ class Account(Stored):
         calls = self.calls_of(step)
         return calls[-1].agent if calls and calls[-1].item is None else self.steps[step].agent
 
+    def pause_of(self, agent: str) -> Pause:
+        return (self.pauses or {}).get(agent) or Pause()
+
     def call_on(self, strand: str) -> Call | None:
         return next((call for call in self.in_flight if call.strand == strand), None)
+
+    @property
+    def private(self) -> bool:
+        return self.edition is not None and not self.edition.public
 
     @property
     def output_bytes(self) -> int:

@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pipeline_core.domain.account import Account, Progress, Stop
-from pipeline_core.domain.call import FIRST_STRAND, STOPPED, Call, call_key, opening_key
+from pipeline_core.domain.availability import Outage
+from pipeline_core.domain.call import CANCELED, FIRST_STRAND, STOPPED, Call, call_key, opening_key
 from pipeline_core.domain.plan import Plan, Step
+from pipeline_core.protocol import limits
 
 MOST_IN_FLIGHT = 10
+CANCELED_JOB_SECONDS = 60  # a job is paid for, so a cancel gives it a little longer
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Fail:
 
 Opening = Run | Skip | Fail
 # Says what a step does once all that it waits for has ended. It depends on their outputs alone.
+# A workflow's `output` is asked about as one more step after the last, which makes no call.
 Opener = Callable[[Account, int], Opening]
 
 
@@ -53,8 +57,24 @@ def advance(
                 _open(step, index, account, opener(account, index), now)
         if not account.stop:
             _start_calls(plan, account, after, now)
+    for call in account.in_flight:
+        if call.wakes_at and now < call.wakes_at and not is_awaited(call, account, call.wakes_at):
+            call.end(STOPPED)
     if not account.in_flight and (account.stop or all(step.ended for step in account.steps)):
-        _end(plan, account, now)
+        _end(plan, account, now, opener)
+
+
+def is_awaited(call: Call, account: Account, until: float) -> bool:
+    """Whether the task will wait until then for a call that has no request under way."""
+    if (stop := account.stop) is None:
+        return True
+    return bool(call.polled) and (stop.code != CANCELED or until <= stop.at + CANCELED_JOB_SECONDS)
+
+
+def lost_calls(plan: Plan, account: Account, index: int) -> list[Call]:
+    """For each of a step's items that no agent gave an output for, the last call that failed."""
+    latest = (call for _, call in _latest_calls(plan.steps[index], index, account))
+    return [call for call in latest if call and _is_lost(plan.steps[index], call)]
 
 
 def _is_ready(step: Step, index: int, account: Account) -> bool:
@@ -73,7 +93,7 @@ def _open(step: Step, index: int, account: Account, opening: Opening, now: float
             progress.status, progress.ended_at = "skipped", now
         case Fail(code):
             _fail(progress, code, opening_key(index), now)
-            _stop_unless_optional(step, index, account, code)
+            _stop_unless_optional(step, index, account, code, now)
 
 
 def _conclude(step: Step, index: int, account: Account, now: float) -> None:
@@ -83,10 +103,10 @@ def _conclude(step: Step, index: int, account: Account, now: float) -> None:
         return
     latest = [call for _, call in _latest_calls(step, index, account)]
     lost = [call for call in latest if call and _is_lost(step, call)]
-    if lost and not (step.optional and progress.items is not None):
+    if lost and (not step.optional or len(lost) == len(latest)):
         code = lost[0].failure or ""
         _fail(progress, code, lost[0].key, now)
-        _stop_unless_optional(step, index, account, code)
+        _stop_unless_optional(step, index, account, code, now)
     elif all(call and (call.status == "completed" or _is_lost(step, call)) for call in latest):
         progress.status, progress.ended_at = "completed", now
 
@@ -111,9 +131,9 @@ def _fail(progress: Progress, code: str, cause: str | None, now: float) -> None:
     progress.failure, progress.cause = code, cause
 
 
-def _stop_unless_optional(step: Step, index: int, account: Account, code: str) -> None:
+def _stop_unless_optional(step: Step, index: int, account: Account, code: str, now: float) -> None:
     if not step.optional and not account.stop:
-        account.stop = Stop(code=code, step=index)
+        account.stop = Stop(code=code, step=index, at=now)
 
 
 def _start_calls(plan: Plan, account: Account, after: Call | None, now: float) -> None:
@@ -126,10 +146,31 @@ def _start_calls(plan: Plan, account: Account, after: Call | None, now: float) -
         queue.append((places[call.step], call))
     queue.sort(key=lambda entry: entry[0])
     strand = after.strand if after else FIRST_STRAND
-    for _, call in queue[:free]:
+    held: set[tuple[int, int]] = set()  # what holds up one item holds up its like
+    for _, call in queue:
+        if not free:
+            break
+        if (call.step, call.choice) in held or _must_wait(call, plan, account, now):
+            held.add((call.step, call.choice))
+            continue
+        free -= 1
         call.after, call.started_at = after.key if after else None, round(now, 3)
         call.strand = call.key if account.call_on(strand) else strand
         account.calls[call.key] = call
+
+
+def _must_wait(call: Call, plan: Plan, account: Account, now: float) -> bool:
+    """Whether the calls in flight will show if this one is worth buying."""
+    in_flight = account.in_flight
+    if any(other.agent == call.agent for other in in_flight):
+        outage = Outage.before(call, plan, account.calls.values())
+        if outage.failures and not outage.is_down(now):
+            return True
+    largest = Counter[int]()  # a step's next answer is likely to be the size of its others
+    for other in account.calls.values():
+        largest[other.step] = max(largest[other.step], other.output_size or 0)
+    expected = account.output_bytes + sum(largest[one.step] for one in (call, *in_flight))
+    return bool(in_flight) and expected > limits.TASK_OUTPUT_BYTES
 
 
 def _due_calls(plan: Plan, account: Account) -> Iterator[Call]:
@@ -142,7 +183,7 @@ def _due_calls(plan: Plan, account: Account) -> Iterator[Call]:
                 yield Call(step=index, item=item, choice=choice, agent=step.choices[choice].agent)
 
 
-def _end(plan: Plan, account: Account, now: float) -> None:
+def _end(plan: Plan, account: Account, now: float, opener: Opener) -> None:
     unfinished = [
         index
         for index, (step, progress) in enumerate(zip(plan.steps, account.steps, strict=True))
@@ -151,6 +192,8 @@ def _end(plan: Plan, account: Account, now: float) -> None:
     account.ended_at = now
     if not (account.stop and unfinished):  # a stop that came too late changes nothing
         account.outcome = "completed"
+        if plan.output and isinstance(output := opener(account, len(plan.steps)), Fail):
+            account.outcome, account.stop = "partial", Stop(code=output.code, at=now)
         return
     completed = any(progress.status == "completed" for progress in account.steps)
     account.outcome = "partial" if completed else "failed"

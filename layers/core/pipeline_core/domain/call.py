@@ -8,14 +8,17 @@ from pipeline_core.domain.stored import Blob, Stored
 from pipeline_core.domain.transfer import Transfer
 
 FIRST_STRAND = ""
+LAST_STRAND = "end"  # announces a task that was canceled while all its strands slept
 
 # Failures that the engine decides by itself. They quote nobody, so they need no stored result.
 UNPAID = "unpaid"
 CANCELED = "canceled"
 STOPPED = "stopped"
 INTERNAL_ERROR = "internal_error"
+ENGINE_FAILURES = (UNPAID, CANCELED, STOPPED, INTERNAL_ERROR)
+
 OUTPUTS_TOO_LARGE = "outputs_too_large"
-ENGINE_FAILURES = (UNPAID, CANCELED, STOPPED, INTERNAL_ERROR, OUTPUTS_TOO_LARGE)
+OUTPUT_FAILED = "output_failed"
 
 
 def call_key(step: int, item: int | None = None, choice: int = 0) -> str:
@@ -24,7 +27,7 @@ def call_key(step: int, item: int | None = None, choice: int = 0) -> str:
 
 
 def opening_key(step: int) -> str:
-    """Where the reason is kept if a step fails before it makes any call."""
+    """Where a step's items are kept, or the reason that it failed before it made any call."""
     return f"{step}-opening"
 
 
@@ -33,9 +36,9 @@ def job_key(key: str) -> str:
     return f"{key}-job"
 
 
-def reuse_key(digest: str) -> str:
+def reuse_key(digest: str, item: int | None = None) -> str:
     """Where a resumed task's result waits for a call with the same step, agent and input."""
-    return f"reuse-{digest}"
+    return f"reuse-{digest}{'' if item is None else f'-{item}'}"
 
 
 class Call(Stored):
@@ -49,8 +52,12 @@ class Call(Stored):
     after: str | None = None  # the call whose result made this one ready
     status: Literal["running", "completed", "failed"] = "running"
     started_at: float | None = None
+    ended_at: float | None = None
+    wakes_at: float | None = None  # while its strand sleeps, and for good if it ends meanwhile
     sent: bool = False
+    interrupted: bool | None = None  # a stop cost it a try, or its answer
     reused: bool | None = None
+    reuses: int | None = None  # which of the plan's `reusable` it took, if that was another item's
     polled: bool | None = None
     payment: Transfer | None = None
     attempts: list[float] | None = None  # when each attempt that may have paid gives up
@@ -69,13 +76,13 @@ class Call(Stored):
     @property
     def cut_short(self) -> bool:
         """It ended because the task did, which says nothing about its agent."""
-        return self.failure in (STOPPED, INTERNAL_ERROR)
+        return bool(self.interrupted) or self.failure in (STOPPED, INTERNAL_ERROR)
 
     @property
     def surely_sent(self) -> bool:
         """`sent` is stored first, so if its process died, only the agent's collecting proves it."""
         collected = self.payment is not None and self.payment.status == "paid"
-        return self.sent and (collected or self.failure != INTERNAL_ERROR)
+        return collected or (self.sent and self.failure != INTERNAL_ERROR)
 
     def end(self, failure: str | None) -> None:
         self.status = "failed" if failure else "completed"
@@ -95,6 +102,7 @@ class Result(Stored):
     """The caller's side of a call. It is written once, before the account hears of it."""
 
     output: Blob | None = None
+    offsets: list[int] | None = None  # under `opening_key`: where each item is in `output`
     job: Job | None = None  # in place of an output, under `job_key`
     input: Blob | None = None  # only with debug
     digest: str | None = None  # of its step, agent and input
@@ -103,5 +111,6 @@ class Result(Stored):
     error: str | None = None
     warnings: list[str] = []
     duration_ms: int = 0
-    sent: bool = False
+    sent: bool = False  # whether any attempt may have reached the agent
+    interrupted: bool | None = None
     transaction: str | None = None  # the payment, as far as it is known

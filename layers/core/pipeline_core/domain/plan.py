@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from pipeline_core.domain.call import Call
 from pipeline_core.domain.stored import Blob, Stored
 
 
@@ -61,9 +62,13 @@ class Plan(Stored):
     lifetime: int  # seconds that the status stays readable after the task ends
     # Where its strands run. The step function can't be told: the state machine refers to it.
     state_machine: str = ""
+    can_sleep: bool = True  # whether their definition has a state for a call to wait in
 
     def ancestors(self, index: int) -> list[int]:
         return ancestors_of(self.steps, index)
+
+    def has_fallback(self, call: Call) -> bool:
+        return call.choice + 1 < len(self.steps[call.step].choices)
 
 
 def ancestors_of(steps: list[Step], index: int) -> list[int]:

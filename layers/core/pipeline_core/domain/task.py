@@ -8,8 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pipeline_core.domain.account import Account, Outcome, Stop
-from pipeline_core.domain.advance import Opener, advance, always_run
-from pipeline_core.domain.call import INTERNAL_ERROR, OUTPUTS_TOO_LARGE, UNPAID, Call, Result
+from pipeline_core.domain.advance import Fail, Opener, advance, always_run, is_awaited
+from pipeline_core.domain.call import (
+    INTERNAL_ERROR,
+    OUTPUTS_TOO_LARGE,
+    STOPPED,
+    UNPAID,
+    Call,
+    Result,
+)
 from pipeline_core.domain.plan import Plan
 from pipeline_core.domain.transfer import Paid, Refused, Settlement, Transfer
 from pipeline_core.protocol import limits
@@ -59,17 +66,21 @@ class Task:
         asked = self.kept and self.kept.callback and self.account.outcome and not self.account.void
         return self.delivery.fate or self.account.webhook or ("owed" if asked else None)
 
-    def expired(self, now: float) -> bool:
+    @property
+    def expires_at(self) -> float | None:
         ended_at = self.account.ended_at
-        return ended_at is not None and (not self.kept or now >= ended_at + self.kept.lifetime)
+        return None if ended_at is None else ended_at + (self.kept.lifetime if self.kept else 0)
+
+    def expired(self, now: float) -> bool:
+        return self.expires_at is not None and (not self.kept or now >= self.expires_at)
 
     @property
     def erase_at(self) -> float | None:
         """When nothing needs the caller's data any more. None while that is not yet known."""
-        if self.account.ended_at is None or self.webhook == "owed":
+        if self.expires_at is None or self.webhook == "owed":
             return None
         redelivery = self.delivery.changed_at + REDELIVERY_SECONDS if self.webhook == "dead" else 0
-        return max(self.account.ended_at + self.plan.lifetime, redelivery)
+        return max(self.expires_at, redelivery)
 
     def draft(self) -> "Task":
         # Several times as quick as a deep copy.
@@ -99,16 +110,16 @@ class Task:
     def stop(self, code: str, now: float) -> None:
         """Sign nothing new. The task ends when its calls in flight have."""
         if not self.account.outcome:
-            self.account.stop = self.account.stop or Stop(code=code)
+            self.account.stop = self.account.stop or Stop(code=code, at=now)
             advance(self.plan, self.account, now)
 
     def begin(self) -> None:
         self.account.begun = True
 
     def may_pay(self, key: str) -> bool:
-        """After a stop, only a call that has signed already may sign its one nonce again."""
+        """After a stop, only a call with a payment under way may sign its one nonce again."""
         call = self.running(key)
-        return call is not None and (call.payment is not None or not self.account.stop)
+        return call is not None and bool(call.attempts or not self.account.stop)
 
     def authorize(self, key: str, transfer: Transfer, deadline: float) -> None:
         if not self.may_pay(key):
@@ -118,26 +129,59 @@ class Task:
             call.payment.cover(transfer)
         else:
             call.payment = transfer.model_copy()
-        call.sent = True
+        call.sent, call.wakes_at = True, None
         call.attempts = sorted({*(call.attempts or ()), deadline})
+
+    def reuse(self, key: str, number: int) -> None:
+        """Give a call one of the plan's `reusable` results, unless another call has taken it."""
+        taken = any(call.reuses == number for call in self.account.calls.values())
+        if (call := self.running(key)) and not taken:
+            call.reuses = number
+
+    def pause(self, agent: str, seconds: float, now: float) -> None:
+        """A seller has asked for a wait, which holds for all of this task's calls to it."""
+        pause = self.account.pause_of(agent)
+        pause.extend(seconds, now)
+        self.account.pauses = (self.account.pauses or {}) | {agent: pause}
+
+    def sleep(self, key: str, until: float, now: float, attempt: float, sent: bool) -> None:
+        """Note that a call's strand will sleep, so that a stop need not wait for it to wake.
+
+        `attempt` is the deadline of the attempt that has given up.
+        """
+        if (call := self.running(key)) is None:
+            return
+        call.attempts = [one for one in call.attempts or () if one != attempt and one > now] or None
+        if call.attempts:  # a rival may be holding an answer
+            return
+        if is_awaited(call, self.account, until):
+            call.wakes_at, call.sent = until, sent
+        else:
+            self.record(key, Result(failure=STOPPED, sent=sent), now)
 
     def record(self, key: str, result: Result, now: float, opener: Opener = always_run) -> None:
         if (call := self.running(key)) is None:
             return
-        call.sent = call.sent or result.sent
+        call.sent, call.wakes_at = result.sent, None
         if call.payment and result.transaction:
             call.payment.hear(Paid(result.transaction, call.payment.amount))
         if result.job:  # it stays in flight
             call.polled, call.attempts = True, None
             return
-        call.duration_ms = result.duration_ms
+        call.duration_ms, call.ended_at = result.duration_ms, round(now, 3)
         if result.output is None:
+            call.interrupted = result.interrupted
             call.end(result.failure)
         elif result.output.size + self.account.output_bytes > limits.TASK_OUTPUT_BYTES:
+            # It can still be read. But no step can use it, nor any answer that we might buy next.
+            call.interrupted = True
             call.end(OUTPUTS_TOO_LARGE)
+            stop = Stop(code=OUTPUTS_TOO_LARGE, step=call.step, at=now)
+            self.account.stop = self.account.stop or stop
         else:
             call.output_size, call.reused = result.output.size, result.reused or None
             call.end(None)
+            self.account.pause_of(call.agent).count = 0
         advance(self.plan, self.account, now, opener, after=call)
 
     def abandon(self, key: str, result: Result | None, now: float) -> None:
@@ -145,5 +189,7 @@ class Task:
         if (call := self.running(key)) is None:
             return
         culprit = None if result else call.step
-        self.account.stop = self.account.stop or Stop(code=INTERNAL_ERROR, step=culprit)
-        self.record(key, result or Result(failure=INTERNAL_ERROR), now)
+        self.account.stop = self.account.stop or Stop(code=INTERNAL_ERROR, step=culprit, at=now)
+        result = result or Result(failure=INTERNAL_ERROR, sent=call.sent)
+        # Working out the task's `output` may be what the strand died of, so that is not tried.
+        self.record(key, result, now, lambda _account, _index: Fail(INTERNAL_ERROR))

@@ -10,7 +10,7 @@ from functools import partial
 import httpx
 
 from pipeline_core.infra.guard import Guard, host_of
-from pipeline_core.infra.http import Http, Reply, TimedOut, Unreachable
+from pipeline_core.infra.http import Http, Reply, Unreachable
 from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import within
 from pipeline_core.protocol import limits
@@ -67,6 +67,6 @@ class Egress:
         try:
             return within(deadline - time.time(), partial(self.resolver, host))
         except TimeoutError:
-            raise TimedOut("the host's name took too long to resolve") from None
+            raise Unreachable("the host's name took too long to resolve") from None
         except OSError:
             raise Unreachable("the host's name does not resolve") from None

@@ -140,6 +140,7 @@ class CallStatus(Shape):
     sent: bool = Field(True, description="False if it ended without reaching its agent, for free.")
     reused: bool = Field(False, description="Its output is that of the task that was resumed.")
     input: Any = Field(None, description="What it was sent. Only with debug.")
+    output: Any = Field(None, description="Its answer, if its step failed and so has no output.")
 
 
 class StepStatus(Shape):
@@ -167,15 +168,18 @@ class TaskStatus(Accepted):
     pipeline: list[str]
     step_ids: list[str] = Field([], description="In a metered task: every step, begun or not.")
     workflow: Edition | None = Field(None, description="The published workflow that was bought.")
-    failed_at: str | None = Field(None, description="The agent, if the task is partial or failed.")
+    failed_at: str | None = Field(None, description="The agent, if a step stopped the task.")
     error: str | None = Field(None, description="Why, if the task is partial or failed.")
     failed_step: str | None = Field(None, description="The id of the step that failed_at names.")
     error_code: str | None = Field(None, description='Why, for programs: such as "canceled".')
     steps: list[StepStatus] = Field(description="The steps that have begun, in written order.")
+    failed_calls: int = Field(0, description="How many optional steps and items gave no output.")
     final_output: Any = Field(None, description="The result, once the task has ended.")
     accumulated: dict[str, Any]
     started_at: datetime
     completed_at: datetime | None = None
+    expires_at: datetime | None = Field(None, description="When an ended task's status is erased.")
+    resumed_by: str | None = Field(None, description="The id of the task that resumed this one.")
     warnings: list[str] = []
     payment: Receipt
 
@@ -204,7 +208,11 @@ class Quote(Document):
     cost: Amount
     network: str
     asset: str
+    workflow_price: Amount | None = Field(None, description="For a list: its calls as a workflow.")
     steps: list[QuotedStep]
+    status: str | None = Field(None, description="With mocks enough: how the task would end.")
+    error: str | None = Field(None, description="With mocks: why `output` could not be filled.")
+    error_code: str | None = None
     output: Any = Field(None, description="With mocks: the final_output that they would give.")
     warnings: list[str]
 
@@ -249,6 +257,7 @@ class ListedWorkflow(Edition):
     price: Amount | None = Field(description="Charged up front. Null if it depends on the payload.")
     markup: Amount
     author: str | None = None
+    public: bool = Field(False, description="Whether buyers see its steps and their outputs.")
     inputs: dict[str, Any] = Field(description="A JSON Schema for the payload.")
     example: dict[str, Any] | None = None
 

@@ -21,6 +21,8 @@ WIRED_FIELDS = 100  # per step
 STEPS = 20  # the most that the MaxSteps parameter can allow
 ERROR_LENGTH = 300
 CALLBACK_ATTEMPTS = 10
+RESUMES = 20  # of one task, each of which a further one has to read
+PAUSE_SECONDS = 600  # of waiting for a seller that asks us to, with no answer in between
 JOB_SECONDS = 3600  # of polling a seller that answered 202
 
 WORKFLOW_BYTES = 1 * MB

@@ -36,6 +36,7 @@ class Publication(Form):
     example: JsonObject | None = None
     markup: Whole = Field(0, ge=0, lt=10**12)
     author: Address | None = None
+    public: bool = False  # whether buyers may see its steps, and what they are sent and give
 
     @field_validator("inputs", "example")
     @classmethod

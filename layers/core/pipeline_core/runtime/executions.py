@@ -15,19 +15,19 @@ State = dict[str, Any]
 
 
 def next_state(task: Task, strand: str) -> State:
-    """What a strand is to do next.
-
-    A list is one strand, which never gets "done": an execution that began under an earlier release
-    has no such state.
-    """
+    """What a strand is to do next."""
     if task.account.outcome:
         return {"task_id": task.id, "next": "finish"}
     if task.account.charge.status == "pending":
         return {"task_id": task.id, "next": "confirm"}
     if (call := task.account.call_on(strand)) is None:
-        return {"task_id": task.id, "next": "done"}
+        return done_state(task)
     place = {"index": call.step, "item": call.item, "choice": call.choice or None}
     return {"task_id": task.id, "next": "step"} | {k: v for k, v in place.items() if v is not None}
+
+
+def done_state(task: Task) -> State:
+    return {"task_id": task.id, "next": "done"}
 
 
 def wait_state(task: Task, seconds: float) -> State:

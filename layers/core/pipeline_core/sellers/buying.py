@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pipeline_core.infra import redirects
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.guard import Forbidden
-from pipeline_core.infra.http import HttpFailure, Reply
+from pipeline_core.infra.http import HttpFailure, Reply, Unreachable
 from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.planning.entries import Agent
@@ -36,11 +36,13 @@ class Purchase:
     authorize: Callable[[Terms], wire.Authorization]
     # Asked before each retry, with how many attempts have failed.
     worth_retrying: Callable[[int], bool]
+    # Told when the agent asks for a wait. Unless it raises, the wait is spent here.
+    on_pause: Callable[[setbacks.Setback], None] = lambda _: None
 
     terms: Terms | None = None
     signed: wire.SignedAuthorization | None = field(default=None, repr=False)
     echo: bool = True  # whether the payment repeats all of the seller's extensions
-    sent: bool = False
+    sent: bool = False  # a request may have reached the agent
     in_doubt: bool = False  # a paid request went out, and the agent's own answer never came back
 
     @property
@@ -100,6 +102,8 @@ class Buyer:
                 met.append(setbacks.Setback(refusal))
             purchase.in_doubt |= bool(purchase.signed) and met[-1].may_have_charged
             attempts.retry_after = met[-1].retry_after
+            if met[-1].asks_for_a_wait:
+                purchase.on_pause(met[-1])
             if number >= met[-1].tries:
                 break
         raise setbacks.summed_up(met)
@@ -108,7 +112,7 @@ class Buyer:
         """Fetch the result that an answer points to. The agent itself is not asked again."""
         deadline = max(purchase.deadline, self.clock.now() + _FETCH_SECONDS)
         purchase.in_doubt, purchase.worth_retrying = bool(purchase.signed), lambda _: True
-        urls = []
+        purchase.on_pause, urls = lambda _: None, []
 
         def fetch() -> Reply:
             target = redirects.join(pointer.url, pointer.reply.headers["location"])
@@ -164,8 +168,12 @@ class Buyer:
                 headers |= shield_headers(
                     self.wallet, self.network, url, terms.price, message.body, now
                 )
-            purchase.sent = True
-            reply = self.courier.send(purchase.agent, message, headers, purchase.deadline)
+            before, purchase.sent = purchase.sent, True
+            try:
+                reply = self.courier.send(purchase.agent, message, headers, purchase.deadline)
+            except (Unreachable, Forbidden):
+                purchase.sent = before
+                raise
             if not _has_moved(reply, message):
                 break
             purchase.message = replace(

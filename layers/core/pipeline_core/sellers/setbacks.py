@@ -33,6 +33,10 @@ class Setback:
     may_have_charged: bool = False
     retry_after: float = 0
 
+    @property
+    def asks_for_a_wait(self) -> bool:
+        return self.retry_after > 0 or self.failure.code == "http_429"
+
 
 def from_reply(reply: Reply, *, paid: bool) -> Setback:
     reason = _reason(reply)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.advance import Fail, Opening, Run, Skip
-from pipeline_core.domain.call import Call, Result, opening_key
+from pipeline_core.domain.call import OUTPUT_FAILED, Call, Result, opening_key
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.part import part
 from pipeline_core.planning import messages
@@ -18,7 +18,9 @@ from pipeline_core.planning.scope import Scope
 from pipeline_core.planning.script import Earlier
 from pipeline_core.planning.workflow_script import WorkflowScript
 from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import read_wiring
+from pipeline_core.services.report import fill_output
 from pipeline_core.store.contents import Contents, Library
 
 
@@ -31,20 +33,20 @@ class Director:
 
     def __call__(self, account: Account, index: int) -> Opening:
         """The task's `Opener`."""
-        if (reads := self.contents.task.plan.steps[index].opens_on) is None:
-            return Run()
         if index not in self._openings:
-            self._openings[index] = self._open(index, self._earlier(account, reads))
+            try:
+                self._openings[index] = self._open(account, index)
+            except StepFailure as failure:
+                reason = Result(failure=failure.code, error=one_line(str(failure)))
+                self.contents.results.write(self.contents.task, opening_key(index), reason)
+                self._openings[index] = Fail(failure.code)
         return self._openings[index]
 
     def route(self, account: Account, call: Call) -> tuple[Agent, Route]:
         agent = self.script.agents[call.agent]
         if not agent.enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
-        item = None
-        if call.item is not None:
-            opened_on = self._earlier(account, self.script.steps[call.step].opens_on or [])
-            item = (self.script.items(call.step, opened_on) or [])[call.item]
+        item = None if call.item is None else self._item(account, call.step, call.item)
         earlier = self._earlier(account, self.script.reads(call.step, call.agent))
         return agent, self.script.route(call.step, item, call.agent, earlier)
 
@@ -64,16 +66,31 @@ class Director:
             return ListScript(plan.steps, agents, start, wiring)
         return WorkflowScript(plan.steps, agents, start, wiring)
 
-    def _open(self, index: int, earlier: Earlier) -> Opening:
-        try:
-            if not self.script.runs(index, earlier):
-                return Skip()
-            items = self.script.items(index, earlier)
-        except StepFailure as failure:
-            reason = Result(failure=failure.code, error=one_line(str(failure)))
-            self.contents.results.write(self.contents.task, opening_key(index), reason)
-            return Fail(failure.code)
+    def _open(self, account: Account, index: int) -> Opening:
+        """Raises `StepFailure`."""
+        steps = self.contents.task.plan.steps
+        if index == len(steps):
+            return self._check_output(account)
+        if (reads := steps[index].opens_on) is None:
+            return Run()
+        earlier = self._earlier(account, reads)
+        if not self.script.runs(index, earlier):
+            return Skip()
+        if items := self.script.items(index, earlier):
+            self.contents.keep_items(index, items)
         return Run(None if items is None else len(items))
+
+    def _item(self, account: Account, step: int, number: int) -> Json | None:
+        if (item := self.contents.item(step, number)) is None:  # its items were not kept
+            self._open(account, step)
+        return item or self.contents.item(step, number)
+
+    def _check_output(self, account: Account) -> Run:
+        try:
+            fill_output(self.contents, account)
+        except StepFailure as failure:
+            raise StepFailure(OUTPUT_FAILED, str(failure)) from None
+        return Run()
 
     def _earlier(self, account: Account, steps: list[int]) -> Earlier:
         outputs = self.contents.outputs(account, steps)

@@ -17,11 +17,13 @@ from pipeline_core.planning.registry import write_entries
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.services.quote import Quote
+from pipeline_core.services.resume import Resumption
 from pipeline_core.store.blobs import blob_for
 from pipeline_core.store.contents import Library
 
 # Every call reads these two, so they are worth more room in the item than a payload is.
 _INLINE_SCRIPT_BYTES = 32 * 1024
+_WORKFLOW_KEEP_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Draft:
 
     task: Task
     json: list[tuple[Blob, Json]]
-    results: dict[str, Result]  # of the task that it resumes
+    results: dict[str, Result]  # of the tasks that it resumes
+    resumption: Resumption | None
 
 
 @part
@@ -58,20 +61,26 @@ class DrawUp:
             entries=keep(write_entries(script.agents), _INLINE_SCRIPT_BYTES),
             output=keep(output) if output else None,
             reusable=[key for key in results if key not in account.calls],
-            debug=request.debug,
+            debug=request.debug and not account.private,
             warnings=quote.lasting_warnings,
-            lifetime=request.keep_seconds or self.settings.task_ttl_seconds,
+            lifetime=request.keep_seconds or self._lifetime(account),
             state_machine=self.settings.state_machine_arn,
         )
         if url := request.callback_url:
             attempts = request.callback_attempts
             plan.callback = Callback(url=url, secret=request.callback_secret, attempts=attempts)
-        return Draft(Task(account, plan), json, results)
+        return Draft(Task(account, plan), json, results, quote.resumption)
 
     def store(self, draft: Draft) -> None:
         for blob, value in draft.json:
             self.library.blobs.put(blob, value)
         self.library.adopt(draft.task, draft.results)
+        if draft.resumption:
+            draft.resumption.hand_to(draft.task.id)
+
+    def _lifetime(self, account: Account) -> int:
+        a_day = min(_WORKFLOW_KEEP_SECONDS, self.settings.max_keep_seconds) if account.fees else 0
+        return max(self.settings.task_ttl_seconds, a_day)
 
     def _account(self, task_id: str, quote: Quote, charge: Transfer) -> Account:
         carried = quote.resumption.carried.values() if quote.resumption else ()

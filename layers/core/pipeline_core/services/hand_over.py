@@ -4,13 +4,15 @@ from pipeline_core.domain.call import FIRST_STRAND
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.infra.threads import side_by_side
-from pipeline_core.runtime.executions import Executions, State, next_state
+from pipeline_core.runtime.executions import Executions, State, done_state, next_state
 
 
 def hand_over(task: Task, executions: Executions, after: str | None = None) -> State:
     """`after` is the call that ended. This reads only the account, so a retry can repeat it."""
     start_strands(task, executions, strands_after(task, after))
     ended = task.account.calls.get(after or "")
+    if ended and ended.wakes_at:  # it was ended by a stop, whose own strand ends the task
+        return done_state(task)
     return next_state(task, ended.strand if ended else FIRST_STRAND)
 
 

@@ -1,10 +1,12 @@
 """One attempt at a call: route its input, buy the answer, and say what came of it."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from pipeline_core.domain.call import STOPPED, Call, Result, reuse_key
+from pipeline_core.domain.availability import Outage
+from pipeline_core.domain.call import STOPPED, Call, Result
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
@@ -27,7 +29,9 @@ from pipeline_core.sellers.buying import Buyer, Purchase
 from pipeline_core.sellers.downloading import download_inputs
 from pipeline_core.sellers.forge import Forge
 from pipeline_core.sellers.jobs import find_job
+from pipeline_core.sellers.setbacks import Setback
 from pipeline_core.services.direct import Director
+from pipeline_core.services.reuse_call import find_reusable
 from pipeline_core.store.blobs import blob_for
 from pipeline_core.store.tasks import Tasks
 
@@ -40,6 +44,10 @@ _TRIES_BEFORE_A_FALLBACK = 3
 _ANSWERED = ("agent_error", "bad_reply", "job_unfinished")
 
 
+class _Paused(Exception):
+    """The agent has asked for a wait, which the call's strand is to spend asleep."""
+
+
 @dataclass
 class Attempt:
     task: Task
@@ -47,6 +55,7 @@ class Attempt:
     result: Result = field(default_factory=Result)
     json: list[tuple[Blob, Json]] = field(default_factory=list)  # still to be stored
     purchase: Purchase | None = None
+    wait: float | None = None  # set if there is no result yet: the seconds until the next attempt
 
     def keep(self, value: Json) -> Blob:
         self.json.append((blob_for(self.task.id, value), value))
@@ -58,6 +67,10 @@ class Attempt:
     @property
     def call(self) -> Call:
         return self.task.account.calls[self.key]
+
+    @property
+    def outage(self) -> Outage:
+        return Outage.before(self.call, self.task.plan, self.task.account.calls.values())
 
     @property
     def rivals(self) -> set[float]:
@@ -76,7 +89,7 @@ class MakeCall:
 
     def __call__(self, task: Task, key: str, director: Director) -> Attempt:
         attempt, began = Attempt(task, key), self.clock.now()
-        result, failure = attempt.result, None
+        result, failure, sent_before = attempt.result, None, attempt.call.sent
         try:
             _check_wanted(attempt)
             agent, route = director.route(task.account, attempt.call)
@@ -84,8 +97,10 @@ class MakeCall:
             download_inputs(route, agent, self.buyer.courier.egress, self.clock)
             message = director.encode(agent, route)
             _note_input(attempt, route.known)
-            if reused := _reuse(attempt, director):
-                result.output = reused
+            attempt.task, reused = find_reusable(attempt.task, key, result, director, self.tasks)
+            if reused:
+                result.reused, result.output = True, reused.output
+                result.job = reused.job and reused.job.model_copy(update={"began": began})
             elif agent.builtin:
                 output, warnings = self.forge(route.known, task.account)
                 result.output, result.warnings = attempt.keep(output), route.warnings + warnings
@@ -93,10 +108,15 @@ class MakeCall:
                 result.output = self._buy(attempt, agent, message)
         except StepFailure as caught:
             failure = caught
+        except _Paused:
+            attempt.wait = (
+                attempt.task.account.pause_of(attempt.call.agent).until - self.clock.now()
+            )
         result.duration_ms = round((self.clock.now() - began) * 1000)
-        result.sent = bool(attempt.purchase and attempt.purchase.sent)
+        result.sent = sent_before or bool(attempt.purchase and attempt.purchase.sent)
         if failure:
             self._give_way(attempt)
+            result.sent = result.sent or bool(attempt.rivals)
             attempt.fail(self._account_for(failure, attempt))
         return attempt
 
@@ -104,19 +124,20 @@ class MakeCall:
         """The output, unless the agent has accepted a job."""
         call = attempt.call
         choice = attempt.task.plan.steps[call.step].choices[call.choice]
+        self._check_available(attempt, agent)
         attempt.purchase = Purchase(
             agent,
             message,
             ceiling=min(choice.ceiling, agent.max_price),
             deadline=(deadline := self.clock.now() + agent.timeout_seconds),
             authorize=partial(self._authorize, attempt, deadline),
-            worth_retrying=partial(self._worth_retrying, attempt),
+            worth_retrying=partial(self._worth_retrying, attempt, agent),
+            on_pause=partial(self._pause, attempt, agent),
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
         if job := find_job(agent, answer, self.clock.now()):
-            # A format-1 task has no entries, and its execution has no state to wait in.
-            if not attempt.task.plan.entries:
+            if not attempt.task.plan.can_sleep:
                 raise StepFailure("job_unfinished", "This task can't wait for the agent's job")
             attempt.result.job = job
             return None
@@ -144,13 +165,41 @@ class MakeCall:
         _check_wanted(attempt)
         return authorization_of(transfer)
 
-    def _worth_retrying(self, attempt: Attempt, failures: int) -> bool:
-        call = attempt.call
-        has_fallback = call.choice + 1 < len(attempt.task.plan.steps[call.step].choices)
-        if has_fallback and failures >= _TRIES_BEFORE_A_FALLBACK:
+    def _check_available(self, attempt: Attempt, agent: Agent) -> None:
+        """Raises if the task's other calls have shown that this one would fail."""
+        if seconds := self._heed_pause(attempt, agent):
+            why = f"it has asked for a wait of {math.ceil(seconds):,} s more"
+        elif (outage := attempt.outage).is_down(self.clock.now()):
+            why = f"it has just failed this task's other calls ({outage.failures[-1].failure})"
+        else:
+            return
+        raise StepFailure("agent_down", f"The agent was not called, because {why}")
+
+    def _pause(self, attempt: Attempt, agent: Agent, setback: Setback) -> None:
+        if attempt.task.plan.can_sleep:
+            name, now = attempt.call.agent, self.clock.now()
+            attempt.task = self.tasks.update(
+                attempt.task, lambda draft: draft.pause(name, setback.retry_after, now)
+            )
+            if self._heed_pause(attempt, agent):
+                raise setback.failure
+
+    def _heed_pause(self, attempt: Attempt, agent: Agent) -> float:
+        """Raises `_Paused`, or gives what is left of a pause that is too long to wait for."""
+        pause, now = attempt.task.account.pause_of(attempt.call.agent), self.clock.now()
+        patience = agent.timeout_seconds if attempt.task.plan.has_fallback(attempt.call) else None
+        if now < pause.until and pause.is_worth_waiting(now, patience):
+            raise _Paused
+        return max(0, pause.until - now)
+
+    def _worth_retrying(self, attempt: Attempt, agent: Agent, failures: int) -> bool:
+        if attempt.task.plan.has_fallback(attempt.call) and failures >= _TRIES_BEFORE_A_FALLBACK:
             return False
         attempt.task = self.tasks.refresh(attempt.task)
-        return bool(attempt.task.running(attempt.key)) and not attempt.task.account.stop
+        if attempt.task.account.stop or not attempt.task.running(attempt.key):
+            attempt.result.interrupted = True
+            return False
+        return not self._heed_pause(attempt, agent) and attempt.outage.allows_retries
 
     def _give_way(self, attempt: Attempt) -> None:
         """Another attempt may hold the answer that was paid for. Let it finish before failing."""
@@ -199,10 +248,3 @@ def _note_input(attempt: Attempt, fields: dict[str, Json]) -> None:
         result.input = attempt.keep(sent)
     else:
         result.warnings.append(f"debug shows no input that is over {limits.describe(share)}.")
-
-
-def _reuse(attempt: Attempt, director: Director) -> Blob | None:
-    """The output that a resumed task bought for this very input."""
-    key = reuse_key(attempt.result.digest or "")
-    attempt.result.reused = key in attempt.task.plan.reusable
-    return director.contents.results_of([key])[key].output if attempt.result.reused else None

@@ -20,15 +20,15 @@ class PollJob:
 
     def __call__(
         self, task: Task, key: str, accepted: Result, job: Job, director: Director
-    ) -> Attempt | float:
-        """What came of the call, or else the seconds to wait."""
+    ) -> Attempt:
         attempt = Attempt(task, key, accepted.model_copy(update={"job": None}))
         agent_id = attempt.call.agent
         agent = director.script.agents[agent_id]
         try:
             reply = jobs.poll(self.courier, agent, job, self.clock.now())
             if not isinstance(reply, Reply):
-                return reply
+                attempt.wait = reply
+                return attempt
             output = decode(agent_id, agent, reply.body, reply.headers.get("content-type", ""))
             attempt.result.output = attempt.keep(output)
         except StepFailure as failure:

@@ -18,9 +18,11 @@ from pipeline_core.planning.workflow_script import WorkflowScript
 from pipeline_core.planning.workflows import Counts, check_workflow, compile_workflow
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
+from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.publication import Publication
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.services import privacy
 from pipeline_core.services.find_agents import FindAgents
 from pipeline_core.services.resume import Resume, Resumption
 from pipeline_core.services.vet_sellers import VetSellers
@@ -35,16 +37,31 @@ class Quote:
     routes: list[Route] = field(default_factory=list)  # one a step, once they have been checked
     resumption: Resumption | None = None
     unchecked_inputs: Json | None = None  # a published workflow's, for a resumed task's payload
+    workflow_price: int | None = None  # what a list's calls would cost as a workflow
+
+    @property
+    def private(self) -> bool:
+        return self.price.edition is not None and not self.price.edition.public
+
+    @property
+    def shown_routes(self) -> list[Route]:
+        return [] if self.private else self.routes
 
     @property
     def warnings(self) -> list[str]:
-        doubts = [text for route in self.routes for text in route.doubts]
+        doubts = [text for route in self.shown_routes for text in route.doubts]
+        if self.workflow_price is not None and self.workflow_price < self.price.amount:
+            doubts.append(
+                f"These calls cost at most {usdc(self.workflow_price)} USDC as a workflow, and a "
+                f'list costs {usdc(self.price.amount)}. Send them as "workflow": {{"route": true, '
+                '"steps": […]}, or add --metered to the command.'
+            )
         return list(dict.fromkeys(self.lasting_warnings + doubts))
 
     @property
     def lasting_warnings(self) -> list[str]:
         """Those that stay true however the task turns out, and so are kept with it."""
-        warnings = [text for route in self.routes for text in route.warnings]
+        warnings = [text for route in self.shown_routes for text in route.warnings]
         if self.request.session_id is None and "session_id" in self.request.payload.fields:
             warnings.append("payload.session_id is ignored. Set it beside payload.")
         return list(dict.fromkeys(warnings))
@@ -69,7 +86,7 @@ class Quoter:
         if publication:
             request = request.model_copy(update={"workflow": publication.workflow})
             edition = Edition(**{name: getattr(publication, name) for name in Edition.model_fields})
-        resumption = None if request.resume is None else self.resume(request)
+        resumption = None if request.resume is None else self.resume(request, edition)
         if resumption and resumption.edition and resumption.counts is None:
             # A new payload must fit the workflow's inputs, and only the latest version's are kept.
             return self.quote_edition(request, self.publication(resumption.edition.name))
@@ -83,8 +100,10 @@ class Quoter:
             resumption = replace(resumption, request=request, edition=edition or resumption.edition)
             return self._quote_the_rest(resumption, inputs)
         _check_payload(request.payload, inputs)
-        script = self._compile(request, edition)
-        return self._checked(Quote(request, script, self._price(request, script, edition)))
+        with privacy.guarding(edition):
+            script = self._compile(request, edition)
+            quote = self._checked(Quote(request, script, self._price(request, script, edition)))
+        return quote if quote.price.fees else replace(quote, workflow_price=self._metered(script))
 
     def admit(self, quote: Quote, payer: str) -> Quote:
         """The checks that read a resumed task's payload, which only its payer may learn from."""
@@ -92,7 +111,8 @@ class Quoter:
             return quote
         quote.resumption.check_payer(payer)
         _check_payload(quote.request.payload, quote.unchecked_inputs)
-        return self._checked(quote)
+        with privacy.guarding(quote.price.edition):
+            return self._checked(quote)
 
     def publication(self, name: str) -> Publication:
         if publication := self.publications.find(name):
@@ -115,9 +135,10 @@ class Quoter:
         if resumption.counts is None:  # the payload is the request's own
             _check_payload(request.payload, inputs)
             inputs = None
-        script = self._compile(request, edition, resumption.counts)
-        resumption = resumption.carried_into(script)
-        price = self._price(request, script, edition)
+        with privacy.guarding(edition):
+            script = self._compile(request, edition, resumption.counts)
+            resumption = resumption.carried_into(script)
+            price = self._price(request, script, edition)
         return Quote(request, script, price, resumption=resumption, unchecked_inputs=inputs)
 
     def _compile(
@@ -140,6 +161,11 @@ class Quoter:
             return pricing.metered(script.steps, self.settings, edition)
         trusted = all(agent.trusted for agent in script.agents.values())
         return pricing.of_list(script.steps, self.settings, trusted=trusted)
+
+    def _metered(self, script: Script) -> int | None:
+        with suppress(Rejection):
+            return pricing.metered(script.steps, self.settings).amount
+        return None
 
     def _checked(self, quote: Quote) -> Quote:
         script = quote.script

@@ -5,6 +5,7 @@ It is safe to run twice, even at the same time.
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from pipeline_core.domain.advance import CANCELED_JOB_SECONDS
 from pipeline_core.domain.call import Call, Result, job_key
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
@@ -34,32 +35,43 @@ class RunCall:
         task = log_as(self.tasks.require(task_id))
         if task.running(key):  # else it is done already, or not paid for
             director = self.directors.open(task)
-            task, result = self._result(task, key, director)
-            if isinstance(result, Result):
+            attempt = self._attempt(task, key, director)
+            task, result = attempt.task, attempt.result
+            if attempt.wait is None:
                 now = self.clock.now()
                 task = self.tasks.update(task, lambda t: t.record(key, result, now, director))
                 _report(task.account.calls[key], director.offered)
-            if call := task.running(key):  # its agent is still at work
-                return poll_state(task, call.strand, _pause(result))
+            wait = result.job.pause if result.job else attempt.wait or 0
+            if call := (task := self._sleep(task, attempt, wait)).running(key):
+                return poll_state(task, call.strand, wait)
         return hand_over(task, self.executions, after=key)
 
-    def _result(self, task: Task, key: str, director: Director) -> tuple[Task, Result | float]:
+    def _attempt(self, task: Task, key: str, director: Director) -> Attempt:
         """An earlier attempt may have stored the answer that it paid for, and then died."""
         call = task.account.calls[key]
-        stored = self.library.results.read(task, [key, job_key(key)] if call.sent else [])
+        begun = call.sent or call.polled
+        stored = self.library.results.read(task, [key, job_key(key)] if begun else [])
         accepted = stored.get(job_key(key))
         if result := stored.get(key) or (None if call.polled else accepted):
-            return task, result
+            return Attempt(task, key, result)
         if accepted and accepted.job:
             attempt = self.poll_job(task, key, accepted, accepted.job, director)
-            if not isinstance(attempt, Attempt):
-                return task, attempt
         else:
             task = task if task.account.begun else self.tasks.update(task, Task.begin)
             attempt = self.make_call(task, key, director)
             if attempt.call.polled and attempt.result.failure:  # a rival's payment was accepted
-                return attempt.task, 0
-        return attempt.task, self._store(attempt)
+                attempt.wait = 0
+        if attempt.wait is None:
+            attempt.result = self._store(attempt)
+        return attempt
+
+    def _sleep(self, task: Task, attempt: Attempt, wait: float) -> Task:
+        """A job's short sleeps go unrecorded, which saves a write for each poll."""
+        call, now = task.running(attempt.key), self.clock.now()
+        if not call or (call.polled and wait <= CANCELED_JOB_SECONDS and not task.account.stop):
+            return task
+        deadline, sent = attempt.purchase.deadline if attempt.purchase else 0, attempt.result.sent
+        return self.tasks.update(task, lambda t: t.sleep(call.key, now + wait, now, deadline, sent))
 
     def _store(self, attempt: Attempt) -> Result:
         """The answer exists only in this process, so no passing fault may make us drop it."""
@@ -73,12 +85,6 @@ class RunCall:
             except (BotoCoreError, ClientError) as error:
                 fault = error
         raise RuntimeError("could not store a result") from fault
-
-
-def _pause(result: Result | float) -> float:
-    if isinstance(result, Result):
-        return result.job.pause if result.job else 0
-    return result
 
 
 def _report(call: Call, deployed: Registry) -> None:

@@ -46,6 +46,7 @@ class Agenda:
         openings = [
             opening_key(i) for i, step in enumerate(plan.steps) if step.opens_on is not None
         ]
+        openings += [opening_key(len(plan.steps))] if task.account.stop and plan.output else []
         calls = task.account.calls
         jobs = [job_key(key) for key, call in calls.items() if call.polled or call.cut_short]
         rows = [row_key(task.id, key) for key in (*calls, *jobs, *openings, *plan.reusable)]

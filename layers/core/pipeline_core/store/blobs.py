@@ -1,6 +1,7 @@
 """JSON too large for an item or for a Lambda response. All of a task's objects share a prefix."""
 
 import hashlib
+from typing import Any
 
 from botocore.exceptions import ClientError
 
@@ -29,10 +30,12 @@ class Blobs:
             self.upload(blob.key, value)
         return blob
 
-    def get(self, blob: Blob) -> Json:
+    def get(self, blob: Blob, span: tuple[int, int] | None = None) -> Json:
+        """`span` is where one value begins and ends inside it."""
         if blob.key is None:
-            return Json(blob.inline or b"")
-        return Json(aws.s3().get_object(Bucket=self.bucket, Key=blob.key)["Body"].read())
+            return Json((blob.inline or b"")[slice(*span or (None,))])
+        part: Any = {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
+        return Json(aws.s3().get_object(Bucket=self.bucket, Key=blob.key, **part)["Body"].read())
 
     def copy(self, blob: Blob, task_id: str) -> Blob:
         if blob.key is None:

@@ -1,17 +1,18 @@
 """A task's JSON, wherever it is kept. Each part is fetched when it is first needed, and once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from pipeline_core.domain.account import Account
-from pipeline_core.domain.call import Result
+from pipeline_core.domain.call import Result, opening_key
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.store.blobs import Blobs
+from pipeline_core.store.blobs import Blobs, blob_for
 from pipeline_core.store.results import Results
 
 
@@ -31,6 +32,20 @@ class Contents:
 
     def results_of(self, keys: Iterable[str]) -> dict[str, Result]:
         return self.results.read(self.task, keys)
+
+    def keep_items(self, step: int, items: Sequence[Json]) -> None:
+        """Store a fan-out's items so that each call can read its own, and no other."""
+        array = rawjson.dump(list(items))
+        blob = self.blobs.put(blob_for(self.task.id, array), array)
+        offsets = list(accumulate((len(item) + 1 for item in items), initial=1))
+        self.results.write(self.task, opening_key(step), Result(output=blob, offsets=offsets))
+
+    def item(self, step: int, number: int) -> Json | None:
+        opening = self.results_of([opening_key(step)]).get(opening_key(step))
+        if not (opening and opening.output and opening.offsets):
+            return None
+        start, following = opening.offsets[number : number + 2]
+        return self.blobs.get(opening.output, (start, following - 1))
 
     def outputs(self, account: Account, steps: Iterable[int]) -> dict[int, Json]:
         """Of those steps that completed. A fan-out's is an array, with null for a failed item."""

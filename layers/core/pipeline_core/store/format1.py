@@ -61,7 +61,7 @@ def add_plan(task: Task, item: Item) -> None:
     ceilings = (new.model_extra or {})["ceilings"]
     choices = [Choice(agent=s.agent, ceiling=c) for s, c in zip(new.steps, ceilings, strict=True)]
     steps = [step.model_dump() for step in in_a_line(choices)]
-    task.kept = Plan.model_validate_json(json.dumps(old | {"steps": steps}))
+    task.kept = Plan.model_validate_json(json.dumps(old | {"steps": steps, "can_sleep": False}))
     for index, step in enumerate(begun):
         key = call_key(index)
         if step["status"] != "running":
