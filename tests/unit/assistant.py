@@ -1,13 +1,16 @@
 """A world's /mcp, as an assistant's client reaches it."""
 
 import json
+import secrets
 from types import SimpleNamespace
 
 from pipeline_core.api.mcp import post_mcp
-from pipeline_core.protocol import rawjson
+from pipeline_core.protocol import rawjson, wire
+from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.publication import parse_publication
-from tests.harness.proxy import decode
+from pipeline_core.protocol.signing import sign_transfer
 from tests.unit.workflows import flow, step
+from tests.unit.world import CALLER
 
 ONE_CALL = flow(step("a", input={"n": "{{ payload.n }}"}), payload={"n": 1})
 AUTHOR = "0x" + "a7" * 20
@@ -55,9 +58,19 @@ class Assistant:
         return Result(self.ask("tools/call", params).json["result"])
 
     def sign(self, name, arguments):
-        """The price is the same over HTTP."""
-        body = arguments if name == "run" else {"workflow": name, "payload": arguments}
-        return decode(self.world.sign(rawjson.dump(body)))
+        unpaid = self.call(name, arguments)
+        assert unpaid.terms, unpaid.texts
+        [offer] = unpaid.terms["accepts"]
+        authorization = wire.Authorization(
+            payer=CALLER.address,
+            payee=offer["payTo"],
+            value=offer["amount"],
+            valid_after=0,
+            valid_before=int(self.world.clock.now()) + 300,
+            nonce="0x" + secrets.token_hex(32),
+        )
+        signed = sign_transfer(CALLER, BASE, authorization).model_dump(by_alias=True)
+        return {"x402Version": 2, "accepted": offer, "payload": signed}
 
     def buy(self, name, arguments):
         return self.call(name, arguments, self.sign(name, arguments))

@@ -1,5 +1,6 @@
 """POST /mcp as a JSON-RPC endpoint, and the tools that it lists."""
 
+import base64
 import json
 import re
 
@@ -22,6 +23,10 @@ def tools(assistant):
     return {tool["name"]: tool for tool in assistant.ask("tools/list").json["result"]["tools"]}
 
 
+def mirrored(method, **more):
+    return {"mcp_protocol_version": "2026-07-28", "mcp_method": method, **more}
+
+
 def test_initialize_agrees_to_a_known_version_and_offers_its_latest_for_any_other(assistant):
     for asked, agreed in {"2025-03-26": "2025-03-26", "2031-01-01": "2025-11-25"}.items():
         result = assistant.ask("initialize", {"protocolVersion": asked}).json["result"]
@@ -29,9 +34,12 @@ def test_initialize_agrees_to_a_known_version_and_offers_its_latest_for_any_othe
 
 
 def test_only_a_stateless_client_is_sent_the_fields_of_its_version(assistant):
-    found = assistant.ask("server/discover", STATELESS).json["result"]
+    found, listed = (
+        assistant.ask(method, STATELESS, **mirrored(method)).json["result"]
+        for method in ("server/discover", "tools/list")
+    )
     assert "2026-07-28" in found["supportedVersions"]
-    for result in (found, assistant.ask("tools/list", STATELESS).json["result"]):
+    for result in (found, listed):
         assert result.keys() >= {"resultType", "ttlMs", "cacheScope"}
     assert assistant.ask("ping").json == {"jsonrpc": "2.0", "id": 7, "result": {}}
 
@@ -62,13 +70,14 @@ def test_a_malformed_message_gets_its_json_rpc_error(assistant):
         (ping | {"method": 4}, (400, -32600)),
         (ping | {"id": None}, (400, -32600)),
         (ping | {"method": "prompts/list"}, (200, -32601)),
-        (ping | {"method": "prompts/list", "params": STATELESS}, (404, -32601)),
         (ping | {"params": [1]}, (200, -32602)),
         (call, (200, -32602)),
         (call | {"params": {"name": "run", "arguments": [1]}}, (200, -32602)),
     ]:
         answer = assistant.post(message)
         assert (answer.status, answer.json["error"]["code"]) == expected, message
+    answer = assistant.ask("prompts/list", STATELESS, **mirrored("prompts/list"))
+    assert (answer.status, answer.json["error"]["code"]) == (404, -32601)
 
 
 def test_a_version_that_is_not_served_is_answered_with_those_that_are(assistant):
@@ -78,11 +87,51 @@ def test_a_version_that_is_not_served_is_answered_with_those_that_are(assistant)
     assert "2025-11-25" in error["data"]["supported"]
 
 
-def test_a_header_must_say_what_the_body_does(assistant):
-    params = {"name": "status", **STATELESS}
-    for header in ("mcp_name", "mcp_method", "mcp_protocol_version"):
-        answer = assistant.ask("tools/call", params, **{header: "2025-11-25"})
-        assert (answer.status, answer.json["error"]["code"]) == (400, -32020)
+def mismatched(answer):
+    return (answer.status, answer.json.get("error", {}).get("code")) == (400, -32020)
+
+
+def test_a_stateless_request_needs_each_header_to_say_what_its_body_does(assistant):
+    params, headers = {"name": "status", **STATELESS}, mirrored("tools/call", mcp_name="status")
+    assert assistant.ask("tools/call", params, **headers).status == 200
+    assert mismatched(assistant.ask("tools/call", {"name": "status"}, **headers))
+    for name in headers:
+        others = {other: value for other, value in headers.items() if other != name}
+        for wrong in ({}, {name: "2025-11-25"}):
+            assert mismatched(assistant.ask("tools/call", params, **others, **wrong))
+
+
+def test_an_earlier_client_needs_no_headers_but_may_not_send_false_ones(assistant):
+    assert assistant.ask("tools/call", {"name": "status"}).status == 200
+    assert mismatched(assistant.ask("tools/call", {"name": " run"}, mcp_name="status"))
+    assert mismatched(assistant.ask("initialize", mcp_method="ping"))
+
+
+def test_a_name_in_base64_is_compared_as_its_text(assistant):
+    def ask(name, header):
+        headers = mirrored("tools/call", mcp_name=f"=?base64?{header}?=")
+        return assistant.ask("tools/call", {"name": name, **STATELESS}, **headers)
+
+    for name in ("status", " status", "état"):
+        assert ask(name, base64.b64encode(name.encode()).decode()).status == 200
+        for header in ("cnVu", "c3RhdHVz!", "/w==", "é"):
+            assert mismatched(ask(name, header))
+
+
+@pytest.mark.parametrize(
+    ("url", "foreign"), [("https://pipeline.example", 200), ("http://127.0.0.1:8402", 403)]
+)
+def test_a_page_that_could_have_rebound_its_name_is_forbidden(world, url, foreign):
+    world.parts.settings = world.parts.settings.model_copy(update={"public_url": url})
+    assistant = Assistant(world)
+    allowed = [url, "http://localhost:6274", "http://[::1]:1", "vscode-webview://a"]
+    forbidden = ["http://app.example:8402", "http://localhost.app.example", "null", "http://["]
+    expected = dict.fromkeys(allowed, 200) | dict.fromkeys(forbidden, 403)
+    expected["https://app.example"] = foreign
+
+    assert {one: assistant.ask("ping", origin=one).status for one in expected} == expected
+    refused = assistant.post({"jsonrpc": "2.0", "method": "notifications/x"}, origin="null")
+    assert (refused.status, [*refused.json]) == (403, ["jsonrpc", "error"])
 
 
 def test_an_unknown_tool_is_answered_with_the_nearest(assistant):

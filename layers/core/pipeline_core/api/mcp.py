@@ -3,13 +3,16 @@
 The official library takes a second to import, and rounds callers' numbers.
 """
 
-import json
+import base64
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from pipeline_core import __version__
 from pipeline_core.api.gateway import Answer, answer, bodiless
 from pipeline_core.api.mcp_calls import ToolCalls, UnknownTool
+from pipeline_core.api.mcp_schemas import BLANKS
 from pipeline_core.api.mcp_tools import INSTRUCTIONS, list_tools
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.protocol import limits, rawjson
@@ -24,6 +27,7 @@ _SERVER = {"name": "pipeline", "title": "Pipeline", "version": __version__}
 _OFFER: dict[str, Any] = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 _CACHED: dict[str, Any] = {"ttlMs": 30_000, "cacheScope": "public"}
 _EMPTY = Json(b"{}")
+_LOCAL_PAGE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?")
 
 _PARSE_ERROR, _INVALID_REQUEST, _NO_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
 _INTERNAL_ERROR, _HEADER_MISMATCH, _UNSUPPORTED_VERSION = -32603, -32020, -32022
@@ -36,6 +40,9 @@ class _RpcError(Exception):
 
 
 def post_mcp(read: Callable[[], bytes], headers: Mapping[str, str], calls: ToolCalls) -> Answer:
+    if not _may_call(headers.get("origin"), calls.invoke.settings.public_url):
+        error = {"code": _INVALID_REQUEST, "message": "A page at this Origin may not call here."}
+        return answer(403, {"jsonrpc": "2.0", "error": error})
     request_id = None
     try:
         message = _read_message(read)
@@ -43,12 +50,22 @@ def post_mcp(read: Callable[[], bytes], headers: Mapping[str, str], calls: ToolC
             return bodiless(202)  # a notification or a response, and neither starts anything
         result = _respond(message, headers, calls)
         return answer(200, {"jsonrpc": "2.0", "id": request_id, "result": result})
-    except _RpcError as error:
-        failure = error
+    except _RpcError as refused:
+        failure = refused
     except Exception:  # noqa: BLE001 - clients drop their connection at an HTTP error
         logger.exception("Request failed")
         failure = _RpcError(200, _INTERNAL_ERROR, "Something went wrong on our side. Try again.")
     return answer(failure.status, {"jsonrpc": "2.0", "id": request_id, "error": failure.body})
+
+
+def _may_call(origin: str | None, public_url: str) -> bool:
+    """DNS rebinding needs plain HTTP. So only a deployment with TLS is open to other sites."""
+    if origin is None or _LOCAL_PAGE.fullmatch(origin) or f"{public_url}/".startswith(f"{origin}/"):
+        return True
+    scheme, _, host = origin.lower().partition("://")
+    if scheme == "https":
+        return public_url.startswith("https://")
+    return bool(host) and scheme != "http"  # a desktop app or an extension
 
 
 def _read_message(read: Callable[[], bytes]) -> Json:
@@ -72,11 +89,12 @@ def _read_message(read: Callable[[], bytes]) -> Json:
 
 def _respond(message: Json, headers: Mapping[str, str], calls: ToolCalls) -> dict[str, Any]:
     method, params = text_of(message.fields["method"]) or "", _object(message, "params")
+    _check_mirrors(method, params, headers)
     if method == "initialize":
         asked = text_of(params.fields.get("protocolVersion"))
         version = asked if asked in _GREETING_VERSIONS else _GREETING_VERSIONS[0]
         return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
-    stateless = _version(method, params, headers) == _STATELESS_VERSION
+    stateless = _version(params, headers) == _STATELESS_VERSION
     result: dict[str, Any]
     match method:
         case "server/discover":
@@ -98,17 +116,35 @@ def _respond(message: Json, headers: Mapping[str, str], calls: ToolCalls) -> dic
     return result | {"resultType": "complete"}
 
 
-def _version(method: str, params: Json, headers: Mapping[str, str]) -> str | None:
+def _check_mirrors(method: str, params: Json, headers: Mapping[str, str]) -> None:
     """Something on the way may have acted on a header, so it must say what the body does."""
-    meta = _object(params, "_meta")
-    version = text_of(meta.fields.get("io.modelcontextprotocol/protocolVersion"))
-    name = text_of(params.fields.get("name"))
-    plain_name = name if name and json.dumps(name.strip()) == f'"{name}"' else None  # else encoded
-    mirrored = {"MCP-Protocol-Version": version, "Mcp-Method": method, "Mcp-Name": plain_name}
-    for header, value in mirrored.items():
-        if value and headers.get(header.lower(), value) != value:
-            raise _RpcError(400, _HEADER_MISMATCH, f"The {header} header and the body differ.")
-    version = version or headers.get("mcp-protocol-version")
+    version, sent = _stated_version(params), headers.get("mcp-protocol-version")
+    stateless = _STATELESS_VERSION in (version, sent)  # earlier versions need none of them
+    pairs: dict[str, tuple[str | None, str | None]] = {}
+    if version or stateless:
+        pairs["MCP-Protocol-Version"] = sent, version
+    pairs["Mcp-Method"] = headers.get("mcp-method"), method
+    if method == "tools/call":
+        pairs["Mcp-Name"] = _decoded(headers.get("mcp-name")), text_of(params.fields.get("name"))
+    for name, (header, body) in pairs.items():
+        if header != body and (stateless or header is not None):
+            problem = "is missing" if header is None else "and the body differ"
+            raise _RpcError(400, _HEADER_MISMATCH, f"The {name} header {problem}.")
+
+
+def _decoded(header: str | None) -> str | None:
+    if encoded := re.fullmatch(r"=\?base64\?(.*)\?=", header or ""):
+        with suppress(ValueError):
+            return base64.b64decode(encoded[1], validate=True).decode()
+    return header
+
+
+def _stated_version(params: Json) -> str | None:
+    return text_of(_object(params, "_meta").fields.get("io.modelcontextprotocol/protocolVersion"))
+
+
+def _version(params: Json, headers: Mapping[str, str]) -> str | None:
+    version = _stated_version(params) or headers.get("mcp-protocol-version")
     if version and version not in _VERSIONS:
         problem = f"Protocol version {quoted(version)} is not served."
         raise _RpcError(400, _UNSUPPORTED_VERSION, problem, supported=_VERSIONS, requested=version)
@@ -127,6 +163,6 @@ def _call(params: Json, calls: ToolCalls) -> dict[str, Any]:
 
 def _object(parent: Json, name: str) -> Json:
     value = parent.fields.get(name, _EMPTY)
-    if value.kind not in ("object", "null"):
+    if value.kind != "object" and value not in BLANKS:
         raise _RpcError(200, _INVALID_PARAMS, f"{name} must be an object.")
     return value if value.kind == "object" else _EMPTY

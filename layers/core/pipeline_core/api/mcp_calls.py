@@ -1,13 +1,14 @@
 """The MCP tools, each on the service that answers the same request over HTTP."""
 
 import base64
+import hashlib
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from pydantic import Field
-
 from pipeline_core.api.catalog import Search, get_agents
 from pipeline_core.api.invoke import PostInvoke
+from pipeline_core.api.mcp_arguments import as_meant
 from pipeline_core.api.mcp_results import (
     Result,
     excerpt,
@@ -16,7 +17,15 @@ from pipeline_core.api.mcp_results import (
     refusal,
     shortened,
 )
-from pipeline_core.api.mcp_tools import LONGEST_PAGE, OWN_TOOLS, PAGE
+from pipeline_core.api.mcp_schemas import Outline
+from pipeline_core.api.mcp_tools import (
+    LONGEST_PAGE,
+    OWN_TOOLS,
+    Naming,
+    Reading,
+    Searching,
+    outline_of,
+)
 from pipeline_core.api.published import request_for
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.status import LONGEST_WAIT
@@ -26,35 +35,21 @@ from pipeline_core.infra.telemetry import logger
 from pipeline_core.payments.paywall import receipt_headers
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted, unavailable
-from pipeline_core.protocol.forms import Form, Whole, fields_of, fill_in, invalid
+from pipeline_core.protocol.forms import Form, fields_of, fill_in, invalid
 from pipeline_core.protocol.rawjson import Json, text_of
-from pipeline_core.protocol.request import InvokeRequest, parse_request
+from pipeline_core.protocol.request import InvokeRequest, parse_body, parse_request, published_name
 from pipeline_core.services.cancel import Cancel
+from pipeline_core.services.read_status import _TASK_ID
+from pipeline_core.services.receipts import receipt
 
 _F = TypeVar("_F", bound=Form)
 # A catalog's own `price` is a list's, and would be taken for an agent's.
 _OF_A_CATALOG = ("agents", "next_cursor", "workflow_fee", "call_fee", "open_sellers")
+_MAY_BE_EMPTY = {"input", "needs"}  # a step without them is given those before it
 
 
 class UnknownTool(Exception):
     pass
-
-
-class _Searching(Form):
-    query: str = ""
-    max_price: Whole | None = Field(None, ge=0)
-    limit: Whole = Field(PAGE, ge=1)
-    cursor: str = ""
-
-
-class _Naming(Form):
-    task_id: str
-
-
-class _Reading(_Naming):
-    wait_seconds: Whole = Field(LONGEST_WAIT, ge=0)
-    pointer: str = Field("", max_length=limits.POINTER_LENGTH)
-    offset: Whole = Field(0, ge=0)
 
 
 @part
@@ -86,21 +81,41 @@ class ToolCalls:
     def _call(self, name: str, arguments: Json, paying: dict[str, str]) -> Result:
         match name:
             case "search_agents":
-                return self._search(_read(_Searching, name, arguments))
+                return self._search(_read(Searching, name, arguments))
             case "quote":
-                quoted_at = post_quote(_invoke_body(arguments), self.invoke.sell.quoter)
+                quoted_at = post_quote(self._invoke_body(arguments)[0], self.invoke.sell.quoter)
                 return shortened(quoted_at.body, "Use a smaller payload and mocks.")
             case "status":
-                return self._status(_read(_Reading, name, arguments))
+                return self._status(_read(Reading, name, arguments))
             case "cancel":
-                return self._overview(self.cancel(_read(_Naming, name, arguments).task_id))
+                return self._overview(self.cancel(_read(Naming, name, arguments).task_id))
             case "run":
-                request = parse_request(_invoke_body(arguments))
-                return self._buy(request, paying | _key_in(arguments))
+                body, keyed = self._invoke_body(arguments)
+                return self._buy(parse_request(body), paying | keyed)
         # A workflow that has been removed goes on to the claims, so that a retry finds its task.
+        if inputs := self._inputs_of(name := name.removeprefix("_")):
+            arguments = parse_body(as_meant(arguments, Outline.of(inputs)))
         return self._buy(request_for(name, arguments), paying)
 
-    def _search(self, wish: _Searching) -> Result:
+    def _invoke_body(self, arguments: Json) -> tuple[Json, dict[str, str]]:
+        """The body that HTTP would have, and its headers."""
+        meant = as_meant(_unquoted(arguments), outline_of(InvokeRequest), _MAY_BE_EMPTY)
+        fields = dict(meant.fields)
+        key = fields.pop("idempotency_key", None)
+        if key and key.kind != "string":
+            raise invalid("idempotency_key must be a string.")
+        name = (text_of(fields.get("workflow")) or "").removeprefix("_")
+        if name and (inputs := self._inputs_of(published_name(name))):
+            fields["workflow"] = rawjson.dump(name)
+            if "payload" in fields:
+                fields["payload"] = _fitted(fields["payload"], inputs)
+        return rawjson.dump(fields), {"idempotency-key": text} if (text := text_of(key)) else {}
+
+    def _inputs_of(self, name: str) -> Json | None:
+        publication = self.invoke.sell.quoter.publications.find(name)
+        return publication.inputs if publication else None
+
+    def _search(self, wish: Searching) -> Result:
         price = "" if wish.max_price is None else str(wish.max_price)
         query = {"q": wish.query, "max_price": price, "cursor": wish.cursor}
         limit = min(wish.limit, LONGEST_PAGE)
@@ -112,13 +127,25 @@ class ToolCalls:
                 return shortened(page, "quote names any input that a step lacks.")
             limit //= 2
 
-    def _status(self, wish: _Reading) -> Result:
+    def _status(self, wish: Reading) -> Result:
         statuses = self.invoke.statuses
         until = self.invoke.clock.now() + min(wish.wait_seconds, LONGEST_WAIT)
-        contents = statuses.library.open(statuses.wait_for_end(statuses.find(wish.task_id), until))
+        contents = statuses.library.open(statuses.wait_for_end(self._find(wish.task_id), until))
         if wish.pointer.strip() or wish.offset:
             return excerpt(contents, wish.pointer.strip() or "/final_output", wish.offset)
         return overview(contents)
+
+    def _find(self, task_id: str) -> Task:
+        """The receipt outlives the result, since a refund can land after that has expired."""
+        statuses = self.invoke.statuses
+        try:
+            return statuses.find(task_id)
+        except Rejection as gone:
+            task_id = task_id.strip().lower()
+            if not (_TASK_ID.fullmatch(task_id) and (task := statuses.tasks.load(task_id))):
+                raise
+            details = {"task_id": task.id, "payment": receipt(task.account).wire()}
+            raise Rejection(gone.status, gone.code, str(gone), details=details) from None
 
     def _buy(self, request: InvokeRequest, headers: dict[str, str]) -> Result:
         invoke, began = self.invoke, self.invoke.clock.now()
@@ -130,11 +157,20 @@ class ToolCalls:
             ),
             extensions={k: v for k, v in invoke.paywall.extensions.items() if k != "bazaar"},
         )
-        sale = invoke.take_payment(request, headers, paywall, began)
+        try:
+            sale = invoke.take_payment(request, headers, paywall, began)
+        except Rejection as rejection:
+            if rejection.status != 402:
+                raise
+            # However it is spelled, a payer can tell a call that it has paid for already.
+            identity = rawjson.dump([request.fingerprint(), headers.get("idempotency-key")])
+            return refusal(rejection) | {
+                "_meta": {"distill-pipeline/request": hashlib.sha256(identity).hexdigest()}
+            }
         task, shown = invoke.wait_and_read(sale.task, began + LONGEST_WAIT, self._overview)
         shown = shown or receipt_only(task)
-        if receipt := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
-            shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(receipt))}
+        if settled := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
+            shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(settled))}
         return shown
 
     def _overview(self, task: Task) -> Result:
@@ -142,12 +178,12 @@ class ToolCalls:
 
 
 def _read(form: type[_F], tool: str, arguments: Json) -> _F:
-    return fill_in(form, fields_of(arguments, form, tool), "")
+    return fill_in(form, fields_of(as_meant(arguments, outline_of(form)), form, tool), "")
 
 
-def _invoke_body(arguments: Json) -> Json:
+def _unquoted(arguments: Json) -> Json:
     """Models often write an object as a string of JSON, most of all where a string is allowed."""
-    fields = {name: value for name, value in arguments.fields.items() if name != "idempotency_key"}
+    fields = dict(arguments.fields)
     for name in fields.keys() & {"workflow", "pipeline", "payload", "mocks"}:
         if (text := text_of(fields[name]) or "").lstrip().startswith(("{", "[")):
             try:
@@ -157,12 +193,17 @@ def _invoke_body(arguments: Json) -> Json:
     return rawjson.dump(fields)
 
 
-def _key_in(arguments: Json) -> dict[str, str]:
-    key = arguments.fields.get("idempotency_key", Json(b"null"))
-    if key.kind not in ("string", "number", "null"):
-        raise invalid("idempotency_key must be a string.")
-    text = key.decode() if key.kind == "number" else text_of(key)
-    return {"idempotency-key": text} if text else {}
+def _fitted(payload: Json, inputs: Json) -> Json:
+    """One that fits stays as it is, which leaves a way to send a blank and mean it."""
+    from pipeline_core.planning.schemas import check_payload, with_defaults
+
+    outline = Outline.of(inputs)
+    renamed = any(outline.aliases.get(name, name) != name for name in payload.fields)
+    with suppress(Rejection):
+        check_payload(with_defaults(payload, inputs), inputs)
+        if not renamed:
+            return payload
+    return as_meant(payload, outline)
 
 
 def _as_headers(payment: Json | None) -> dict[str, str]:

@@ -1,11 +1,18 @@
 """What a model reads about the MCP tools. It must be enough to buy a result with nothing else."""
 
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
+from pydantic import Field
+
+from pipeline_core.api.mcp_schemas import Outline
 from pipeline_core.api.status import LONGEST_WAIT
 from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.forms import Form, Whole
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.publication import Publication
+from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.services.quote import Quoter
 
 PAGE, LONGEST_PAGE = 8, 25  # agents
@@ -51,146 +58,127 @@ Several, with made-up ids: {rawjson.dump(EXAMPLE).decode()}
 A template is JMESPath inside {{{{ }}}}. It reads payload, an earlier step's output by that \
 step's id, or item under for_each. A string that is one template keeps the value's type. Write \
 'text' and `100` for literals. Added functions: median, add, subtract, multiply, divide, split, \
-truncate, from_json. Steps that don't read each other run at the same time.
+replace, truncate, from_json. Steps that don't read each other run at the same time. An agent is \
+sent only its step's input, so give every field that it requires.
+
+pipeline, a plain list of agents, has a flat price. The same calls as a workflow usually cost far \
+less.
 
 The most that it could cost is charged first, and what is not used is refunded. A request that \
 is refused costs nothing. {_AFTERWARDS}"""
 
 
-def _field(kind: str, description: str, **more: object) -> dict[str, Any]:
-    return {"type": kind, "description": description, **more}
+class Searching(Form):
+    query: str = Field("", description='A few words, such as "scrape web page", or an agent\'s id.')
+    max_price: Whole | None = Field(None, ge=0, description="The most for one call, in base units.")
+    limit: Whole = Field(PAGE, ge=1, description=f"A page has up to {LONGEST_PAGE} agents.")
+    cursor: str = Field("", description="For more: the last next_cursor, with the same search.")
 
 
-def _object(*required: str, **properties: object) -> dict[str, Any]:
-    needs = {"required": list(required)} if required else {}
-    return {"type": "object", "properties": properties, **needs}
+class Naming(Form):
+    task_id: str = Field(description="From run, or from a workflow's tool.")
 
 
-_SELLER = _object(
-    "url",
-    "max_price",
-    url=_field("string", "Any x402 endpoint, if search_agents says that open_sellers is true."),
-    max_price=_field("integer", "The most for one call, in base units."),
-    method=_field("string", "POST by default."),
-)
-_AGENT = [{"type": "string"}, _SELLER]
-_STEP = _object(
-    "agent",
-    id=_field("string", "What templates call its output: letters, digits and _."),
-    agent={
-        "description": "An id from search_agents, a seller, or a list of those to try in turn.",
-        "anyOf": [*_AGENT, {"type": "array", "items": {"anyOf": _AGENT}}],
-    },
-    input=_field("object", "The agent's input fields. Strings may hold {{ templates }}."),
-    for_each=_field("string", "A template that gives an array: one call for each item."),
-    max_items=_field("integer", "With for_each, the most items. A longer array fails the step."),
-    optional=_field("boolean", "A failure gives null, and the task goes on."),
-    needs=_field("array", "Other earlier steps to wait for.", items={"type": "string"}),
-    **{"if": _field("string", "A template. true runs the step, and false or null skips it.")},
-)
-_WORKFLOW = _object(
-    "steps",
-    steps=_field("array", "A step may read only those before it.", items=_STEP),
-    output={"description": "The result, with templates. By default, the last step's output."},
-)
-_REQUEST = {
-    "workflow": {
-        "description": "The steps to run, or the name of a ready-made workflow's tool.",
-        "anyOf": [_WORKFLOW, {"type": "string"}],
-    },
-    "payload": _field("object", "Your data, which templates read as payload."),
-    "pipeline": _field(
-        "array",
-        "In place of workflow: agent ids to run in order. Inputs are filled by name from the "
-        "payload and earlier outputs.",
-        items={"type": "string"},
-    ),
-    "resume": _field(
-        "string",
-        "The task_id of a task of yours that ended unfinished. Only what is left is paid for. A "
-        "corrected workflow may go with it.",
-    ),
-    "keep_seconds": _field("integer", "How long the result stays readable."),
-    "debug": _field("boolean", "Keep each call's input, for status at /steps/STEP_ID/calls."),
-}
-_TASK_ID = _field("string", "From run, or from a workflow's tool.")
+class Reading(Naming):
+    wait_seconds: Whole = Field(
+        LONGEST_WAIT, ge=0, description=f"How long to wait for its end: {LONGEST_WAIT} at most."
+    )
+    pointer: str = Field(
+        "",
+        max_length=limits.POINTER_LENGTH,
+        description="A JSON Pointer to one part, such as /final_output/rows/0, "
+        "/steps/STEP_ID/output or /steps/STEP_ID/calls.",
+    )
+    offset: Whole = Field(0, ge=0, description="Where to go on from: the last next_offset.")
+
+
+@dataclass(frozen=True)
+class Tool:
+    description: str
+    form: type[Form]
+    annotations: dict[str, bool]
+    unlisted: tuple[str, ...] = ()  # it takes these too, but a model has no use for them
+
+
 _FREE = {"readOnlyHint": True, "openWorldHint": False}
 _PAID = {"readOnlyHint": False, "idempotentHint": False, "openWorldHint": True}
+_FOR_PROGRAMS = ("session_id", "callback_url", "callback_secret", "callback_attempts")
 
-OWN_TOOLS: dict[str, dict[str, Any]] = {
-    "search_agents": {
-        "description": (
-            "Free. Find paid agents, such as scrapers, web search or price feeds, best first. Each "
-            "has an id for run, a price for one call (1000 is $0.001), its input fields and, where "
-            "known, its outputs."
-        ),
-        "inputSchema": _object(
-            query=_field("string", 'A few words, such as "scrape web page", or an agent\'s id.'),
-            max_price=_field("integer", "The most for one call, in base units.", minimum=0),
-            limit=_field("integer", f"{PAGE} by default.", minimum=1, maximum=LONGEST_PAGE),
-            cursor=_field("string", "For more: the last next_cursor, with the same search."),
-        ),
-        "annotations": _FREE,
-    },
-    "quote": {
-        "description": (
-            "Free. Check the arguments that you would give to run, and get the price in base "
-            "units (1000 is $0.001), or what to correct. With mocks it also shows each step's "
-            "input and the output. No agent is called. See run for how to write a workflow."
-        ),
-        "inputSchema": _object(
-            **_REQUEST, mocks=_field("object", "A made-up output for each step's id.")
-        ),
-        "annotations": _FREE,
-    },
-    "run": {
-        "description": _RUN,
-        "inputSchema": _object(
-            **_REQUEST,
-            idempotency_key=_field(
-                "string", "Any unique text. A repeat with the same key is not charged again."
-            ),
-        ),
-        "annotations": _PAID,
-    },
-    "status": {
-        "description": (
-            "Free. Wait for a task and read its result. It is queued or running, and then "
-            "completed, partial or failed. A result is cut after "
-            f"{limits.TOOL_RESULT_LENGTH:,} characters: read on with pointer and offset."
-        ),
-        "inputSchema": _object(
-            "task_id",
-            task_id=_TASK_ID,
-            wait_seconds=_field(
-                "integer",
-                f"How long to wait for the task to end: {LONGEST_WAIT} at most, and by default.",
-                minimum=0,
-            ),
-            pointer=_field(
-                "string",
-                "A JSON Pointer to one part, such as /final_output/rows/0, /steps/STEP_ID/output "
-                "or /steps/STEP_ID/calls.",
-            ),
-            offset=_field("integer", "Where to go on from: the last next_offset.", minimum=0),
-        ),
-        "annotations": _FREE,
-    },
-    "cancel": {
-        "description": (
-            "Free. Stop a task. Calls in flight finish and are paid for, and nothing new is "
-            "bought. A task that has ended is unchanged."
-        ),
-        "inputSchema": _object("task_id", task_id=_TASK_ID),
-        "annotations": {"readOnlyHint": False, "idempotentHint": True, "openWorldHint": False},
-    },
+OWN_TOOLS = {
+    "search_agents": Tool(
+        "Free. Find paid agents, such as scrapers, web search or price feeds, best first. Each has "
+        "an id for run, a price for one call (1000 is $0.001), its input fields and, where known, "
+        "its outputs.",
+        Searching,
+        _FREE,
+    ),
+    "quote": Tool(
+        "Free. Check the arguments that you would give to run, and get the price in base units "
+        "(1000 is $0.001), or what to correct. With mocks it also shows each step's input and the "
+        "output. No agent is called. See run for how to write a workflow.",
+        InvokeRequest,
+        _FREE,
+        (*_FOR_PROGRAMS, "idempotency_key"),
+    ),
+    "run": Tool(_RUN, InvokeRequest, _PAID, (*_FOR_PROGRAMS, "mocks")),
+    "status": Tool(
+        "Free. Wait for a task and read its result, which is kept until expires_at. A task is "
+        "queued or running, and then completed, partial or failed. failed_calls counts optional "
+        "calls that gave null, and resumed_by names a task that carried this one on. A ready-made "
+        "workflow usually shows only its final_output, once it has completed. A result is cut "
+        f"after {limits.TOOL_RESULT_LENGTH:,} characters: read on with pointer and offset.",
+        Reading,
+        _FREE,
+    ),
+    "cancel": Tool(
+        "Free. Stop a task. Calls in flight finish and are paid for, and nothing new is bought. A "
+        "task that has ended is unchanged.",
+        Naming,
+        {"readOnlyHint": False, "idempotentHint": True, "openWorldHint": False},
+    ),
 }
+
+
+@cache
+def outline_of(form: type[Form]) -> Outline:
+    schema = form.model_json_schema()
+    if form is InvokeRequest:
+        _add_shorthands(schema["properties"], schema["$defs"]["WorkflowStep"]["properties"])
+    return Outline.of(rawjson.dump(schema))
+
+
+def _add_shorthands(request: dict[str, Any], step: dict[str, Any]) -> None:
+    """What is read before the models see it, and so is missing from their schemas."""
+    text = {"type": "string"}
+    request["workflow"]["anyOf"].append(text)
+    request["workflow"]["description"] = "The steps to run, or a ready-made workflow's name."
+    request["pipeline"] = request.pop("pipeline")  # models favour what comes first
+    request["pipeline"]["items"] = {"anyOf": [text, request["pipeline"]["items"]]}
+    request["idempotency_key"] = text | {
+        "description": "Any unique text. A repeat with the same key is not charged again."
+    }
+    step["agent"] = {
+        "description": step["agent"]["description"],
+        "anyOf": [step["agent"]["items"], step["agent"]],
+    }
+    step["if"]["type"], step["for_each"]["type"] = ["string", "boolean"], ["string", "array"]
+
+
+def _listed(name: str, tool: Tool) -> dict[str, Any]:
+    outline = outline_of(tool.form)
+    shown = {n: inner for n, inner in outline.properties.items() if n not in tool.unlisted}
+    return {
+        "name": name,
+        "description": tool.description,
+        "inputSchema": replace(outline, properties=shown, keywords={}).listed(),
+        "annotations": tool.annotations,
+    }
 
 
 def list_tools(quoter: Quoter, cursor: str | None) -> dict[str, Any]:
     """A cursor is the name of the first workflow on its page."""
     own = {} if cursor else OWN_TOOLS
-    tools, size = [rawjson.dump({"name": name, **tool}) for name, tool in own.items()], 0
+    tools, size = [rawjson.dump(_listed(name, tool)) for name, tool in own.items()], 0
     for publication in quoter.publications.all():
         if publication.name < (cursor or ""):
             continue
@@ -207,8 +195,9 @@ def _tool_of(publication: Publication, price: int | None) -> dict[str, Any]:
     example = publication.example or b""
     shown = f"Example: {example.decode()}\n\n" if 0 < len(example) <= 1000 else ""
     return {
-        "name": publication.name,
+        # Gemini refuses a name that starts with a digit.
+        "name": ("_" if publication.name[0].isdigit() else "") + publication.name,
         "description": f"{publication.description}\n\n{shown}Paid: {cost}. {_AFTERWARDS}",
-        "inputSchema": {"properties": {}, **publication.inputs.fields, "type": "object"},
+        "inputSchema": Outline.of(publication.inputs).listed(),
         "annotations": _PAID,
     }
