@@ -43,6 +43,11 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection walks the libraries that the tests have imported
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_away_from_home(tmp_path_factory):
+    os.environ["PIPELINE_STATE_DIR"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def shared_rig():
     from tests.harness.rig import open_rig

@@ -48,8 +48,8 @@ def test_an_assistant_finds_a_scraper_and_buys_a_page(caller):
 
 
 @pytest.mark.deep
-def test_the_route_takes_only_posts_and_lets_browsers_in(rig):
-    url, origin = f"{rig.sandbox.api_url}/mcp", {"Origin": "https://app.example"}
+def test_the_route_takes_only_posts_and_lets_local_pages_in(rig):
+    url, origin = f"{rig.sandbox.api_url}/mcp", {"Origin": "http://localhost:6274"}
     wanted = {
         "Access-Control-Request-Method": "POST",
         "Access-Control-Request-Headers": "mcp-protocol-version",
@@ -58,11 +58,13 @@ def test_the_route_takes_only_posts_and_lets_browsers_in(rig):
         refusals = [http.request(method, url) for method in ("GET", "DELETE")]
         allowed = http.options(url, headers=wanted).headers["access-control-allow-headers"]
         noted = http.post(url, json={"jsonrpc": "2.0", "method": "notifications/initialized"})
+        foreign = http.post(url, json={}, headers={"Origin": "https://app.example"})
         large = http.post(url, content=b" " * (4 * 2**20 + 1))
 
     assert [(one.status_code, one.headers["allow"]) for one in refusals] == [(405, "POST")] * 2
     assert {"mcp-protocol-version", "mcp-method", "mcp-name"} <= {*re.split(", ?", allowed.lower())}
     assert (noted.status_code, noted.content) == (202, b"")
+    assert foreign.status_code == 403
     assert noted.headers["access-control-allow-origin"] == "*"
     assert (large.status_code, "4 MB" in large.json()["error"]["message"]) == (413, True)
 
@@ -121,6 +123,7 @@ def test_the_command_keeps_to_its_budget_through_calls_at_once_and_a_lost_answer
         network.script(proxy.then(proxy.dropping), when=lambda seen: b'"signature"' in seen.body)
         command = [str(PIPELINE), "mcp", "--url", network.url, "--budget", "0.011"]
         assert over_stdio(command, wallet_of(caller), converse) == ["completed"] * 2
+        assert over_stdio(command, wallet_of(caller), converse) == []  # after a restart
         assert sum(b'"signature"' in seen.body for seen in network.seen) >= 3
     assert caller.spent == 2 * SEARCH_PRICE
 
@@ -148,7 +151,7 @@ def test_the_command_prints_only_protocol_and_keeps_every_digit(rig, caller):
 
     greeted, quoted, refused = (one["result"] for one in sorted(answers, key=lambda a: a["id"]))
     assert "no NaN" in refused["content"][0]["text"]
-    assert "0.10 USDC for a task and 1.00 USDC in all" in greeted["instructions"]
+    assert "0.10 USDC for a task and 1.00 USDC in 24 hours" in greeted["instructions"]
     assert f'"output":{{"n":{number},"text":"é\u2028😀"}}' in quoted["content"][0]["text"]
     assert (rest, process.returncode) == ("", 0)
 

@@ -22,7 +22,7 @@ def over_http(caller, converse):
 
 
 def over_stdio(command, environment, converse):
-    source = {"PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    source = {name: os.environ.get(name, "") for name in ("PYTHONPATH", "PIPELINE_STATE_DIR")}
     server = StdioServerParameters(command=command[0], args=command[1:], env=environment | source)
     with open(os.devnull, "w") as log:  # noqa: PTH123
         return asyncio.run(_talk(stdio_client(server, log), converse))

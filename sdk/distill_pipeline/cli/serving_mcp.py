@@ -12,7 +12,7 @@ from distill_pipeline.cli.options import PANEL, WALLET, Keystore, MaxPrice, Url
 Budget = Annotated[
     str,
     typer.Option(
-        envvar="PIPELINE_BUDGET", metavar="USDC", help="The most to pay in all, until it restarts."
+        envvar="PIPELINE_BUDGET", metavar="USDC", help="The most to spend in any 24 hours."
     ),
 ]
 

@@ -1,30 +1,43 @@
 """Passing tool calls on to a deployment's /mcp, and paying for those that ask."""
 
 import base64
-import json
+import hashlib
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import anyio
 import httpx
-from socksio import SOCKSError
 
-from distill_pipeline.connection import base_url, open_http
+from distill_pipeline.connection import LOOPBACK, base_url, open_http
 from distill_pipeline.errors import PipelineError, Rejected, Unavailable
-from distill_pipeline.purse import Purse
+from distill_pipeline.mcp.budget import Budget, BudgetUnreadable, OverBudget, Reservation
+from distill_pipeline.mcp.remote import Remote, Result, Untaken, blocks_of
+from distill_pipeline.purse import Purse, _cheapest, _declined
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.rawjson import Json
 
-Result = dict[str, Any]
-
 _PAUSES = (0.5, 1, 2)  # before each further attempt
-_INTERNAL_ERROR = -32603
-_HEADERS = {
-    "Content-Type": "application/json",
-    "Accept": "application/json, text/event-stream",
-    "MCP-Protocol-Version": "2025-11-25",
-}
+_RECEIPTS_AT_ONCE, _RECEIPTS_SECONDS = 4, 10
+
+
+@dataclass(eq=False)
+class _Purchase:
+    reservation: Reservation
+    payment: Json
+    senders: int = 0  # calls that are sending it now
+    doubtful: bool = False  # it went out, and no answer came back
+
+
+class _Wallet(Purse):
+    def price_of(self, payment_required: str) -> tuple[str, int]:
+        """Whose money on which network `pay` would sign for, and how much, if the cap allows."""
+        terms = _cheapest(payment_required)
+        self._spend(terms.price)
+        return f"{terms.offer.network}:{self._signer.address}", terms.price
 
 
 class Relay:
@@ -32,61 +45,151 @@ class Relay:
 
     def __init__(self, url: str, key: str | bytes, max_price: int, budget: int) -> None:
         self._url = base_url(url.strip().rstrip("/").removesuffix("/mcp")).join("../mcp")
-        self._http = open_http(self._url)
-        self._purse = Purse(key, max_price, budget)
-        self._caps = f"up to {usdc(max_price)} USDC for a task and {usdc(budget)} USDC in all"
-        self._unanswered: dict[tuple[str, bytes], Json] = {}  # payments, by the call that they buy
+        self._remote = Remote(self._url, open_http(self._url), _PAUSES)
+        self._wallet, self._budget = _Wallet(key, max_price, None), Budget(budget)
+        self._caps = f"up to {usdc(max_price)} USDC for a task and {usdc(budget)} USDC in 24 hours"
+        self._unanswered: dict[bytes, _Purchase] = {}  # by the call, as it was written
 
     async def instructions(self) -> str:
-        greeting = await self._ask("initialize", {"protocolVersion": "2025-11-25"})
+        greeting = await self._remote.ask("initialize", {"protocolVersion": "2025-11-25"})
         ours = f"Paid tools are paid for you, from the person's wallet: {self._caps}."
         return f"{greeting.get('instructions', '')} {ours}"
 
     async def tools(self) -> list[dict[str, Any]]:
-        pages = [await self._ask("tools/list", {})]
+        pages = [await self._remote.ask("tools/list", {})]
         while cursor := pages[-1].get("nextCursor"):
-            pages.append(await self._ask("tools/list", {"cursor": cursor}))
+            pages.append(await self._remote.ask("tools/list", {"cursor": cursor}))
         return [tool for page in pages for tool in page["tools"]]
 
     async def call(self, name: str, arguments: str) -> Result:
         """`arguments` is JSON text."""
         try:
-            return await self._call(name, rawjson.parse(arguments.encode()))
+            return await self._call({"name": name, "arguments": rawjson.parse(arguments.encode())})
         except rawjson.InvalidJson as error:
             return failure(f"The arguments object {error}.")
         except PipelineError as error:
             return failure(f"{error}{self._hint(error)}")
 
-    async def _call(self, name: str, arguments: Json) -> Result:
-        params, call = {"name": name, "arguments": arguments}, (name, rawjson.canonical(arguments))
+    async def _call(self, params: dict[str, Any]) -> Result:
+        call = rawjson.canonical(rawjson.dump(params))
         if call not in self._unanswered:
-            unpaid = await self._ask("tools/call", params)
+            unpaid = await self._remote.ask("tools/call", params)
             if (terms := _terms_in(unpaid)) is None:
                 return unpaid
-            if call not in self._unanswered:  # its twin may have signed while we were asking
-                _, header = self._purse.pay(base64.b64encode(rawjson.dump(terms)).decode())
-                self._unanswered[call] = Json(base64.b64decode(header))
-        payment, answered = self._unanswered[call], False
+            request = unpaid.get("_meta", {}).get("distill-pipeline/request")
+            request = request or hashlib.sha256(call).hexdigest()
+            await self._sign(call, terms, request, keyed=_has_own_key(params))
+        purchase = self._unanswered[call]
+        repeated = purchase.doubtful or purchase.senders or purchase.reservation.joined
+        result = await self._send(params, purchase)
+        if refused := _terms_in(result):
+            return failure(f"{refused.get('error')} Nothing was charged.")
+        if repeated and not result.get("isError"):
+            minutes = int(time.time() - purchase.reservation.began_at) // 60
+            age = (
+                f"This also answers an earlier call with the same arguments, from {minutes} "
+                "minutes ago, and may be that old. The two were charged once."
+            )
+            result["content"].append({"type": "text", "text": age})
+        return result
+
+    async def _sign(self, call: bytes, terms: Result, request: str, *, keyed: bool) -> None:
+        required = base64.b64encode(rawjson.dump(terms)).decode()
+        wallet, price = self._wallet.price_of(required)
+        # A sandbox has Base's chain id, and none of its money.
+        wallet += ":local" if self._url.host in LOOPBACK else ""
+
+        def reserve_and_sign() -> None:
+            if call in self._unanswered:  # its twin signed while we were asking
+                return
+            reservation = self._budget.reserve(wallet, str(self._url), request, price)
+            payment = Json(base64.b64decode(self._wallet.pay(required)[1]))
+            if not keyed:
+                key = {"payment-identifier": {"info": {"required": False, "id": reservation.id}}}
+                payment = rawjson.dump({**payment.fields, "extensions": key})
+            self._unanswered[call] = _Purchase(reservation, payment)
+
+        with suppress(OverBudget):
+            return reserve_and_sign()
+        await self._read_receipts(wallet)
         try:
-            result = await self._ask("tools/call", params | {"_meta": {"x402/payment": payment}})
+            reserve_and_sign()
+        except OverBudget as over:
+            raise _declined(price, "the budget's last", over.left) from None
+
+    async def _send(self, params: dict[str, Any], purchase: _Purchase) -> Result:
+        paying = {"_meta": {"x402/payment": purchase.payment}}
+        purchase.senders += 1
+        answered = False
+        try:
+            result = await self._remote.ask("tools/call", params | paying)
             answered = True
+            if self._record(purchase.reservation.id, result):
+                self._forget(lambda other: other.reservation.id == purchase.reservation.id)
+            elif _terms_in(result):  # which never come for a payment that may have been taken
+                purchase.doubtful = False
+            return result
         except Rejected:
             answered = True
             raise
         except Unavailable as error:
+            purchase.doubtful |= not isinstance(error, Untaken)
+            if not (purchase.doubtful or purchase.senders > 1 or purchase.reservation.joined):
+                raise Unavailable(f"{error} Nothing was charged.") from None
             raise Unavailable(
                 f"{error} The payment was sent, and may have been charged. Call this tool again "
-                "with the very same arguments: that sends the same payment, and can't pay twice."
+                "with the very same arguments: that finds the same task, and can't pay twice."
             ) from None
+        except BaseException:  # such as a call that the assistant gave up on, and will try again
+            purchase.doubtful = True
+            raise
         finally:
-            # A call that the assistant gave up on is unanswered too, and it will try again.
-            if not answered:
-                self._unanswered[call] = payment
-            elif self._unanswered.get(call) == payment:
-                del self._unanswered[call]
-        if refused := _terms_in(result):
-            return failure(f"{refused.get('error')} Nothing was charged.")
-        return result
+            purchase.senders -= 1
+            if not purchase.senders and (answered or not purchase.doubtful):
+                self._give_up(purchase)
+
+    def _give_up(self, purchase: _Purchase) -> None:
+        """Send it no more. It stays counted unless it was surely not taken."""
+        if purchase in self._unanswered.values() and not purchase.doubtful:
+            with suppress(BudgetUnreadable):
+                self._budget.release(purchase.reservation.id)
+        self._forget(lambda other: other is purchase)
+
+    def _forget(self, ended: Callable[[_Purchase], bool]) -> None:
+        self._unanswered = {call: one for call, one in self._unanswered.items() if not ended(one)}
+
+    def _record(self, purchase: str, result: Result) -> bool:
+        """Whether the result names a task."""
+        match blocks_of(result):
+            case [{"task_id": str(task_id), "pointer": "/payment"} as task, receipt]:
+                cost = _cost(task.get("status"), receipt)
+            case [{"task_id": str(task_id)} as task, *_]:
+                cost = _cost(task.get("status"), task.get("payment"))
+            case _:
+                return False
+        with suppress(BudgetUnreadable):  # it stays counted, and the caller must have its result
+            self._budget.record(purchase, task_id, cost)
+        return True
+
+    async def _read_receipts(self, wallet: str) -> None:
+        """A task's id goes only to the deployment that sold it."""
+
+        async def read(url: httpx.URL, tasks: list[tuple[str, str]]) -> None:
+            with suppress(PipelineError, ValueError), open_http(url) as http:
+                while tasks:
+                    purchase, task_id = tasks.pop(0)
+                    wish = {"task_id": task_id, "wait_seconds": 0, "pointer": "/payment"}
+                    params = {"name": "status", "arguments": wish}
+                    self._record(purchase, await Remote(url, http).ask("tools/call", params))
+
+        by_url: dict[str, list[tuple[str, str]]] = {}
+        for purchase, url, task_id in self._budget.unsettled(wallet):
+            by_url.setdefault(url, []).append((purchase, task_id))
+        with anyio.move_on_after(_RECEIPTS_SECONDS):
+            async with anyio.create_task_group() as readers:
+                for url, tasks in by_url.items():
+                    for _ in tasks[:_RECEIPTS_AT_ONCE]:
+                        readers.start_soon(read, httpx.URL(url), tasks)
 
     def _hint(self, error: PipelineError) -> str:
         if getattr(error, "price", None) is None:
@@ -96,42 +199,26 @@ class Relay:
             "them to raise --max-price or --budget."
         )
 
-    async def _ask(self, method: str, params: dict[str, Any]) -> Result:
-        """The same bytes each time, which is safe with a payment in them."""
-        body = rawjson.dump({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
-        for pause in _PAUSES:
-            with suppress(Unavailable):
-                return await anyio.to_thread.run_sync(self._post, body, abandon_on_cancel=True)
-            await anyio.sleep(pause)
-        return await anyio.to_thread.run_sync(self._post, body, abandon_on_cancel=True)
 
-    def _post(self, body: bytes) -> Result:
-        """Raises `Rejected` if the deployment has made up its mind, and otherwise `Unavailable`."""
-        try:
-            response = self._http.post(self._url, content=body, headers=_HEADERS)
-        except (httpx.RequestError, SOCKSError) as error:
-            cause = f"No answer came from {self._url.host} ({type(error).__name__})."
-            raise Unavailable(cause) from None
-        match _parsed(response.content):
-            case {"result": {"isError": True, "content": [{"text": str(text)}]} as result}:
-                match _parsed(text):
-                    case {"retry_after": _, "error": str(cause)}:
-                        raise Unavailable(cause)
-                return dict(result)
-            case {"result": dict(result)}:
-                return result
-            case {"error": {"code": int(code), "message": str(message)}}:
-                if code == _INTERNAL_ERROR:
-                    raise Unavailable(message)
-                raise Rejected(message, str(code))
-        hint = "" if response.status_code == 429 or response.is_server_error else " Check the URL."
-        raise Unavailable(f"HTTP {response.status_code} came back, which is no MCP answer.{hint}")
-
-
-def _parsed(text: bytes | str) -> object:
-    with suppress(ValueError):
-        return json.loads(text)
+def _cost(status: object, receipt: object) -> int | None:
+    """What a task cost in the end, or None while money may still move."""
+    if status in ("queued", "running"):
+        return None
+    match receipt:
+        case {"status": "unpaid"}:
+            return 0
+        case {"amount": int(paid), "refund": {"status": "paid", "amount": int(refunded)}}:
+            return max(0, paid - refunded)
+        case {"status": "paid", "amount": int(paid), "refund": None | {"status": "unpaid"}}:
+            return paid
     return None
+
+
+def _has_own_key(params: dict[str, Any]) -> bool:
+    """A request can have only one idempotency key."""
+    key = params["arguments"].fields.get("idempotency_key", Json(b"null"))
+    written = key.kind == "number" or (rawjson.text_of(key) or "").strip().strip('"')
+    return bool(written) and params["name"].strip().lower() == "run"
 
 
 def _terms_in(result: Result) -> dict[str, Any] | None:
