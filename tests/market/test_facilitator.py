@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from distill_pipeline.sandbox.market import open_market
 from tests.market.buyer import Buyer, http
 
 
@@ -116,3 +117,11 @@ def test_a_payment_for_other_terms_is_not_settled(market, order, buyer, change):
     request["paymentRequirements"] = request["paymentRequirements"] | change
     assert http.post(f"{market.facilitator_url}/settle", json=request).status_code == 400
     assert buyer.spent == 0
+
+
+def test_an_amount_under_its_minimum_is_only_called_invalid():
+    with open_market(smallest_transfer=10_001) as market:
+        request = (buyer := Buyer(market)).facilitator_request()
+        assert ask(market, "verify", request)["invalidReason"] == "invalid_payload"
+        assert ask(market, "settle", request)["errorReason"] == "invalid_payload"
+        assert buyer.spent == 0

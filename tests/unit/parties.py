@@ -67,11 +67,14 @@ def authorization_in(payment):
 class Facilitator:
     token: Token
     instead: object = None  # answers a settlement in its place, given the authorization
+    smallest: int = 0  # Coinbase's refuses less than 1000, and may not say why
     settlements: list = field(default_factory=list)
 
     def __call__(self, url, _headers, body):
         authorization = authorization_in(json.loads(body)["paymentPayload"])
         objection = self.token.objection(authorization)
+        if authorization.value < self.smallest:
+            objection = "invalid_payload"
         if url.endswith("/verify"):
             return reply(200, {"isValid": not objection, "invalidReason": objection})
         self.settlements.append(authorization)

@@ -1,15 +1,23 @@
 """After a task: its refund, its webhook and the erasure of its data. Money rules 7 and 8."""
 
+from types import SimpleNamespace
+
 import pytest
+from botocore.exceptions import ClientError
 
 from pipeline_core.infra import aws
 from pipeline_core.infra.http import TimedOut
 from tests.unit.parties import reply
+from tests.unit.test_published import AUTHOR, BY_NAME, publish
 from tests.unit.world import CALLBACK, CALLER
 
 ABC = {"pipeline": ["a", "b", "c"], "payload": {"n": 1}}
 HOOKED = {**ABC, "callback_url": CALLBACK, "callback_secret": "s"}
 DAY = 86400
+
+
+def throttled(*_, **__):
+    raise ClientError({"Error": {"Code": "ThrottlingException"}}, "AnyCall")
 
 
 def failing(_):
@@ -155,3 +163,70 @@ def test_the_sweep_ends_a_task_that_has_no_execution(world, fate, status):
     world.sweep(after=60)
     assert [delivery["status"] for delivery in world.receiver.deliveries] == [status]
     assert world.account(task_id).closed
+
+
+def test_a_sweep_that_cannot_list_executions_asks_about_each(world):
+    lost, running = world.submit(HOOKED), world.submit(ABC)
+    del world.executions.states[lost]
+    world.executions.running = throttled
+    world.sweep(after=60)
+    assert [world.status(one)["status"] for one in (lost, running)] == ["failed", "completed"]
+
+
+@pytest.mark.parametrize(
+    ("broken", "counted"),
+    [
+        ("pipeline_core.store.commitments.Commitments.added", False),
+        ("pipeline_core.store.commitments.Commitments.correct", False),
+        ("pipeline_core.store.tasks.Tasks.open_in", False),
+        ("tests.unit.parties.Token.balance", True),
+        ("tests.unit.world.Executions.running", True),
+    ],
+)
+def test_one_failing_call_does_not_end_a_sweep(world, monkeypatch, broken, counted):
+    task_id, measured = world.run(ABC)["task_id"], {}
+    world.submit(ABC)
+    monkeypatch.setattr(broken, throttled)
+    monkeypatch.setattr("pipeline_core.services.sweep.measure", measured.update)
+    world.parts.sweep(world.clock.now() + 700)
+
+    assert world.parts.tasks.require(task_id).kept is None
+    assert (measured["SweepErrors"], "Sweeps" in measured) == (1, counted)
+
+
+def test_a_shard_that_cannot_be_asked_to_sweep_holds_up_no_other(world):
+    asked = []
+    world.deploy(Shards=3)
+    world.parts.events = SimpleNamespace(ask_for_sweep=lambda n: asked.append(n) or throttled())
+    world.parts.sweep(world.clock.now())
+    assert asked == [1, 2]
+
+
+@pytest.mark.parametrize(("landed", "refunded"), [(False, 1000), (True, 500)])
+def test_a_small_refund_that_is_called_invalid_is_topped_up_and_paid_once(world, landed, refunded):
+    world.deploy(Price=3500)
+    world.b.work, world.facilitator.smallest = failing, 1000
+    task_id = world.run({"pipeline": ["a", "b"]})["task_id"]
+    if landed:
+        world.facilitator.instead = lambda one: one.value < 1000 and not world.token.move(one)
+    world.sweep(after=130)
+    world.sweep(after=60)
+
+    account = world.account(task_id)
+    assert (account.closed, account.refunded, world.spent) == (True, refunded, 3500 - refunded)
+
+
+def test_a_payout_that_is_too_small_to_send_is_topped_up_from_the_fee(world):
+    publish(world, markup=400)
+    world.facilitator.smallest = 1000
+    task_id = world.run(BY_NAME)["task_id"]
+    assert (world.account(task_id).closed, world.token.balance(AUTHOR)) == (True, 1000)
+    assert world.profit > 0
+
+
+def test_a_price_that_is_too_small_for_the_facilitator_is_named_as_the_likely_cause(world):
+    world.add_seller("free", price=0)
+    world.deploy(Price=900)
+    world.facilitator.smallest = 1000
+    answer = world.buy({"pipeline": ["free"]})
+    assert (answer.status, "less than 1000 base units" in answer.json["error"]) == (402, True)

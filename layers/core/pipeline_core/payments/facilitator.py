@@ -24,12 +24,12 @@ from pipeline_core.protocol.networks import HASH_PATTERN
 
 Credentials = Callable[[str, str], dict[str, str]]  # method and URL → headers
 
-AMOUNT_TOO_LOW = "amount_too_low"
 SMALLEST_TRANSFER = 1000  # that Coinbase is reported to settle
+_TOO_LOW, _INVALID = "amount_too_low", "invalid_payload"  # it has given both for a smaller one
 # Reasons that are given only before anything is broadcast. A used nonce, a failed transaction,
 # `invalid_payload` and a bad signature are missing on purpose: each has hidden a landed payment.
 _PAYERS_FAULT = {
-    AMOUNT_TOO_LOW,
+    _TOO_LOW,
     "insufficient_funds",
     "invalid_exact_evm_insufficient_balance",
     "invalid_exact_evm_insufficient_funds",
@@ -82,7 +82,11 @@ class Facilitator:
             refusal = _refusal(status, answer, "invalid")
             invalid = status == 400 or (status < 500 and answer.get("isValid") is False)
             if not refusal.ours and (invalid or refusal.reason in _PAYERS_FAULT):
-                return Refused(refusal.reason or "invalid_payload", refusal.detail)
+                refusal = Refused(refusal.reason or _INVALID, refusal.detail)
+                if may_be_too_small(int(payment.accepted.amount), refusal):
+                    hint = f"the facilitator may take no less than {SMALLEST_TRANSFER} base units"
+                    return Refused(refusal.reason, hint)
+                return refusal
             problem = f"HTTP {status} {refusal.reason}".strip()
         raise FacilitatorDown(problem)
 
@@ -121,6 +125,13 @@ class Facilitator:
         except ValueError:
             answer = None
         return reply.status, answer if isinstance(answer, dict) else {}
+
+
+def may_be_too_small(amount: int, outcome: Settlement) -> bool:
+    match outcome:
+        case Refused(words) | Unknown(words):
+            return amount < SMALLEST_TRANSFER and words.endswith((_TOO_LOW, _INVALID))
+    return False
 
 
 def _refusal(status: int, answer: dict[str, Any], prefix: str) -> Refused:

@@ -13,7 +13,7 @@ from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_as, logger, measure
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.facilitator import AMOUNT_TOO_LOW, SMALLEST_TRANSFER, Facilitator
+from pipeline_core.payments.facilitator import SMALLEST_TRANSFER, Facilitator, may_be_too_small
 from pipeline_core.payments.sending import send_transfer
 from pipeline_core.protocol.signing import Signer
 from pipeline_core.store.subsidy import Subsidy
@@ -81,13 +81,12 @@ class CloseAccount:
         outcome = self._verdict(earlier) if earlier else Unknown()
         if account.written_off and earlier:  # its last signature must be used or expire
             return self.tasks.update(task, lambda t: t.account.end_debt(debt, outcome))
+        amount = earlier.amount if earlier else due
         if not isinstance(outcome, Paid):
-            task, outcome = self._send(task, debt, earlier.amount if earlier else due)
-        if debt == "refund" and isinstance(outcome, Refused) and outcome.reason == AMOUNT_TOO_LOW:
-            logger.info("The refund is under the facilitator's minimum", reason=outcome.reason)
-            # The fee makes up the difference, but never the operator's own money.
-            spare = account.charge.amount - account.cost - account.payout_due
-            task, outcome = self._send(task, debt, max(min(SMALLEST_TRANSFER, spare), due))
+            task, outcome = self._send(task, debt, amount)
+        if may_be_too_small(amount, outcome) and amount < (more := _topped_up(account, debt)):
+            logger.info(f"The {debt} is under the facilitator's minimum", settlement=repr(outcome))
+            task, outcome = self._send(task, debt, more)
         if not isinstance(outcome, Paid):
             logger.warning(f"The {debt} has not landed", settlement=repr(outcome))
             return task
@@ -108,6 +107,14 @@ class CloseAccount:
         if task.account.written_off:
             return task, Refused("written off")
         return task, send_transfer(transfer, self.wallet, self.chain.network, self.facilitator)
+
+
+def _topped_up(account: Account, debt: Debt) -> int:
+    """The fee makes up the difference, but never the operator's own money."""
+    other: Debt = "payout" if debt == "refund" else "refund"
+    due = account.payout_due if debt == "refund" else account.refund_due
+    promised = max(due, sent.amount if (sent := account.transfer_for(other)) else 0)
+    return min(SMALLEST_TRANSFER, account.charge.amount - account.cost - promised)
 
 
 def _report(account: Account) -> None:

@@ -1,6 +1,7 @@
 """The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -44,19 +45,43 @@ class Sweep:
     clock: Clock
 
     def __call__(self, now: float, shard: int = 0) -> None:
-        """The schedule starts the first shard's sweep, and that starts the others'."""
+        """The schedule starts the first shard's sweep, and that starts the others'.
+
+        A part that fails holds up no other. But the sweep is then not counted, so that the alarm
+        goes off if it keeps failing.
+        """
+        faults: list[str] = []
+        carrying_on = partial(_carrying_on, faults)
         for other in range(1, self.tasks.shards) if shard == 0 else ():
-            self.events.ask_for_sweep(other)
+            with carrying_on("start another shard's sweep"):
+                self.events.ask_for_sweep(other)
         each = partial(self._each, deadline=self.clock.now() + _WORK_SECONDS)
-        added, unclosed = self.commitments.added(shard), self.tasks.open_in(shard)
-        self.commitments.correct(shard, added, sum(account.owed for account in unclosed))
-        stale = [one.task_id for one in unclosed if one.created_at <= now - GRACE_SECONDS]
-        running = self.executions.running() if stale else set()
-        allowance = iter(range(_MOST_DESCRIBED // self.tasks.shards))
-        accounts = each(stale, lambda task: self._revive(task, now, running, allowance))
-        each(self.agenda.due("webhook", shard, now), lambda task: self._remind(task, now))
-        each(self.agenda.due("erase", shard, now), self._erase)
-        self._report(accounts, now)
+        added = None
+        with carrying_on("read the commitments"):
+            added = self.commitments.added(shard)
+        with carrying_on("list the open accounts"):
+            unclosed = self.tasks.open_in(shard)
+            if added is not None:
+                with carrying_on("correct the commitments"):
+                    self.commitments.correct(shard, added, sum(one.owed for one in unclosed))
+            stale = [one.task_id for one in unclosed if one.created_at <= now - GRACE_SECONDS]
+            running = self._running() if stale else set()
+            allowance = iter(range(_MOST_DESCRIBED // self.tasks.shards))
+            _report(each(stale, lambda task: self._revive(task, now, running, allowance)), now)
+        with carrying_on("list the webhooks that are due"):
+            each(self.agenda.due("webhook", shard, now), lambda task: self._remind(task, now))
+        with carrying_on("list the tasks to erase"):
+            each(self.agenda.due("erase", shard, now), self._erase)
+        if not faults:
+            measure(Sweeps=1)
+        with carrying_on("read the wallet's balance"):
+            self._report_balance()
+
+    def _running(self) -> set[str]:
+        """The list only saves asking about each execution."""
+        with _carrying_on([], "list the executions"):
+            return self.executions.running()
+        return set()
 
     def _revive(
         self, task: Task, now: float, running: set[str], allowance: Iterator[int]
@@ -102,15 +127,7 @@ class Sweep:
         self.blobs.erase(task.id)  # first, while the plan is still there to remind us
         self.agenda.erase(task)
 
-    def _report(self, accounts: list[Account], now: float) -> None:
-        unknown = [a.created_at for a in accounts if a.charge.status == "pending"]
-        # A payment that was refused is followed until it expires, and nothing is owed on it.
-        ended = [a for a in accounts if a.outcome and not a.closed and a.charge.status != "unpaid"]
-        measure(
-            Sweeps=1,
-            UnknownPaymentAge=now - min(unknown, default=now),
-            RefundOwedAge=now - min((a.ended_at or now for a in ended), default=now),
-        )
+    def _report_balance(self) -> None:
         try:
             measure(WalletBalance=self.wallet_balance())
         except ChainDown as down:
@@ -121,12 +138,29 @@ class Sweep:
 
         def guarded(task_id: str) -> list[_T]:
             log_only(task_id=task_id)
-            try:
-                in_time = self.clock.now() < deadline
-                return [visit(log_as(self.tasks.require(task_id)))] if in_time else []
-            except Exception:  # noqa: BLE001
-                logger.exception("Could not sweep a task")
-                measure(SweepErrors=1)
-                return []
+            with _carrying_on([], "sweep a task"):
+                if self.clock.now() < deadline:
+                    return [visit(log_as(self.tasks.require(task_id)))]
+            return []
 
         return [one for found in side_by_side(guarded, task_ids, _THREADS) for one in found]
+
+
+@contextmanager
+def _carrying_on(faults: list[str], work: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # noqa: BLE001
+        logger.exception(f"Could not {work}")
+        measure(SweepErrors=1)
+        faults.append(work)
+
+
+def _report(accounts: list[Account], now: float) -> None:
+    unknown = [a.created_at for a in accounts if a.charge.status == "pending"]
+    # A payment that was refused is followed until it expires, and nothing is owed on it.
+    ended = [a for a in accounts if a.outcome and not a.closed and a.charge.status != "unpaid"]
+    measure(
+        UnknownPaymentAge=now - min(unknown, default=now),
+        RefundOwedAge=now - min((a.ended_at or now for a in ended), default=now),
+    )

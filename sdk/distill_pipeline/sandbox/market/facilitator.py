@@ -37,7 +37,7 @@ class _RequestV1(BaseModel):
     payment_requirements: PaymentRequirementsV1 = Field(alias="paymentRequirements")
 
 
-def facilitator_app(chain: Chain, settlement_seconds: float = 0) -> Flask:
+def facilitator_app(chain: Chain, settlement_seconds: float = 0, smallest: int = 0) -> Flask:
     app = json_app(__name__)
     facilitator = x402FacilitatorSync()
     facilitator.register([NETWORK], ExactEvmScheme(_Relayer(chain)))
@@ -49,18 +49,18 @@ def facilitator_app(chain: Chain, settlement_seconds: float = 0) -> Flask:
 
     @app.post("/verify")
     def verify() -> tuple[Json, int]:
-        return _answer(facilitator.verify, _invalid)
+        return _answer(facilitator.verify, _invalid, smallest)
 
     @app.post("/settle")
     def settle() -> tuple[Json, int]:
         time.sleep(settlement_seconds)
-        return _answer(facilitator.settle, _unsettled)
+        return _answer(facilitator.settle, _unsettled, smallest)
 
     return app
 
 
 def _answer(
-    act: Callable[[Any, Any], BaseModel], refusal: Callable[[str, str, str], Json]
+    act: Callable[[Any, Any], BaseModel], refusal: Callable[[str, str, str], Json], smallest: int
 ) -> tuple[Json, int]:
     try:
         body = _read(request.get_data())
@@ -68,6 +68,8 @@ def _answer(
         payer = payment.payload["authorization"]["from"]
         if payer.lower() == terms.pay_to.lower():
             answer = refusal("self_send_not_allowed", "the payer is the payee", terms.network)
+        elif int(payment.payload["authorization"]["value"]) < smallest:
+            answer = refusal("invalid_payload", "", terms.network)
         else:
             answer = _wire(act(payment, terms))
     # The scheme reads the authorization without checking its shape first.

@@ -40,18 +40,19 @@ class Market:
 
 @contextmanager
 def open_market(
-    delays: Mapping[str, float] | None = None, facilitator_port: int = 0
+    delays: Mapping[str, float] | None = None, facilitator_port: int = 0, smallest_transfer: int = 0
 ) -> Iterator[Market]:
     """Run a fresh market in this process.
 
     `delays` is each agent's seconds of work per call, and under "settlement" the facilitator's.
+    The facilitator refuses less than `smallest_transfer`, as Coinbase's does less than 1000.
     """
     # The SDK logs every refused payment, and here refusals are routine.
     logging.getLogger("x402").setLevel(logging.CRITICAL)
     chain, inbox = Chain({usdc.USDC: usdc.runtime_code()}), Inbox()
     delays = delays or {}
     with ExitStack() as servers:
-        facilitator = facilitator_app(chain, delays.get("settlement", 0))
+        facilitator = facilitator_app(chain, delays.get("settlement", 0), smallest_transfer)
         facilitator_url = servers.enter_context(serve(facilitator, facilitator_port))
         agents = [kind(facilitator_url, delays.get(kind.id, 0)) for kind in STAND_INS]
         samples = [kind(delays.get(kind.id, 0)) for kind in SAMPLES]
