@@ -6,6 +6,7 @@ import time
 from itertools import pairwise
 
 import pytest
+from standardwebhooks import Webhook
 
 from tests.harness.proxy import replying
 from tests.harness.signatures import verify
@@ -51,6 +52,31 @@ def test_a_callback_secret_signs_a_body_in_any_script(world, receiver, secret):
     assert "日本語".encode() in delivery.body
     assert "Injected" not in str(delivery.headers)
     assert secret not in json.dumps(status, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "Zk3x" * 12,  # as the stack makes its own
+        "9f" * 32,
+        base64.b64encode(b"\xfb" * 32).decode(),
+        "url-safe_and-unpadded_0",
+        "my webhook secret",
+        "whsec_" + base64.b64encode(b"k" * 25).decode(),
+    ],
+)
+def test_a_standard_library_takes_the_secret_just_as_it_was_sent(world, receiver, secret):
+    status = world.run({**HOOKED, "callback_secret": secret})
+    [delivery] = receiver.seen
+    assert Webhook(secret).verify(delivery.body, delivery.headers) == status
+
+
+@pytest.mark.parametrize("secret", ["a long random secret", "plain sécret", "!?", "9f" * 32])
+def test_any_plain_secret_can_be_encoded_for_a_standard_library(world, receiver, secret):
+    status = world.run({**HOOKED, "callback_secret": secret})
+    [delivery] = receiver.seen
+    encoded = "whsec_" + base64.b64encode(secret.encode()).decode()
+    assert Webhook(encoded).verify(delivery.body, delivery.headers) == status
 
 
 def test_a_receiver_that_fails_twice_gets_the_same_message_a_third_time(world, receiver):

@@ -3,6 +3,7 @@
 import base64
 import binascii
 import hmac
+from contextlib import suppress
 
 from pipeline_core.protocol.answers import timestamp
 
@@ -28,15 +29,29 @@ def distill_signature(secret: str, body: bytes) -> str:
 
 
 def standard_signature(secret: str, message_id: str, sent_at: int, body: bytes) -> str:
-    signature = hmac.new(signing_key(secret), f"{message_id}.{sent_at}.".encode(), "sha256")
+    return _sign(signing_key(secret), message_id, sent_at, body)
+
+
+def _sign(key: bytes, message_id: str, sent_at: int, body: bytes) -> str:
+    signature = hmac.new(key, f"{message_id}.{sent_at}.".encode(), "sha256")
     signature.update(body)
     return "v1," + base64.b64encode(signature.digest()).decode()
+
+
+def _keys(secret: str) -> list[bytes]:
+    """Standard Webhooks libraries decode a secret from base64 even if it has no prefix."""
+    keys = [signing_key(secret)]
+    if not secret.startswith(_ENCODED_PREFIX):
+        with suppress(ValueError):
+            keys.append(base64.b64decode(secret + "=="))
+    return list(filter(None, keys))
 
 
 def delivery_headers(
     task_id: str, status: str, body: bytes, secret: str, now: float
 ) -> dict[str, str]:
     message_id = f"msg_{task_id}"
+    signatures = (_sign(key, message_id, int(now), body) for key in _keys(secret))
     return {
         "Content-Type": "application/json",
         "X-Distill-Event": f"pipeline.{status}",
@@ -45,5 +60,5 @@ def delivery_headers(
         "X-Distill-Signature": distill_signature(secret, body),
         "webhook-id": message_id,
         "webhook-timestamp": str(int(now)),
-        "webhook-signature": standard_signature(secret, message_id, int(now), body),
+        "webhook-signature": " ".join(signatures),
     }
