@@ -28,6 +28,7 @@ class Stall:
     version: int = 2
     offers: object = lambda _: [offer()]  # by request
     extensions: dict | None = None
+    encode: object = wire.encode_header  # for its x402 headers
     objection: object = lambda _: None  # to a payment
     answer: object = lambda _: reply(200, {"ok": True})  # to a paid request
     pages: dict = field(default_factory=dict)  # URL → unpaid answers in turn, the last for ever
@@ -74,7 +75,7 @@ class Stall:
         if (answer := self.answer(request)).status < 400:
             receipt = {"success": True, "transaction": token.move(authorization)}
             name = "payment-response" if self.version == 2 else "x-payment-response"
-            answer.headers[name] = wire.encode_header(receipt)
+            answer.headers[name] = self.encode(receipt)
         return answer
 
     def _challenge(self, request, error):
@@ -82,4 +83,4 @@ class Stall:
         if self.version == 1:
             return reply(402, terms)
         terms["extensions"] = self.extensions
-        return reply(402, {}, payment_required=wire.encode_header(terms))
+        return reply(402, {}, payment_required=self.encode(terms))

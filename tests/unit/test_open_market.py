@@ -126,6 +126,11 @@ def test_an_offer_that_cannot_be_read_is_refused_by_its_field(stall, change):
     assert f"can't read: its {next(iter(change))} " in buy(stall)["error"]
 
 
+def test_a_seller_whose_headers_are_plain_json_is_paid(stall):
+    stall.encode = json.dumps
+    assert (buy(stall)["status"], stall.earned) == ("completed", 1000)
+
+
 def test_a_seller_that_allows_any_validity_can_be_asked_again(stall):
     answers = [reply(503), reply(200, {})]
     stall.offers, stall.answer = (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 from x402.schemas.payments import PaymentRequirements
@@ -13,6 +13,7 @@ from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, NETWORKS, Network, same_address
 
+_Model = TypeVar("_Model", bound=BaseModel)
 _IDENTIFIER = "payment-identifier"
 _UNSTATED_SECONDS = 300
 _LONGEST_SECONDS = 24 * 3600  # far more than we ever sign for
@@ -69,9 +70,15 @@ class Terms:
         return {"PAYMENT-SIGNATURE": wire.encode_header(payment)}
 
 
+def read_header(value: str, shape: type[_Model]) -> _Model:
+    """A seller's x402 header, which some leave as plain JSON. Raises ValueError."""
+    plain = value.lstrip().startswith("{")
+    return shape.model_validate_json(value) if plain else wire.decode_header(value, shape)
+
+
 def read_challenge(headers: Mapping[str, str], body: bytes) -> Challenge | None:
     with suppress(ValueError):
-        return wire.decode_header(headers.get("payment-required", ""), Challenge)
+        return read_header(headers.get("payment-required", ""), Challenge)
     with suppress(ValueError):
         return Challenge.model_validate_json(body)
     return None
