@@ -164,13 +164,13 @@ Parameters:
   # Results
   MaxKeepSeconds:
     Type: Number
-    Description: The longest that a caller may ask, with keep_seconds, for a status to stay readable.
+    Description: How long a workflow's status stays readable after it ends, unless keep_seconds says less. No keep_seconds may say more.
     Default: 86400
     MinValue: 1
     MaxValue: 604800
   TaskTtlSeconds:
     Type: Number
-    Description: How long a status stays readable after its task ends.
+    Description: How long a list's status stays readable after it ends, unless it has keep_seconds.
     Default: 600
     MinValue: 1
     MaxValue: 259200
@@ -325,7 +325,7 @@ Resources:
         AllowOrigins: ["*"]
         AllowMethods: [GET, POST, OPTIONS]
         AllowHeaders: [Content-Type, PAYMENT-SIGNATURE, X-PAYMENT, Idempotency-Key, Prefer, MCP-Protocol-Version, Mcp-Method, Mcp-Name, Access-Control-Expose-Headers]
-        ExposeHeaders: [PAYMENT-REQUIRED, PAYMENT-RESPONSE, Retry-After, Location, Preference-Applied, Idempotent-Replayed]
+        ExposeHeaders: [PAYMENT-REQUIRED, PAYMENT-RESPONSE, Retry-After, Location, Preference-Applied, Idempotent-Replayed, Allow, Date]
         MaxAge: 7200
 
   Stage:
@@ -973,9 +973,9 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
-      CorsConfiguration: # a browser follows a large status here
+      CorsConfiguration: # a browser follows a large status here, with the headers that it sent the API
         CorsRules:
-          - { AllowedOrigins: ["*"], AllowedMethods: [GET] }
+          - { AllowedOrigins: ["*"], AllowedMethods: [GET], AllowedHeaders: ["*"], MaxAge: 7200 }
       LifecycleConfiguration:
         Rules:
           - { Id: backstop-for-the-sweep, Status: Enabled, ExpirationInDays: 14 }

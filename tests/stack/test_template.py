@@ -132,6 +132,15 @@ def test_the_gateway_and_the_handlers_agree_on_cors():
     assert tuple(cors["ExposeHeaders"]) == gateway.EXPOSED_HEADERS
 
 
+def test_a_browser_may_take_any_header_through_the_303_to_the_bucket():
+    [rule] = properties("Bucket")["CorsConfiguration"]["CorsRules"]
+    assert (rule["AllowedOrigins"], rule.get("AllowedHeaders")) == (["*"], ["*"])
+
+
+def test_a_browser_may_read_the_headers_that_its_standard_does_not_expose():
+    assert {"Date", "Allow"} <= {*properties("Api")["CorsConfiguration"]["ExposeHeaders"]}
+
+
 def longest(value):
     """The most characters that an environment variable's value can come to."""
     if isinstance(value, str):

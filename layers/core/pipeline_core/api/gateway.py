@@ -32,6 +32,8 @@ EXPOSED_HEADERS = (
     "Location",
     "Preference-Applied",
     "Idempotent-Replayed",
+    "Allow",
+    "Date",  # a page signs by our clock if its own is wrong
 )
 _ALWAYS = {
     "Access-Control-Allow-Origin": "*",
