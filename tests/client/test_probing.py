@@ -10,6 +10,7 @@ import pytest
 from werkzeug import Response
 
 from distill_pipeline.operator import doctor
+from pipeline_core.infra.http import Http
 from pipeline_core.planning.registry import build_registry
 from pipeline_core.protocol.networks import BASE
 from tests.harness.proxy import encode, proxy_to, replying
@@ -247,8 +248,8 @@ def test_an_imported_agent_at_a_private_address_is_not_probed(
 
 @pytest.mark.parametrize(("allowed", "ok"), [("", False), ("localhost, 127.0.0.1", True)])
 def test_doctor_probes_a_private_host_only_if_the_stack_would(service, monkeypatch, allowed, ok):
-    for other_check in ("_facilitator", "_signing", "check_nodes"):
-        monkeypatch.setattr(doctor, other_check, lambda _: [])
+    for other_check in ("_facilitator", "_signing", "check_nodes", "_search"):
+        monkeypatch.setattr(doctor, other_check, lambda *_: [])
     service.behave = asking(1000)
     entry = {"url": service.url, "max_price": 1000, "pay_to": PAYEE, "imported": True}
     stack = SimpleNamespace(
@@ -257,6 +258,31 @@ def test_doctor_probes_a_private_host_only_if_the_stack_would(service, monkeypat
     )
     *_, finding = doctor.examine(stack)
     assert (finding.ok, bool(service.seen)) == (ok, ok)
+
+
+@pytest.mark.parametrize(
+    ("answer", "ok", "says"),
+    [
+        (replying(200, {"agents": [{"id": "trace"}]}), True, 'finds "trace"'),
+        (replying(200, {"agents": []}), False, 'does not find "trace"'),
+        (replying(500, {"code": "internal_error"}), False, "HTTP 500"),
+    ],
+)
+def test_doctor_searches_for_a_deployed_agent(service, monkeypatch, answer, ok, says):
+    for other_check in ("_facilitator", "_signing", "check_nodes", "check_agents"):
+        monkeypatch.setattr(doctor, other_check, lambda *_: [])
+    service.behave = answer
+    settings = SimpleNamespace(network=BASE, egress_private_hosts="", public_url=service.url)
+    stack = SimpleNamespace(settings=settings, http=Http(), registry=lambda: {"trace": None})
+    *_, finding = doctor.examine(stack)
+    assert (finding.subject, finding.ok, says in finding.detail) == ("search", ok, True)
+
+
+def test_terms_in_plain_json_are_added_and_checked(command, service, file):
+    terms = json.dumps({"x402Version": 2, "accepts": [offer(700)]})
+    service.behave = replying(402, {}, {"PAYMENT-REQUIRED": terms})
+    assert command("agents", "add", "a", service.url, "--file", file).code == 0
+    assert "0.0007 USDC, as pinned" in command("agents", "check", "--file", file).out
 
 
 def test_adding_keeps_an_entry_that_has_half_a_character(command, service, file):

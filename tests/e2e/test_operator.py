@@ -127,7 +127,8 @@ def passed(done):
 def test_doctor_passes_a_healthy_stack(rig, pipeline):
     done = pipeline("doctor")
     assert done.code == 0, done.out + done.err
-    assert passed(done) == {"facilitator", "signing", "RPC node", "wallet", *rig.market.agents}
+    checks = {"facilitator", "signing", "RPC node", "wallet", "search"}
+    assert passed(done) == {*checks, *rig.market.agents}
     assert "ok    signing: the stack can sign" in done.out
 
 
@@ -163,7 +164,7 @@ def test_doctor_goes_on_when_the_signing_check_cannot_run(rig, pipeline):
     with books_with(rig, handler="app.missing"):
         done = pipeline("doctor")
     assert done.code == 1
-    assert passed(done) == {"facilitator", "RPC node", "wallet", *rig.market.agents}
+    assert passed(done) == {"facilitator", "RPC node", "wallet", "search", *rig.market.agents}
     assert "FAIL  signing: could not be checked" in done.out
 
 

@@ -24,6 +24,7 @@ def examine(deployment: Deployment) -> Iterator[Finding]:
     if not registry:
         mend = "Add yours with `pipeline agents add`, then build and deploy again."
         yield Finding("agents", f"none is offered on {settings.network.name}", mend)
+    yield _search(deployment, next(iter(registry), None))
     yield from check_agents(registry, settings.network, settings.egress_private_hosts.split(","))
 
 
@@ -64,6 +65,25 @@ def _signing(deployment: Deployment) -> Finding:
         mend = "Mend this at once: callers can still pay, but no step or refund can be signed."
         return Finding("signing", problem, mend)
     return Finding("signing", "the stack can sign with its wallet")
+
+
+def _search(deployment: Deployment, agent_id: str | None) -> Finding:
+    """Only the stack itself can show that its runtime's SQLite has FTS5."""
+    api = deployment.settings.public_url.rstrip("/")
+    url = f"{api}/entrypoints/pipeline/agents?q={agent_id or 'agent'}&limit=1"
+    try:
+        reply = deployment.http.send("GET", url, deadline=time.time() + 30)
+    except HttpFailure as failure:
+        return Finding("search", f"{api} gave no answer ({failure})", "Check PublicUrl.")
+    mend = "DiscoveryFunction's log has the cause. Its Python needs an SQLite with FTS5."
+    if not reply.ok:
+        mend = mend if reply.status >= 500 else "Check PublicUrl, and try again."
+        return Finding("search", f"answers HTTP {reply.status}", mend)
+    if not agent_id:
+        return Finding("search", "answers")
+    if f'"{agent_id}"'.encode() not in reply.body:
+        return Finding("search", f'does not find "{agent_id}"', "Check PublicUrl.")
+    return Finding("search", f'finds "{agent_id}"')
 
 
 def _wallet(deployment: Deployment) -> Finding:
