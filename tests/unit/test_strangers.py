@@ -99,7 +99,7 @@ def test_a_resume_that_raises_a_named_sellers_price_reuses_its_call(stall, world
 
 def test_a_list_with_an_imported_agent_is_priced_at_cost_plus_and_guarded(stall, world):
     stall.open(imported=True, max_price=50000, pay_to=PAYEE).offers = lambda _: [offer(50000)]
-    world.run({"pipeline": ["stall", "a"]})
+    world.run({"pipeline": [{"agent": "stall", "input": {}}, "a"]})
     assert (world.spent, world.profit) == (56000, 5000)
     assert all(request.guarded for request in stall.seen)
 
@@ -113,4 +113,6 @@ def test_no_stranger_gets_a_metric_of_its_own(stall, world, capsys):
 def test_an_imported_agent_may_give_fields_that_its_listings_example_lacks(stall, world):
     world.add_seller("taker", inputs={"ok": {"required": True}})
     stall.open(imported=True, outputs=["other"])
-    assert world.run({"pipeline": ["stall", "taker"]})["final_output"] == {"ok": True}
+    assert world.run({"pipeline": [{"agent": "stall", "input": {}}, "taker"]})["final_output"] == {
+        "ok": True
+    }

@@ -1,8 +1,9 @@
 """Deciding what one step is sent. docs/routing.md gives the rules in prose."""
 
-from collections.abc import Container, Iterator, Mapping
+import re
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from pipeline_core.planning import inputs
@@ -15,6 +16,16 @@ from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import StepRequest
 
 _NAMES_SHOWN = 5
+_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Displaced:
+    """A value in the payload that an output takes the place of, or may."""
+
+    pointer: str
+    by: Sequence[Agent] = ()  # whose field of the same name does so; none if a mapping does
 
 
 @dataclass
@@ -25,7 +36,7 @@ class Route:
     passes_through: bool = False
     warnings: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # for a quote only: running settles them
-    displaced: dict[str, str] = field(default_factory=dict)  # field → the caller's unused value
+    displaced: dict[str, Displaced] = field(default_factory=dict)
 
     @property
     def known(self) -> dict[str, Json]:
@@ -46,15 +57,27 @@ def route_step(step: StepRequest, agent: Agent, scope: Scope) -> Route:
     """For a step of a list."""
     paths = map(rawjson.tokens, step.pointers.values())
     check_gates(step.agent, agent, scope, {int(path[1]) for path in paths if path[0] == "steps"})
-    route = fill_inputs(dict(_wired(step, scope)) or None, agent, scope)
-    for name, pointer in islice(route.displaced.items(), 1):
-        remedy = f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}'
-        warn_of_displaced(route, f"pipeline[{len(scope.earlier)}] ({step.agent})", remedy, scope)
+    given = dict(_wired(step, scope)) if step.is_wired else None
+    route = fill_inputs(given, agent, scope, by_name=True)
+    settle_displaced(
+        route,
+        f"pipeline[{len(scope.earlier)}] ({step.agent})",
+        lambda name, pointer: f'wire it: "from": {{{quoted(name)}: {quoted(pointer)}}}',
+        scope,
+        may_displace=lambda giver: giver.trusted,
+    )
     return route
 
 
-def fill_inputs(given: Mapping[str, Found | None] | None, agent: Agent, scope: Scope) -> Route:
-    """`given` is what the caller has set, if anything. A field that is None is left out."""
+def fill_inputs(
+    given: Mapping[str, Found | None] | None, agent: Agent, scope: Scope, *, by_name: bool
+) -> Route:
+    """`given` is what the caller has set, if anything. A field that is None is left out.
+
+    The registry's named mappings fill the rest, and so with `by_name` does any field that matches.
+    """
+    if given is None:
+        check_declares_inputs(agent)
     route, wired = Route(), given or {}
     for name, found in wired.items():
         spec = agent.inputs.get(name)
@@ -62,31 +85,47 @@ def fill_inputs(given: Mapping[str, Found | None] | None, agent: Agent, scope: S
         if found and not (found.value == b"null" and spec and spec.type != "any"):
             route.put(name, found, spec)
     for name, spec in agent.inputs.items():
-        if name not in wired:
-            _route_input(route, name, spec, agent, scope)
-    _check_required(route, agent)
-    if not route.origins and given is None:
+        if name not in wired and name != "session_id":
+            _route_input(route, name, spec, agent, scope, by_name)
+    _check_required(route, agent, by_name)
+    if not route.origins and given is None and agent.trusted:
         route.fields, route.passes_through = {**_everything(scope)}, True
         route.displaced = _displaced_in_passing(scope)
-    if agent.protocol == "distill" or "session_id" in agent.inputs or "session_id" in route.fields:
+    asks = agent.inputs.get("session_id")
+    takes = asks and (asks.required or by_name or agent.trusted)
+    if takes or agent.protocol == "distill" or "session_id" in route.fields:
         route.put("session_id", Found(rawjson.dump(scope.session_id), "session_id"), None)
     return route
 
 
+def check_declares_inputs(agent: Agent) -> None:
+    """For a step with no input. Everything is passed on only to the operator's own agents."""
+    if not (agent.trusted or agent.inputs):
+        raise StepFailure(
+            "missing_input",
+            'this seller declares no inputs, so give the step an "input" with the fields to send, '
+            'or "input": {} to send none',
+        )
+
+
 def draws_on(
-    given: Container[str] | None, agent: Agent, givers: Mapping[str, Agent], *, has_fields: bool
+    given: Container[str] | None,
+    agent: Agent,
+    givers: Mapping[str, Agent],
+    *,
+    by_name: bool,
 ) -> bool:
     """Whether a gate or `fill_inputs` may read an output that one of `givers` gave."""
     if not agent.gates.keys().isdisjoint(givers):
         return True
-    if given is None and not any(spec.required for spec in agent.inputs.values()):
+    if given is None and agent.trusted and not any(s.required for s in agent.inputs.values()):
         return True  # it may be passed everything
     replaced = {name for giver in givers.values() for name in giver.replaces}
     for source in open_sources(given or (), agent):
         root, name, *_ = [*path_of(source), "", ""]
         if source.after in givers or (root == "agents" and name in givers):
             return True
-        if root == "fields" and (has_fields or name in replaced):
+        if root == "fields" and (by_name or name in replaced):
             return True
     return False
 
@@ -100,6 +139,20 @@ def open_sources(given: Container[str], agent: Agent) -> Iterator[Source]:
 
 def path_of(source: Source) -> list[str]:
     return rawjson.tokens(source.pointer or source.fetch or "")
+
+
+def line_for(name: str, pointer: str) -> str:
+    """The line of a workflow step's input that sets a field from this place in the payload."""
+    steps = (
+        f"[{token}]" if token.isdecimal() else f".{_bare_or_quoted(token, _IDENTIFIER)}"
+        for token in rawjson.tokens(pointer)[1:]
+    )
+    template = rawjson.dump(f"{{{{ payload{''.join(steps)} }}}}").decode()
+    return one_line(f"{_bare_or_quoted(name, _KEY)}: {template}", 200)
+
+
+def _bare_or_quoted(name: str, bare: re.Pattern[str]) -> str:
+    return name if bare.fullmatch(name) else rawjson.dump(name).decode()
 
 
 def _sources(name: str, spec: Input) -> list[Source]:
@@ -120,7 +173,7 @@ def _everything(scope: Scope) -> Mapping[str, Json]:
     return fields
 
 
-def _displaced_in_passing(scope: Scope) -> dict[str, str]:
+def _displaced_in_passing(scope: Scope) -> dict[str, Displaced]:
     """The payload's fields that an agent with no inputs gets, or may get, from an output."""
     if not scope.earlier:
         return {}
@@ -134,13 +187,15 @@ def _displaced_in_passing(scope: Scope) -> dict[str, str]:
         and name != "session_id"
         and value.kind != "null"
     )
-    return {name: rawjson.pointer("payload", name) for name in islice(names, _NAMES_SHOWN)}
+    return {
+        name: Displaced(rawjson.pointer("payload", name)) for name in islice(names, _NAMES_SHOWN)
+    }
 
 
 def _note_displaced(route: Route, name: str, spec: Input, source: Source, scope: Scope) -> None:
     """Record it if an output, and not the caller's own value, fills this input."""
     root, *path = rawjson.tokens(source.pointer or "/")
-    if root not in ("fields", "agents") or name == "session_id":
+    if root not in ("fields", "agents"):
         return
     pointer = rawjson.pointer("payload", *(path if root == "fields" else [name]))
     own = scope.find(pointer)
@@ -152,21 +207,40 @@ def _note_displaced(route: Route, name: str, spec: Input, source: Source, scope:
         sent = route.fields[name]
         if isinstance(sent, Json) and _same(inputs.fit(own.value, spec), sent):
             return
-    route.displaced[name] = pointer
+    route.displaced[name] = Displaced(pointer, scope.givers(path[0]) if root == "fields" else ())
 
 
 def _same(one: Json, other: Json) -> bool:
     return one == other or rawjson.canonical(one) == rawjson.canonical(other)
 
 
-def warn_of_displaced(route: Route, subject: str, remedy: str, scope: Scope) -> None:
+def settle_displaced(
+    route: Route,
+    subject: str,
+    remedy: Callable[[str, str], str],
+    scope: Scope,
+    may_displace: Callable[[Agent], bool],
+) -> None:
+    """Fail rather than guess which value is meant, unless the caller has chosen the output's."""
     planning = any(earlier.output is None for earlier in scope.earlier)
-    names = ", ".join(map(quoted, islice(route.displaced, _NAMES_SHOWN)))
-    warning = (
-        f"{subject} {'may take' if planning else 'took'} {names} from an earlier step's output in "
-        f"place of your payload's. To send your own, {remedy}."
-    )
-    (route.doubts if planning else route.warnings).append(one_line(warning))
+    for name, displaced in route.displaced.items():
+        if all(map(may_displace, displaced.by)):
+            continue
+        choose = f"To send your own, {remedy(name, displaced.pointer)}"
+        if isinstance(route.fields[name], Json):
+            origin = one_line(route.origins[name], 120)
+            clash = f"{quoted(name)} has one value in your payload and another at {origin}"
+            raise StepFailure("ambiguous_input", f"{clash}. {choose}")
+        clash = f"an earlier step gives a {quoted(name)} that differs from your payload's"
+        route.doubts.append(one_line(f"{subject} will fail if {clash}. {choose}."))
+        return
+    for name, displaced in islice(route.displaced.items(), 1):
+        names = ", ".join(map(quoted, islice(route.displaced, _NAMES_SHOWN)))
+        warning = (
+            f"{subject} {'may take' if planning else 'took'} {names} from an earlier step's output "
+            f"in place of your payload's. To send your own, {remedy(name, displaced.pointer)}."
+        )
+        (route.doubts if planning else route.warnings).append(one_line(warning))
 
 
 def _wired(step: StepRequest, scope: Scope) -> Iterator[tuple[str, Found]]:
@@ -179,12 +253,30 @@ def _wired(step: StepRequest, scope: Scope) -> Iterator[tuple[str, Found]]:
         yield name, found
 
 
-def _route_input(route: Route, name: str, spec: Input, agent: Agent, scope: Scope) -> None:
+def _route_input(
+    route: Route, name: str, spec: Input, agent: Agent, scope: Scope, by_name: bool
+) -> None:
+    unused = None  # a value in the payload that only `by_name` would send
     for source in _sources(name, spec):
-        if (source.fetch and not agent.fetch) or not (found := _draw(source, scope)):
+        if source.fetch and not agent.fetch:
             continue
-        if spec.required and found.value == b'""':
+        if source.after and scope.latest(source.after) is None:
             continue
+        root, *path = path_of(source) or [""]
+        if by_name or root not in ("payload", "fields"):
+            found = _draw(source, spec, scope)
+        else:
+            found = _draw(source, spec, scope.replacing(path[:1]))
+            if not (found or unused or source.fetch):
+                unused = _draw(source, spec, replace(scope, earlier=()))
+        if not found:
+            continue
+        if unused:
+            raise StepFailure(
+                "ambiguous_input",
+                f"{quoted(name)} would not come from your payload, though that has one. "
+                f"{_adding([line_for(name, unused.origin)])}",
+            )
         if isinstance(found.value, Later) and found.value.doubtful and not source.fetch:
             route.put(name, found, spec)  # unless a later source is surer
             continue
@@ -203,27 +295,42 @@ def _route_input(route: Route, name: str, spec: Input, agent: Agent, scope: Scop
         return
 
 
-def _draw(source: Source, scope: Scope) -> Found | None:
-    if source.after and scope.latest(source.after) is None:
-        return None
+def _draw(source: Source, spec: Input, scope: Scope) -> Found | None:
     if (pointer := source.pointer or source.fetch) is None:
         return Found(rawjson.dump(source.value), "default")
     found = scope.find(pointer)
     if found is None or isinstance(found.value, Later):
         return found
     value = None if found.value.kind == "null" else inputs.convert(found.value, source)
-    return None if value is None else Found(value, found.origin)
+    if value is None or (spec.required and value == b'""'):
+        return None
+    return Found(value, found.origin)
 
 
-def _check_required(route: Route, agent: Agent) -> None:
-    missing = [
-        quoted(name)
+def _check_required(route: Route, agent: Agent, by_name: bool) -> None:
+    missing = {
+        name: spec
         for name, spec in agent.inputs.items()
-        if spec.required and name not in route.origins
-    ]
-    if missing:
-        raise StepFailure(
-            "missing_input",
-            f"nothing provides the required {' and '.join(missing)}; add "
-            f"{'them' if missing[1:] else 'it'} to payload or to the step's input",
-        )
+        if spec.required and name not in route.origins and name != "session_id"
+    }
+    if not missing:
+        return
+    lack = f"nothing provides the required {' and '.join(map(quoted, missing))}"
+    if by_name:
+        remedy = f"add {'them' if len(missing) > 1 else 'it'} to payload or to the step's input"
+        raise StepFailure("missing_input", f"{lack}; {remedy}")
+    lines = [line_for(name, _usual_place(name, spec)) for name, spec in missing.items()]
+    raise StepFailure("missing_input", f"{lack}. {_adding(lines)}")
+
+
+def _usual_place(name: str, spec: Input) -> str:
+    paths = (path_of(source) for source in _sources(name, spec) if source.pointer)
+    path = next((path[1:] for path in paths if path[0] in ("payload", "fields")), [name])
+    return rawjson.pointer("payload", *path)
+
+
+def _adding(lines: Sequence[str]) -> str:
+    return (
+        f"Add {' and '.join(lines)} to the step's input, or set route: true to fill its other "
+        "inputs by name"
+    )

@@ -61,6 +61,22 @@ class Scope:
         ]
         return replace(self, payload=self.payload.without(names), earlier=earlier)
 
+    def replacing(self, names: Sequence[str]) -> "Scope":
+        """Nothing but the steps that replace these fields, as Shield does `request`."""
+        earlier = [step for step in self.earlier if step.agent.replaces.keys() & names]
+        return replace(self, payload=Json(b"{}"), earlier=earlier)
+
+    def givers(self, name: str) -> list[Agent]:
+        """The agents whose output gives `/fields/NAME`, or may yet."""
+        givers = []
+        for step in reversed(self.earlier):
+            known = step.output.fields if step.output else step.agent.every_output
+            if known is None or name in known:
+                givers.append(step.agent)
+            if known and name in known:
+                break
+        return givers
+
     def latest(self, agent_id: str) -> int | None:
         runs = [index for index, step in enumerate(self.earlier) if step.agent_id == agent_id]
         return runs[-1] if runs else None

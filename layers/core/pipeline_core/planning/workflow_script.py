@@ -2,20 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from pipeline_core.domain.plan import Step, ancestors_of
 from pipeline_core.planning.gates import check_gates
 from pipeline_core.planning.items import named_array, picks_from
-from pipeline_core.planning.routing import Route, draws_on, fill_inputs, warn_of_displaced
+from pipeline_core.planning.routing import (
+    Route,
+    check_declares_inputs,
+    draws_on,
+    fill_inputs,
+    line_for,
+    settle_displaced,
+)
 from pipeline_core.planning.scope import EarlierStep, Found, Later, Scope
 from pipeline_core.planning.script import Earlier, Script
 from pipeline_core.planning.step_templates import StepTemplates, roots_of
 from pipeline_core.planning.templates import Evaluator, Template
 from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import one_line, quoted
+from pipeline_core.protocol.errors import one_line
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.protocol.workflow import Workflow
+from pipeline_core.protocol.workflow import Workflow, WorkflowStep
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,9 @@ class WorkflowScript(Script):
 
     def wording(self, index: int) -> bytes:
         step = self.workflow.steps[index]
-        return rawjson.canonical(rawjson.dump([step.input, step.condition, step.for_each]))
+        return rawjson.canonical(
+            rawjson.dump([step.input, step.condition, step.for_each, _by_name(step)])
+        )
 
     def templates(self, index: int) -> StepTemplates:
         if index not in self.compiled:
@@ -67,10 +75,13 @@ class WorkflowScript(Script):
         agent, written = self.agents[agent_id], self.workflow.steps[index]
         named, followed = roots_of([*self.templates(index).input.values()]), self._followed(index)
         given = written.input.fields if written.input else None
+        looped = for_each.roots if (for_each := self.templates(index).for_each) else ()
 
         def is_drawn_on(step: Step) -> bool:
             choices = {choice.agent: self.agents[choice.agent] for choice in step.choices}
-            return draws_on(given, agent, choices, has_fields=step.max_items is None)
+            # A fan-out's output is an array, which has no fields to match, but its items may.
+            has_fields = step.max_items is None or step.id in looped
+            return draws_on(given, agent, choices, by_name=_by_name(written) and has_fields)
 
         return [
             i
@@ -94,11 +105,33 @@ class WorkflowScript(Script):
                 value = templates.field(name, _known(values), evaluator, needed)
             origin = rawjson.text_of(template.source) if template.whole else None
             given[name] = Found(value, one_line(origin or "input", 120)) if value else None
-        route = fill_inputs(given if self.workflow.steps[index].input else None, agent, scope)
-        for name in islice(route.displaced, 1):
-            remedy = f"set {quoted(name)} in its input"
-            warn_of_displaced(route, self.place(index), remedy, scope)
+        written = self.workflow.steps[index]
+        route = fill_inputs(
+            given if written.input else None, agent, scope, by_name=_by_name(written)
+        )
+        settle_displaced(
+            route,
+            self.place(index),
+            lambda name, pointer: f"add {line_for(name, pointer)} to its input",
+            scope,
+            may_displace=lambda _: written.route,
+        )
         return route
+
+    def check_inputs(self, index: int, agent_id: str) -> None:
+        """Raises `StepFailure` if no payload and no outputs could give this agent its inputs."""
+        agent, written = self.agents[agent_id], self.workflow.steps[index]
+        if written.input is None:
+            check_declares_inputs(agent)
+        elif not written.route:
+            earlier = [
+                self.seen_as(i, choice.agent, None)
+                for i in ancestors_of(self.steps, index)
+                for choice in self.steps[i].choices
+            ]
+            scope = replace(self.start, payload=Json(b"{}"), earlier=earlier)
+            given = dict.fromkeys(written.input.fields, Found(Later(), "input"))
+            fill_inputs(given, agent, scope, by_name=False)
 
     def _values(self, earlier: Earlier) -> dict[str, Json | None]:
         return {"payload": self.start.payload} | {s.name: s.output for s in earlier.values()}
@@ -131,6 +164,10 @@ class WorkflowScript(Script):
 
 def place_of(workflow: Workflow, index: int) -> str:
     return f"workflow.steps[{index}] ({one_line(workflow.steps[index].name)})"
+
+
+def _by_name(step: WorkflowStep) -> bool:
+    return step.route or step.input is None
 
 
 def _has(step: EarlierStep, item: Json) -> bool:

@@ -59,9 +59,14 @@ def compile_workflow(
     if workflow.output:
         with _refusing("workflow"):
             compile_output(workflow.output, names)
-    return WorkflowScript(
+    script = WorkflowScript(
         steps, agents, start, workflow, lambda: evaluator, dict(enumerate(compiled))
     )
+    for index, step in enumerate(steps):
+        for choice in step.choices:
+            with _refusing(script.place(index), f"for {choice.label}, " * (len(step.choices) > 1)):
+                script.check_inputs(index, choice.agent)
+    return script
 
 
 def check_workflow(script: WorkflowScript) -> list[Route]:
@@ -129,12 +134,12 @@ def _check_length(compiled: list[StepTemplates]) -> None:
 
 
 @contextmanager
-def _refusing(place: str) -> Iterator[None]:
+def _refusing(place: str, which: str = "") -> Iterator[None]:
     try:
         yield
     except StepFailure as failure:
-        raise bad_request(failure.code, _sentence(place, failure)) from None
+        raise bad_request(failure.code, _sentence(place, failure, which)) from None
 
 
-def _sentence(place: str, failure: StepFailure) -> str:
-    return f"{place}: {failure}{'' if str(failure).endswith('?') else '.'}"
+def _sentence(place: str, failure: StepFailure, which: str = "") -> str:
+    return f"{place}: {which}{failure}{'' if str(failure).endswith('?') else '.'}"
