@@ -134,7 +134,6 @@ function inputFields(step, earlier, edit) {
       edit((edited) => {
         if (!isObject(edited.input)) edited.input = {};
         assign(edited.input, name, fromField(text, type));
-        if (!Object.keys(edited.input).length) delete edited.input;
       });
     const value = toField(Object.hasOwn(given, name) ? given[name] : undefined, type);
     const box = textBox(value, changed, { "data-key": `input-${name}`, "data-input": name });
@@ -162,6 +161,17 @@ function inputFields(step, earlier, edit) {
     h("legend", "", "Input"),
     suggesting(rows, earlier, step.for_each ? ["item"] : []),
     h("form", { class: "row start", onsubmit: add }, other, h("button", "button", "Add field")),
+    routeField(step, edit),
+  );
+}
+
+/** @param {Json} step @param {Edit} edit */
+function routeField(step, edit) {
+  const usual = draft.request.workflow.route === true;
+  return checkbox(
+    "Route: fill the rest by name, from the payload and earlier outputs",
+    (step.route ?? usual) === true,
+    (checked) => edit((edited) => assign(edited, "route", checked === usual ? "" : checked)),
   );
 }
 

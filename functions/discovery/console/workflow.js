@@ -87,7 +87,9 @@ export function addStep(request, agent) {
   const stem = agent.id.replace(/\W/g, "_").replace(/^\d/, "_$&");
   let id = stem;
   for (let count = 2; taken.has(id); count++) id = `${stem}_${count}`;
-  const input = agent.example && { input: structuredClone(agent.example) };
+  // Without an input, an agent that declares none is refused, or else sent everything.
+  const example = agent.example ?? (Object.keys(agent.inputs).length ? null : {});
+  const input = example && { input: structuredClone(example) };
   return steps.push({ id, agent: agent.id, ...input }) - 1;
 }
 

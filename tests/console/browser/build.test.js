@@ -196,3 +196,18 @@ test("it can be driven by keyboard alone, and fits a phone in the dark", async (
     background,
   );
 });
+
+test("a step's route is a checkbox, which starts as its workflow says", async (t) => {
+  const page = await open(t);
+  const steps = [{ agent: "feed-a", input: {} }];
+  await write(page, { workflow: { route: true, steps }, payload: { symbol: "ETH" } });
+  await tab(page, "Form");
+  await press(page, /^feed_a,/);
+  const route = page.getByRole("checkbox", { name: /^Route/ });
+  assert.ok(await route.isChecked());
+
+  await route.uncheck();
+  await see(region(page, "Editor"), 'Add symbol: "{{ payload.symbol }}"');
+  await route.check();
+  await see(region(page, "Quote"), "0.00425 USDC");
+});

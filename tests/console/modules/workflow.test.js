@@ -49,6 +49,12 @@ test("a new id reaches what names the step, and no field, key, literal or plain 
   assert.deepEqual(workflow, spelt("z"));
 });
 
+test("an added step whose agent declares no inputs is sent nothing", () => {
+  const request = { workflow: { steps: [] } };
+  addStep(request, { id: "time", inputs: {} });
+  assert.deepEqual(request.workflow.steps, [{ id: "time", agent: "time", input: {} }]);
+});
+
 test("an added step gets an id of its own and the example, and a removed one is not waited for", () => {
   const request = { workflow: { steps: [] } };
   for (const id of ["item", "3d-map", "3d-map"]) addStep(request, { id, example: { n: 1 } });

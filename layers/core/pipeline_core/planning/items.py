@@ -24,7 +24,7 @@ def picks_from(for_each: Template) -> str | None:
 
 def _picks_from(node: Node, piped: str | None) -> str | None:
     match node:
-        case {"type": "field", "value": str(root)} if piped is None:
+        case {"type": "root", "value": str(root)}:
             return root
         case {"type": "current" | "identity"}:
             return piped
