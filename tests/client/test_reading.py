@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,9 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from distill_pipeline.bodies import write_body
-from distill_pipeline.cli.arguments import read_document, read_seconds
+from distill_pipeline.cli.app import CommandFailed
+from distill_pipeline.cli.arguments import read_document, read_payload, read_seconds
+from distill_pipeline.cli.registry_file import read_entries
 from distill_pipeline.cli.requesting import read_request
 from distill_pipeline.cli.yaml_json import InvalidYaml, to_json
+from distill_pipeline.importing.source import Unreadable, read_source
 
 STEPS = "steps:\n  - agent: search\n"
 LETTERS = "a0.{}<:#'\"\\ \n\té😀"
@@ -37,7 +41,7 @@ def body_of(request):
 
 
 @pytest.mark.parametrize(
-    "number", ["1.10", "0.30000000000000000004", "1e400", "-0", "1E-7", "9" * 5000]
+    "number", ["1.10", "0.30000000000000000004", "1e+400", "1.5e9", "-0", "1E-7", "9" * 15]
 )
 def test_a_yaml_number_keeps_every_digit(number):
     assert to_json(f"n: {number}") == f'{{"n":{number}}}'.encode()
@@ -45,7 +49,10 @@ def test_a_yaml_number_keeps_every_digit(number):
 
 @pytest.mark.parametrize(
     "text",
-    ["no", "on", "Yes", "OFF", "2026-06-02", "12:30", "0x1F", "0x" + "0" * 40, "007", "1_000", "."],
+    [
+        *["no", "on", "Yes", "OFF", "2026-06-02", "12:30", "0x1F", "0x" + "0" * 40, "007", "1_000"],
+        *[".", "+14155552671", "1,500", "1e5", "12E45", "1.2.3", "5.", "9" * 16, "eip155:8453"],
+    ],
 )
 def test_what_only_looks_like_another_type_stays_text(text):
     assert json.loads(to_json(f"{text}: {text}")) == {text: text}
@@ -54,7 +61,12 @@ def test_what_only_looks_like_another_type_stays_text(text):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("[+5, .5, -.5, 5., True, FALSE, ~, Null]", "[5,0.5,-0.5,5.0,true,false,null,null]"),
+        ("[.5, -.5, True, FALSE, ~, Null]", "[0.5,-0.5,true,false,null,null]"),
+        (f"[!!int {'9' * 20}, !!float 1e5, !!int +5]", f"[{'9' * 20},1e5,5]"),
+        ("version: 3.10\nprice: 3.10", '{"version":"3.10","price":3.10}'),
+        ("{a: , b: [1,2,30], c: '1,500',d: 1,}", '{"a":null,"b":[1,2,30],"c":"1,500","d":1}'),
+        ("a: 3 #most\nb: #these\n  - node:18\nc: C# x", '{"a":3,"b":["node:18"],"c":"C# x"}'),
+        ("a:\n  https://b.example\nc: d\xa0e", '{"a":"https://b.example","c":"d\xa0e"}'),
         ("['1', \"true\", !!str 2, !!int '3']", '["1","true","2",3]'),
         ("a:\n1: x", '{"a":null,"1":"x"}'),
         ("a: why {{ b.c }} # note", '{"a":"why {{ b.c }}"}'),
@@ -87,6 +99,26 @@ def test_yaml_means_what_its_writer_would_expect(text, expected):
         ("a: 1\nb: \x07", "line 2 has a control character"),
         ("a: " + "[" * 5000, "line 1 is nested deeper"),
         ("[a]: 1", "line 1 has a key that is not text"),
+        ("a: 1\nb: { symbol:ETH }", 'line 2 has "symbol:ETH". Write "symbol: ETH"'),
+        ("a: { b:1 c: 2 }", 'line 1 has "b:1 c". Write "b: 1 c"'),
+        ("pair:\n  base:BTC", 'line 2 has "base:BTC". Write "base: BTC"'),
+        ("pair:\n  base\uff1aBTC", 'Write "base: BTC"'),
+        ("- a:1\n  b:2", 'line 1 has "a:1 b:2". Write'),
+        ("a:1\n\nb: 2", 'line 1 has "a:1". Write "a: 1"'),
+        ("a: 1\nb:2\nc: 3", 'line 2 has "b:2". Write "b: 2"'),
+        ("{ amount: 1,500 }", 'line 1 has "1,500", which its comma splits in two'),
+        ("{ q: hello, world, n: 1 }", 'has "hello, world", which its comma splits'),
+        ("{ a }", 'line 1 has "a" with no value'),
+        ("a: [1,500]", 'has "1,500", which its comma splits'),
+        ("a: [1,5, 2,5]", 'has "1,5", which its comma splits'),
+        ("a: 1\nq: issue #42", 'line 2 has "#42", which YAML drops as a comment'),
+        ("colour: #ff0000", 'line 1 has "#ff0000", which YAML drops'),
+        ("a:\n  - b:\xa0c", "line 2 has a no-break"),
+        ("a:\n\xa0\xa0b: c", "line 2 has a no-break"),
+        ("a:\xa0b\nc: d", "line 1 has a no-break"),
+        ("a: \u201cETH\u201d", "line 1 has curly quotes"),
+        ("```yaml\na: 1\n```", "line 1 has a code fence"),
+        ('a: "C:\\new\\table"', "line 1 has a Windows path"),
         ("<<: 1", "line 1 has a << that merges"),
         ('a: "\\UFFFFFFFF"', "has an escape"),
     ],
@@ -112,13 +144,79 @@ def test_json_that_is_read_as_yaml_is_unchanged(value):
     assert json.loads(to_json(yaml.safe_dump(value, default_style='"'))) == value
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("text", ["a: |\n  é\n  b\n", '{\n\t"a": "é\\nb\\n"\n}'])
-def test_a_bom_and_crlf_change_nothing_in_a_file_or_a_pipe(file, monkeypatch, text, encoding):
-    piped = text.replace("\n", "\r\n").encode(encoding)
+def test_a_bom_and_crlf_change_nothing_in_a_file_or_a_pipe(file, monkeypatch, text):
+    piped = text.replace("\n", "\r\n").encode("utf-8-sig")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped)))
-    saved = file(text, encoding=encoding, newline="\r\n")
+    saved = file(text, encoding="utf-8-sig", newline="\r\n")
     assert read_document(saved) == read_document("-") == '{"a":"é\\nb\\n"}'.encode()
+
+
+READERS = {
+    "request": read_document,
+    "payload": lambda name: read_payload(name, []),
+    "field": lambda name: read_payload(None, [f"a:=@{name}"]),
+    "registry": lambda name: read_entries(Path(name)),
+    "listing": read_source,
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize(
+    ("text", "encoding", "message"),
+    [
+        ('{\n"a": "é"}', "cp1252", "is not UTF-8 text, at line 2. Save it as UTF-8"),
+        ('{"a": 1}', "utf-16", "Save it as UTF-8"),
+        ('{"a": 1}', "utf-16-le", "Save it as UTF-8"),
+        ('{"a": 1,\n}', "utf-8", "Remove the comma"),
+        ('// mine\n{"a": 1}', "utf-8", "Remove the comment"),
+        ('```json\n{"a": 1}\n```', "utf-8", "Remove the code fence"),
+        ("{\u201ca\u201d: 1}", "utf-8", "straight double quotes"),
+        ('{"a":\xa01}', "utf-8", "plain space"),
+        ('{"a": 1,500}', "utf-8", "put it in double quotes"),
+        ('{"a": 02134}', "utf-8", "put it in double quotes"),
+        ("", "utf-8", "is empty"),
+    ],
+)
+def test_every_json_file_is_refused_with_the_fix(file, reader, text, encoding, message):
+    with pytest.raises((ValueError, CommandFailed, Unreadable), match=message):
+        READERS[reader](file(text, "a.json", encoding=encoding))
+
+
+@pytest.mark.parametrize("reader", ["request", "payload", "field", "registry"])
+def test_a_repeated_key_never_drops_a_value(file, reader):
+    with pytest.raises((ValueError, CommandFailed), match='the key "a" twice'):
+        READERS[reader](file('{"a": {}, "a": {}}', "a.json"))
+
+
+@pytest.mark.parametrize("text", ["02134", "+1415", "1,500", "1e5", "0x1F", "1.10", "9" * 30])
+def test_a_field_that_is_set_as_text_is_unchanged(text):
+    assert json.loads(read_payload(None, [f"a={text}"])) == {"a": text}
+
+
+@pytest.mark.parametrize(
+    ("setting", "fix"),
+    [
+        ("zip:=02134", "--set zip=02134"),
+        ("symbol:=ETH", "--set symbol=ETH"),
+        ("to=@nobody", 'to:="@nobody"'),
+        ("symbol = ETH", "no spaces or quotes around the name"),
+        ("'symbol=ETH'", "no spaces or quotes around the name"),
+    ],
+)
+def test_a_mistyped_field_is_refused_with_the_fix(setting, fix):
+    with pytest.raises(ValueError, match=fix):
+        read_payload(None, [setting])
+
+
+def test_a_metered_list_is_a_workflow_of_routed_steps_with_ids_of_their_own(file):
+    typed = read_request(["feed-a", "Feed-A"], None, None, [], metered=True)
+    assert json.loads(body_of(typed))["workflow"]["steps"] == [
+        {"agent": "feed-a", "route": True},
+        {"agent": "Feed-A", "route": True, "id": "feed_a_2"},
+    ]
+    filed = read_request([], file("pipeline: [feed-a, Feed-A]"), None, [], metered=True)
+    assert (body_of(filed), filed.metered) == (body_of(typed), True)
 
 
 def test_a_bare_workflow_is_the_same_request_as_a_whole_body(file):
@@ -163,6 +261,7 @@ def test_a_file_that_is_no_request_is_refused_in_one_line(command, service, file
         (["run", "flow.yaml"], "use -f flow.yaml"),
         (["run", "trace", "-f", "flow.yaml"], "not both"),
         (["quote", "-f", "-", "--set", "log=@-"], "only once"),
+        (["run", '{"agent": "trace"}', "--metered"], "write a workflow"),
         (["run", "trace", "--keep", "a while"], "such as 90m"),
         (["resume", "an-id", "--set", "a=1"], "--set alone would drop"),
     ],

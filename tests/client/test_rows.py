@@ -54,8 +54,20 @@ def cells_of(content):
         ("plain.csv", TABLE),
         ("EXCEL.CSV", TABLE.replace("\n", "\r\n").encode("utf-8-sig")),
         ("mac.csv", TABLE.replace("\n", "\r")),
-        ("unicode.txt", with_marks("\t").replace("\n", "\r\n").encode("utf-16")),
-        ("big-endian.csv", ("\ufeff" + with_marks("\t")).encode("utf-16-be")),
+        ("unicode.txt", with_marks("\t").replace("\n", "\r\n")),
+        ("renamed.tsv", TABLE),
+        ("renamed.tsv", with_marks(";")),
+        ("bars.csv", with_marks("|")),
+        ("spaced.csv", TABLE.replace(",", " ,\xa0 ").replace("é ,\xa0 ", "é,")),
+        ("spaced.csv", TABLE.replace("hash,zip", '"hash", "zip" ').replace('"""', '""" ')),
+        ("titled.csv", "Payments,,,,\n" + TABLE),
+        ("titled.csv", "Payments, June;;;;\n;;;;\n" + with_marks(";")),
+        ("titled.tsv", "Payments\n" + with_marks("\t")),
+        ("exported.csv", "Account: 12\nExported,2026-06-02\n\n" + TABLE),
+        ("grouped.csv", "Who,,How much,,\n" + TABLE),
+        ("ruled.csv", TABLE.replace("note\n", "note\n----,---,---,---,----\n")),
+        ("piped-title", "Payments\n\n" + with_marks(";")),
+        ("rows.yaml", ROWS.replace('":', '": ').replace('"usd"', "usd")),
         ("tabs.TSV", with_marks("\t")),
         ("german.csv", with_marks(";").replace("1.10", "1,10")),
         ("declared.csv", "\ufeffsep=|\r\n" + with_marks("|")),
@@ -92,6 +104,48 @@ def test_only_what_loses_nothing_becomes_a_number(read, name, content, rows):
     assert read(content, name) == (rows or '[{"n":999999999999999,"m":"9007199254740993"}]')
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["02134", "10001"],
+        ["+14155552671", "5"],
+        ["1,500", "12"],
+        ["1e5", "2"],
+        ["0x10", "2"],
+        ["1.1", "1.10"],
+        ["1.2.3", "1.2"],
+        ["1234567890123456", "2"],
+        ["(3)", "2"],
+        ["\uff11\uff12", "2"],
+    ],
+)
+def test_a_column_that_only_looks_like_numbers_is_unchanged(read, cells):
+    rows = json.loads(read("a\n" + "".join(f'"{cell}"\n' for cell in cells)))
+    assert [row["a"] for row in rows] == cells
+
+
+@pytest.mark.parametrize("name", ["ZIP", "Postal code", "phone_number", "app version", "SKU"])
+def test_a_column_that_is_named_as_a_code_is_text(read, name):
+    assert json.loads(read(f"{name},phones\n10001,2")) == [{name: "10001", "phones": 2}]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "rows"),
+    [
+        ("a.csv", '"sym", "note"\n"ETH", " a, b "', [{"sym": "ETH", "note": " a, b "}]),
+        ("a.csv", "Title\n\nsym,note\nETH,x", [{"sym": "ETH", "note": "x"}]),
+        ("a.csv", "| a | b |\n|---|--:|\n| x | 1 |", [{"a": "x", "b": 1}]),
+        ("a.csv", "a\nx;y\nz", [{"a": "x;y"}, {"a": "z"}]),
+        ("a.tsv", "a\nx, y\nz, w", [{"a": "x, y"}, {"a": "z, w"}]),
+        ("a.csv", "a,b\nTotal,1\nx,2", [{"a": "Total", "b": 1}, {"a": "x", "b": 2}]),
+        ("a.csv", "a,b\nx,\n\ny,2", [{"a": "x", "b": None}, {"a": "y", "b": 2}]),
+        ("a.tsv", "a\tb\n1.234\t0.5", [{"a": 1.234, "b": 0.5}]),
+    ],
+)
+def test_no_row_is_lost_or_split_by_looking_for_the_header(read, name, content, rows):
+    assert json.loads(read(content, name)) == rows
+
+
 def test_a_cell_may_be_as_long_as_a_request(read):
     assert len(read("log\n" + "x" * 200_000)) > 200_000
 
@@ -110,10 +164,27 @@ def test_a_cell_may_be_as_long_as_a_request(read):
         ("a.csv", "a,b;c\n1,2;3", "sep=, or sep=;"),
         ("a.csv", f"{HASH},5\n{HASH},6", "starts with data"),
         ("a.csv", "\n\n", "is empty"),
-        ("a.csv", "name\ncafé\n".encode("cp1252"), "is not UTF-8 text (byte 8)"),
-        ("a.txt", "a\tb\n1\t2".encode("utf-16")[:-1], "is not UTF-16"),
-        ("a.xlsx", b"PK\3\4\x14\0", "is a workbook"),
-        ("renamed.csv", b"\xd0\xcf\x11\xe0\xa1", "is a workbook"),
+        ("a.csv", "name\ncafé\n".encode("cp1252"), "not UTF-8 text, at line 2. Save it"),
+        ("a.txt", "a\tb\n1\t2".encode("utf-16"), "Save it as UTF-8"),
+        ("a.txt", "a\tb\n1\t2".encode("utf-16-le"), "Save it as UTF-8"),
+        ("a.xlsx", b"PK\3\4\x14\0", '"CSV UTF-8"'),
+        ("renamed.csv", b"\xd0\xcf\x11\xe0\xa1", '"CSV UTF-8"'),
+        ("a.csv", "June,\nsym,note\nETH,x", 'line 1 has only "June", and line 2 has 2 cells. If'),
+        ("a.csv", "June\nsym;note\nETH;x", "If line 1 is a title, delete it"),
+        ("a.csv", "note\nhello, world\nyes, you", 'quotes around a cell that holds ","'),
+        ("a.csv", ",a\n0,x\n1,y", 'no name for column 1, where line 2 has "0"'),
+        ("a.tsv", "a\tb\n1\t2\t3", "a cell that holds a tab"),
+        ("a.csv", "a,n\nx,1\ny,2\nTotal:,3", 'line 4 has "Total:", so it may be a total'),
+        ("a.csv", "a,n\nx,1\n,\nSource: us,", 'line 4 has "Source: us", so it may be a note'),
+        ("a.csv", "a,n\n,USD\nx,1\ny,2", 'line 2 has "USD", so it may be a row of units'),
+        ("a.csv", "a,n\nx,1\n\ufeffa,n\ny,2", 'line 3 has "a", so it may be a second header'),
+        ("a.csv", "Account,12\n\na,n\nx,1", 'line 3 has "a", so it may be a second header'),
+        ("a.csv", "a,n\nx,1\ny,#DIV/0!", 'line 3, column "n", has "#DIV/0!", which is'),
+        ("a.tsv", "n\tm\n1.500\t0,5", 'line 2, column "n", has "1.500", whose "." may mark'),
+        ("a.csv", "```csv\na,b\n1,2\n```", "Remove the code fence"),
+        ("a.jsonl", "\n", "is empty"),
+        ("a.jsonl", '{"a":1},\n{"a":2}', "Remove the comma"),
+        ("a.jsonl", '{"a":1}\n{"a":1,"a":2}', 'line 2 has the key "a" twice'),
         ("a.jsonl", '{"a":1}\n{"a":\n', "line 2 is not valid JSON"),
         ("a.json", '{"a":1}\n{"a":2}', "is not valid JSON: Extra data"),
         ("a.json", "a,b\n1,2", "is not valid JSON"),
@@ -134,6 +205,7 @@ def test_a_table_given_as_the_whole_payload_is_pointed_to_set(tmp_path):
 
 def test_cells_stay_text_in_a_spreadsheet(saved):
     risky = ["=1+1", " @SUM(A1)", "+1", "-x", "\tx", "007", "12e45", "1-2", "TRUE", LONG, int(LONG)]
+    risky += ["MARCH1", "2 Jun 2026", "5 PM", "¥500", "#N/A", "1,500", "1.10", "+1 415 555"]
     plain = [HASH, "é", "2026-06-02", -5, 1.5, True, None, {"a": [1]}]
     content = saved([{"=name": cell} for cell in risky + plain], "out.CSV")["out.CSV"]
 
@@ -153,6 +225,20 @@ def test_saved_text_is_read_back_unchanged(tmp_path_factory, texts):
     )
     save(rawjson.dump(rows), path)
     assert json.loads(read_payload(None, [f"data:=@{path}"]))["data"] == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("é,b\n-1,x\n", [["é", "b"], ["-1", "x"]]),
+        ("\ufeff=1\n", [["'=1"]]),
+        ("a\nb;-c", [["a"], ["b;-c"]]),
+    ],
+)
+def test_a_sellers_table_opens_as_text_too(saved, text, cells):
+    content = saved({"text": text, "content_type": "text/csv"}, "out.csv")["out.csv"]
+    assert content.startswith(b'\xef\xbb\xbf"')
+    assert cells_of(content) == cells
 
 
 def test_rows_with_different_fields_and_failed_items_keep_their_places(saved):
@@ -176,7 +262,7 @@ PICTURE = {"content_type": "image/png", "size": 2, "base64": base64.b64encode(b"
         ([{"a": 1}, 2], "out.jsonl", b'{"a":1}\n2\n'),
         (PICTURE, "out.png", b"\x89P"),
         ({"text": "<p>é\r\n", "content_type": "text/html"}, "out.html", "<p>é\r\n".encode()),
-        ({"text": "a,b\n-1,x\n", "content_type": "text/csv"}, "out.csv", b"a,b\n-1,x\n"),
+        ({"text": "a,b\n-1,x\n", "content_type": "text/csv"}, "out.txt", b"a,b\n-1,x\n"),
         (
             {"text": "a\n=1\n", "content_type": "text/csv"},
             "o.csv",

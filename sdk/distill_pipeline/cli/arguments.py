@@ -6,13 +6,13 @@ import os
 import re
 import shlex
 import sys
-from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from distill_pipeline.cli import rows
+from distill_pipeline.cli.tables import TABLES
+from distill_pipeline.files import Unreadable, decode, parse_json
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 
@@ -21,7 +21,7 @@ PASSWORD = "PIPELINE_KEYSTORE_PASSWORD"
 
 _SETTING = re.compile(r"(?P<name>[^=]+?)(?P<json>:)?=(?P<file>@)?(?P<value>.*)", re.DOTALL)
 _USDC = re.compile(r"(?=\.?[0-9])([0-9]{0,9})(?:\.([0-9]{0,6}))?")
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # .xlsx, .ods and .numbers, and .xls
+_YAML = (".yaml", ".yml")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -37,12 +37,8 @@ def read_payload(source: str | None, settings: list[str], base: Json | None = No
     """The file's JSON is spliced and never parsed into numbers, so every digit survives."""
     layers = [base] if base else []
     if source is not None:
-        is_yaml = source.lower().endswith((".yaml", ".yml"))
-        is_table = source.lower().endswith(tuple(rows.TABLES))
-        if is_yaml or is_table:
-            layers.append(read_document(source) if is_yaml else _data(source))
-        else:
-            layers.append(_json(_text(source), name_of(source)))
+        is_json = not source.lower().endswith((*_YAML, *TABLES))
+        layers.append(_json(_text(source), name_of(source)) if is_json else _data(source))
         if layers[-1].kind != "object":
             raise ValueError(
                 f"{name_of(source)} must hold a JSON object. To send it as one field, "
@@ -53,20 +49,8 @@ def read_payload(source: str | None, settings: list[str], base: Json | None = No
 
 def read_document(source: str) -> Json:
     """An object, in JSON or YAML."""
-    from distill_pipeline.cli import yaml_json
-
     text, subject = _text(source), name_of(source)
-    try:
-        document = _json(text, subject)
-    except ValueError:
-        if source.lower().endswith(".json"):
-            raise
-        try:
-            document = rawjson.parse(yaml_json.to_json(text))
-        except (yaml_json.InvalidYaml, rawjson.InvalidJson) as error:
-            raise ValueError(f"{subject} {error}.") from None
-    else:
-        json.loads(document, parse_int=len, object_pairs_hook=partial(_refuse_repeats, subject))
+    document = _json(text, subject) if source.lower().endswith(".json") else _yaml(text, subject)
     if document.kind != "object":
         raise ValueError(f"{subject} must hold an object of names and values, in JSON or YAML.")
     return document
@@ -117,17 +101,26 @@ def _setting(argument: str) -> tuple[str, Json]:
     if not (setting := _SETTING.fullmatch(argument)):
         raise ValueError("--set takes NAME=TEXT, NAME=@FILE, NAME:=JSON or NAME:=@FILE.")
     name, value = setting["name"], setting["value"]
+    if name != name.strip().lstrip("'\""):
+        raise ValueError("--set takes NAME=VALUE, with no spaces or quotes around the name.")
+    if setting["file"] and setting["json"]:
+        return name, _data(value)
     if setting["file"]:
-        return name, _data(value) if setting["json"] else rawjson.dump(_text(value))
+        try:
+            return name, rawjson.dump(_text(value))
+        except ValueError as error:
+            if value == "-" or _is_file(value):
+                raise
+            literal = _typed(name, ":=", json.dumps(f"@{value}", ensure_ascii=False))
+            raise ValueError(f"{error} To send the text itself, use {literal}.") from None
     if setting["json"]:
         try:
             return name, _json(value, f"--set {name}")
         except ValueError as error:
-            if not _is_file(value):
+            if value.lstrip().startswith(("{", "[")):
                 raise
-            raise ValueError(
-                f"{error} To send that file, use {_typed(name, ':=@', value)}."
-            ) from None
+            what, sign = ("that file", ":=@") if _is_file(value) else ("it as text", "=")
+            raise ValueError(f"{error} To send {what}, use {_typed(name, sign, value)}.") from None
     if _is_file(value):
         literal = json.dumps(value, ensure_ascii=False)
         raise ValueError(
@@ -138,10 +131,10 @@ def _setting(argument: str) -> tuple[str, Json]:
 
 
 def _data(source: str) -> Json:
-    try:
+    if source.lower().endswith(_YAML):
+        return _yaml(_text(source), source)
+    with _about(name_of(source)):
         return rows.read_data(_text(source), source)
-    except rows.InvalidRows as error:
-        raise ValueError(f"{name_of(source)} {error}.") from None
 
 
 def _typed(*parts: str) -> str:
@@ -159,32 +152,37 @@ def _is_file(text: str) -> bool:
 def _text(source: str) -> str:
     try:
         data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
-        if data.startswith(_WORKBOOKS):
-            raise ValueError(
-                f"{name_of(source)} is a workbook or an archive, and not text. "
-                "In the spreadsheet, save it as CSV UTF-8."
-            )
-        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise ValueError(f"{name_of(source)} can't be read: {error.strerror}.") from None
     except RuntimeError:
         raise ValueError(f"{source} can't be read: there is no such home folder.") from None
-    except UnicodeDecodeError as error:
-        problem = f"is not {error.encoding.upper()} text (byte {error.start}). Save it as UTF-8"
-        raise ValueError(f"{name_of(source)} {problem}.") from None
+    with _about(name_of(source)):
+        return decode(data)
 
 
 def _json(text: str, subject: str) -> Json:
+    with _about(subject):
+        return parse_json(text)
+
+
+def _yaml(text: str, subject: str) -> Json:
+    """JSON is read as JSON, since PyYAML refuses some of it, such as a tab before a key."""
+    from distill_pipeline.cli import yaml_json
+
+    with _about(subject):
+        try:
+            rawjson.parse(text.encode())
+        except rawjson.InvalidJson:
+            text = yaml_json.to_json(text).decode()
+        return parse_json(text)
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
     try:
-        return rawjson.parse(text.encode(errors="surrogateescape"))
-    except rawjson.InvalidJson as error:
+        yield
+    except Unreadable as error:
         raise ValueError(f"{subject} {error}.") from None
-
-
-def _refuse_repeats(subject: str, pairs: list[tuple[str, object]]) -> None:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"{subject} has the key {json.dumps(key)} twice in one object.")
 
 
 def name_of(source: str) -> str:

@@ -7,15 +7,24 @@ from decimal import Decimal
 from pipeline_core.protocol.errors import quoted
 from pipeline_core.protocol.rawjson import Json
 
-_EXACT_DIGITS = 15  # that a spreadsheet or a JavaScript agent keeps of a whole number
+EXACT_DIGITS = 15  # that a spreadsheet or a JavaScript agent keeps of a whole number
 _SHOWN_DIGITS = 11  # beyond which a spreadsheet shows a number as 1.23E+11, and saves it so
 # An exponent needs its sign, or a short hash such as 12e45 would be a number.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+][0-9]{1,3})?")
 _SHORTENED = re.compile(r"-?[0-9]([.,][0-9]+)?[eE]\+(?P<power>[0-9]{2,3})")
 _GROUPED = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]{1,2}|-?[0-9]{1,3}(\.[0-9]{3})+,[0-9]+")
+_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|SPILL!|VALUE!|ERROR!|#{4,})")
+_CODE = re.compile(
+    r"(.*[^a-z])?(zip|post(al|code)|(tele)?phone|fax|version|sku|isbn)[ _-]?(code|number|no\.?)?"
+)
 _TRUTHS = ("true", "false")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-_FIGURES = re.compile(r"(?=\D*\d)[-+\d\s.,:/eE%$€£()]+")
+_FIGURES = re.compile(
+    r"(?=\D*\d)(?:[-+\d\s.,:/e%$€£¥₹()]|[ap]m|jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?"
+    r"|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?)++",
+    re.IGNORECASE,
+)
 _DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _WRAPPED = re.compile(r'="([^"]*)"')  # how many exports keep leading zeros from Excel
 
@@ -26,7 +35,18 @@ class Ambiguous(ValueError):
         self.index = index
 
 
-def read_column(cells: Sequence[str], decimal_commas: bool) -> Sequence[str | Json | None]:
+def names_a_code(name: str) -> bool:
+    """Whether its digits are no quantity, as in a ZIP code or a version."""
+    return bool(_CODE.fullmatch(name.lower()))
+
+
+def has_decimal_comma(cell: str) -> bool:
+    return bool(_DECIMAL_COMMA.fullmatch(cell))
+
+
+def read_column(
+    name: str, cells: Sequence[str], decimal_commas: bool, point_may_group: bool
+) -> Sequence[str | Json | None]:
     """A column has one type, so that an id isn't a number in one row and text in the next."""
     bare = [cell.strip() for cell in cells]
     for index, cell in enumerate(bare):
@@ -36,14 +56,23 @@ def read_column(cells: Sequence[str], decimal_commas: bool) -> Sequence[str | Js
                 "column as text and fill it in again, or write the number out"
             )
             raise Ambiguous(index, cell, problem)
+        if _ERROR.fullmatch(cell):
+            raise Ambiguous(index, cell, "which is a spreadsheet's error. Correct it, or clear it")
     if any(bare) and all(cell.lower() in _TRUTHS for cell in bare if cell):
         return [Json(cell.lower().encode()) if cell else None for cell in bare]
     numbers = [cell.replace(",", ".") for cell in bare] if decimal_commas else bare
-    if not any(bare) or not all(_is_exact(cell, _EXACT_DIGITS) for cell in numbers if cell):
+    if names_a_code(name) or not _are_numbers({*numbers} - {""}):
         return [*map(unguarded, cells)]
-    if decimal_commas:
+    if point_may_group:
         _refuse_thousands(bare)
     return [Json(cell.encode()) if cell else None for cell in numbers]
+
+
+def _are_numbers(cells: set[str]) -> bool:
+    if not cells or not all(_is_exact(cell, EXACT_DIGITS) for cell in cells):
+        return False
+    fractions = [cell for cell in cells if "." in cell]
+    return len({*map(Decimal, fractions)}) == len(fractions)  # 1.1 and 1.10 are two versions
 
 
 def _refuse_thousands(cells: list[str]) -> None:
@@ -83,4 +112,5 @@ def unguarded(cell: str) -> str:
 def _is_at_risk(text: str) -> bool:
     text = text.lstrip("'")  # so that an apostrophe of the text's own is read back too
     figures = _FIGURES.fullmatch(text) and not _DAY.fullmatch(text)
-    return bool(figures or _FORMULA.match(text)) or text.strip().lower() in _TRUTHS
+    acted_on = _FORMULA.match(text) or _ERROR.fullmatch(text.strip())
+    return bool(figures or acted_on) or text.strip().lower() in _TRUTHS

@@ -6,14 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from distill_pipeline.cli.app import CommandFailed
-from pipeline_core.planning.registry import RegistryError, read_file
+from distill_pipeline.files import Unreadable, decode, parse_json
 
 
 def read_entries(file: Path) -> dict[str, Any]:
+    """A repeated id is refused, since writing the file again would drop one of its entries."""
     try:
-        return read_file(file)
-    except RegistryError as error:
-        raise CommandFailed(str(error)) from None
+        entries = json.loads(parse_json(decode(file.read_bytes())))
+    except OSError as error:
+        raise CommandFailed(f"{file} can't be read: {error.strerror}.") from None
+    except Unreadable as error:
+        raise CommandFailed(f"{file} {error}.") from None
+    if not isinstance(entries, dict):
+        raise CommandFailed(f"{file} must be a JSON object of agent ids and their entries.")
+    return entries
 
 
 def write_entries(file: Path, entries: dict[str, Any]) -> None:

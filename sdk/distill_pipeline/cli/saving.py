@@ -5,14 +5,14 @@ import csv
 import io
 import json
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from distill_pipeline.cli.cells import guarded, is_plain_number
-from distill_pipeline.cli.rows import LINES, TABLES, split
+from distill_pipeline.cli.rows import LINES
+from distill_pipeline.cli.tables import TABLES, split
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 
@@ -80,19 +80,16 @@ def _file_in(result: Json) -> tuple[str, bytes] | None:
 
 
 def _guarded_file(kind: str, content: bytes, usual: str) -> bytes | None:
-    """A seller's own table is saved as it came, unless a spreadsheet would run or alter a cell."""
+    """A seller's own table is written again, so that a spreadsheet splits and reads it as meant."""
     if kind not in _TEXT_TABLES:
         return None
     try:
-        text = content.decode()
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
     separator = max(usual + ",;\t", key=text.partition("\n")[0].count)
-    rows = [cells for _, cells in split(text, separator, strict=False)]
+    rows = [row.cells for row in split(text, separator, strict=False)]
     safe = [[cell if is_plain_number(cell) else guarded(cell) for cell in row] for row in rows]
-    # A spreadsheet may split at another mark than the seller meant, unless the cells are quoted.
-    if safe == rows and not re.search(r'[,;\t]"?[=@+]', text) and separator == usual:
-        return content
     return _written(safe, usual)
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from typing import Any
 
+from distill_pipeline.files import decode
 from pipeline_core.protocol.errors import one_line
 
 _DEPTH = 40
@@ -17,9 +18,8 @@ class LeftOut(Exception):
 
 def parse(data: bytes) -> Any:
     """What no program could use becomes null, so that it spoils no other entry."""
-    text = data.decode(json.detect_encoding(data), errors="replace")
     return json.loads(
-        _shallow(text),
+        _shallow(decode(data)),
         strict=False,
         parse_constant=lambda _: None,
         parse_int=lambda digits: int(digits) if len(digits) <= 80 else None,

@@ -1,5 +1,6 @@
 """Reading every record of a listing, from a file or from the pages of a URL."""
 
+import json
 import re
 from base64 import b64decode
 from contextlib import suppress
@@ -11,17 +12,16 @@ import httpx
 from socksio import SOCKSError
 
 from distill_pipeline.connection import LONGEST_PAUSE, open_http, retry_after
+from distill_pipeline.files import Unreadable, fix_for
 from distill_pipeline.importing.loose import at, parse
 from pipeline_core.protocol.limits import MB
+
+__all__ = ["Unreadable", "read_source"]
 
 _PAGE = 1000  # the most that the Bazaar gives
 _MOST_RECORDS = 500_000
 _PAGE_BYTES = 64 * MB
 _TRIES = 5
-
-
-class Unreadable(Exception):
-    """The message continues a sentence: "The source ..."."""
 
 
 def read_source(source: str) -> list[Any]:
@@ -34,6 +34,8 @@ def read_source(source: str) -> list[Any]:
         url = httpx.URL(source.strip())
         with open_http(url) as http:
             return _pages(http, url)
+    except Unreadable:
+        raise
     except (httpx.InvalidURL, ValueError) as error:
         raise Unreadable(f"can't be fetched: {str(error).rstrip('.')}") from None
 
@@ -97,10 +99,12 @@ def _body(response: httpx.Response) -> bytes:
 
 
 def _document(data: bytes) -> Any:
+    if not data.strip():
+        raise Unreadable("is empty")
     try:
         return parse(data)
-    except ValueError as error:
-        raise Unreadable(f"is not JSON: {error}") from None
+    except json.JSONDecodeError as error:
+        raise Unreadable(f"is not JSON: {error}{fix_for(error)}") from None
 
 
 def _records(document: Any) -> list[Any]:
