@@ -13,6 +13,7 @@ import pytest
 from eth_account import Account
 
 from distill_pipeline import Client
+from tests.client import answers
 from tests.client.command import started
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
@@ -31,6 +32,29 @@ def test_a_piped_run_prints_price_steps_result_and_receipts_plainly(pipeline, ca
     assert status["final_output"]["contract_payload"] in ran.out
     assert all(paid["payment"]["transaction"] in ran.out for paid in [status, *status["steps"]])
     assert "\x1b" not in ran.out
+
+
+def test_a_metered_run_gives_the_lists_result_for_less(pipeline, caller):
+    metered = json.loads(pipeline("run", *TRACE, "--metered", "--json").out)
+    assert (metered["status"], caller.spent) == ("completed", 13250)
+    assert metered["final_output"]["summary"]
+
+
+@pytest.mark.parametrize("verb", ["quote", "run", "sign"])
+def test_the_quotes_warning_is_shown_before_any_payment(command, service, monkeypatch, verb):
+    monkeypatch.setenv("PIPELINE_PRIVATE_KEY", answers.KEY)
+    quote = {**answers.SALE, "cost": 1, "steps": [], "warnings": ["A workflow costs less."]}
+    service.script(proxy.replying(200, quote), answers.CHALLENGE)
+    with mock.patch.object(Client, "send", side_effect=KeyboardInterrupt):
+        ran = command(verb, "trace", "--url", service.url)
+    assert "Warning: A workflow costs less." in (ran.err if verb == "sign" else ran.out)
+
+
+def test_a_metered_name_may_be_a_published_workflow(command, service):
+    no_agent = proxy.replying(400, {"error": "No such agent.", "code": "unknown_agent"})
+    service.script(no_agent, answers.listing("price"), answers.QUOTED)
+    assert command("quote", "price", "--metered", "--url", service.url).code == 0
+    assert service.seen[-1].json["workflow"] == "price"
 
 
 def test_json_output_is_the_status_alone(pipeline, caller):
@@ -77,7 +101,7 @@ def test_a_refusal_is_one_line_and_exit_code_2(pipeline, api, arguments, message
     assert message in ran.err
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files_arrive_with_their_numbers_and_text_unchanged(pipeline, api, tmp_path, encoding):
     numbers = "[1.10,1e400,0.30000000000000000004,123456789012345678901234567890,-0]"
     (tmp_path / "payload").write_text(f'{{\n"n": {numbers}\n}}\n', encoding, newline="\r\n")

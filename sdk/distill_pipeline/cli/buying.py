@@ -2,11 +2,10 @@
 
 import shlex
 import uuid
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed
@@ -21,14 +20,28 @@ from pipeline_core.protocol.errors import did_you_mean
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.rawjson import Json
 
-_T = TypeVar("_T")
-
 
 def quote_for(client: Client, request: Request) -> tuple[Quote, Request]:
-    def ask(meant: Request) -> Quote:
-        return client.quote(meant.steps, meant.payload, mocks=meant.mocks, **meant.options)
+    """A single name is an agent if there is one, and otherwise a published workflow."""
 
-    return _as_meant(client, request, ask)
+    def ask(meant: Request) -> tuple[Quote, Request]:
+        return client.quote(meant.steps, meant.payload, mocks=meant.mocks, **meant.options), meant
+
+    try:
+        return ask(request)
+    except Rejected as refusal:
+        if request.name is None or refusal.code != "unknown_agent":
+            raise
+        name, names = request.name.strip().lower(), []
+        with suppress(PipelineError):  # an earlier service has no such route
+            names = [workflow.name for workflow in client.workflows().workflows]
+        if name not in names:
+            if hint := did_you_mean(name, names):
+                message = f"{refusal} Nor is it a published workflow.{hint}"
+                raise Rejected(message, refusal.code) from None
+            raise
+    options = request.options | {"workflow": name}
+    return ask(replace(request, steps=None, options=options, metered=True))
 
 
 def payer(request: Request, url: str, keystore: Path | None, max_price: str) -> Client:
@@ -37,15 +50,13 @@ def payer(request: Request, url: str, keystore: Path | None, max_price: str) -> 
     return Client(url, read_key(keystore), max_price=read_usdc(max_price))
 
 
-def order_for(client: Client, request: Request, key: str | None = None) -> tuple[Order, Request]:
+def order_for(client: Client, request: Request, key: str | None = None) -> Order:
     # Always a key, since this process can't hand its order to the next one.
     key = str(uuid.uuid4()) if key is None else key
-
-    def ask(meant: Request) -> Order:
-        return client.prepare(meant.steps, meant.payload, idempotency_key=key, **meant.options)
-
     try:
-        return _as_meant(client, request, ask)
+        return client.prepare(
+            request.steps, request.payload, idempotency_key=key, **request.options
+        )
     except TermsDeclined as declined:
         if declined.price is None:
             raise
@@ -53,31 +64,21 @@ def order_for(client: Client, request: Request, key: str | None = None) -> tuple
         raise ValueError(f"{declined} {advice}") from None
 
 
-def _as_meant(client: Client, request: Request, ask: Callable[[Request], _T]) -> tuple[_T, Request]:
-    """A single name is an agent if there is one, and otherwise a published workflow."""
-    try:
-        return ask(request), request
-    except Rejected as refusal:
-        match request.steps:
-            case [str(typed)] if refusal.code == "unknown_agent":
-                name, names = typed.strip().lower(), []
-            case _:
-                raise
-        with suppress(PipelineError):  # an earlier service has no such route
-            names = [workflow.name for workflow in client.workflows().workflows]
-        if name not in names:
-            if hint := did_you_mean(name, names):
-                message = f"{refusal} Nor is it a published workflow.{hint}"
-                raise Rejected(message, refusal.code) from None
-            raise
-    named = replace(request, steps=None, options=request.options | {"workflow": name}, metered=True)
-    return ask(named), named
+def show_terms(order: Order, display: Display, metered: bool, warnings: Sequence[str]) -> None:
+    display.price(order.price, order.network, metered)
+    for warning in warnings:
+        display.say(("Warning: ", "yellow"), warning)
 
 
 def buy(
-    client: Client, order: Order, display: Display, timeout: float | None, metered: bool = False
+    client: Client,
+    order: Order,
+    display: Display,
+    timeout: float | None,
+    metered: bool = False,
+    warnings: Sequence[str] = (),
 ) -> Status:
-    display.price(order.price, order.network, metered)
+    show_terms(order, display, metered, warnings)
     with exits.paying(order.idempotency_key or ""), display.busy("Paying"):
         task_id = client.send(order).task_id
     with exits.following(task_id):

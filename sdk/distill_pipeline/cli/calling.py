@@ -21,6 +21,7 @@ from distill_pipeline.cli.options import (
     Keep,
     Keystore,
     MaxPrice,
+    Metered,
     Output,
     PayloadFile,
     SessionId,
@@ -41,6 +42,7 @@ def run(
     file: File = None,
     payload: PayloadFile = None,
     settings: Settings = None,
+    metered: Metered = False,
     max_price: MaxPrice = "0.10",
     keystore: Keystore = None,
     idempotency_key: IdempotencyKey = None,
@@ -58,7 +60,9 @@ def run(
 
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
-        request = read_request(agents or [], file, payload, settings or [], **options)
+        request = read_request(
+            agents or [], file, payload, settings or [], metered=metered, **options
+        )
         _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
 
 
@@ -117,8 +121,9 @@ def _pay(
 
     path, display = saving.writable(output), Display(as_json)
     with buying.payer(request, url, keystore, max_price) as client:
-        order, request = buying.order_for(client, request, idempotency_key)
-        ended = buying.buy(client, order, display, timeout, request.metered)
+        quoted, request = buying.quote_for(client, request)
+        order = buying.order_for(client, request, idempotency_key)
+        ended = buying.buy(client, order, display, timeout, request.metered, quoted.warnings)
     raise typer.Exit(buying.finish(ended, display, path))
 
 
@@ -163,6 +168,7 @@ def quote(
     file: File = None,
     payload: PayloadFile = None,
     settings: Settings = None,
+    metered: Metered = False,
     mocks: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Rehearse with a made-up output for each step id."),
@@ -179,7 +185,9 @@ def quote(
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
-        request = read_request(agents or [], file, payload, settings or [], mocks, resume=resume)
+        request = read_request(
+            agents or [], file, payload, settings or [], mocks, metered, resume=resume
+        )
         quoted, request = quote_for(client, request)
     Display(as_json).quote(quoted, request.metered)
 
@@ -191,6 +199,7 @@ def sign(
     file: File = None,
     payload: PayloadFile = None,
     settings: Settings = None,
+    metered: Metered = False,
     max_price: MaxPrice = "0.10",
     keystore: Keystore = None,
 ) -> None:
@@ -200,10 +209,12 @@ def sign(
     from distill_pipeline.cli.requesting import read_request
 
     with exits.explained():
-        request = read_request(agents or [], file, payload, settings or [])
+        request = read_request(agents or [], file, payload, settings or [], metered=metered)
         with buying.payer(request, url, keystore, max_price) as client:
-            order, request = buying.order_for(client, request)
-    Display(as_json=True).price(order.price, order.network, request.metered)  # on standard error
+            quoted, request = buying.quote_for(client, request)
+            order = buying.order_for(client, request)
+    standard_error = Display(as_json=True)
+    buying.show_terms(order, standard_error, request.metered, quoted.warnings)
     print(f"PAYMENT-SIGNATURE: {order.payment}")
 
 

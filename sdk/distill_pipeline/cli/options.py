@@ -64,6 +64,9 @@ CallbackAttempts = Annotated[
 Keep = Annotated[
     str | None, typer.Option(metavar="TIME", help="How long to keep the result, such as 12h.")
 ]
+Metered = Annotated[
+    bool, typer.Option("--metered", help="Buy the agents as a workflow, which pays by the call.")
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Show what each call was sent.")]
 Output = Annotated[
     str | None,

@@ -1,6 +1,7 @@
 """One request, put together from a file and the options beside it."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ class Request:
     mocks: Json | None
     options: dict[str, Any]  # a file's are its JSON, for the service to check
     metered: bool
+    name: str | None = None  # if one was given alone, when it may be a published workflow's
 
 
 def read_request(
@@ -32,6 +34,7 @@ def read_request(
     payload: str | None,
     settings: list[str],
     mocks: str | None = None,
+    metered: bool = False,
     **flags: object,
 ) -> Request:
     """`flags` are the client's options. Those that are set win over the file's."""
@@ -60,13 +63,33 @@ def read_request(
             "A new payload replaces the task's whole, so --set alone would drop its other fields. "
             "Give them too, with --payload or in -f's file."
         )
+    is_list = steps is not None and "workflow" not in body
     return Request(
-        steps,
+        _as_workflow(rawjson.dump(steps)) if metered and is_list else steps,
         read_payload(payload, settings, body.get("payload")),
         body.get("mocks") if mocks is None else read_document(mocks),
         options,
-        metered="workflow" in body or "resume" in options,
+        metered=metered or "workflow" in body or "resume" in options,
+        name=agents[0] if len(agents) == 1 and steps == agents else None,
     )
+
+
+def _as_workflow(pipeline: Json) -> Json:
+    """Steps with neither `input` nor `needs` wait for all before them, as a list's do."""
+    steps, ids = [], {"payload", "item"}
+    for number, element in enumerate(rawjson.children(pipeline), start=1):
+        if (agent := rawjson.text_of(element)) is None:
+            raise ValueError(
+                f"--metered takes agents' names, and step {number} is not one. To wire a step, "
+                "write a workflow and give it with -f FILE."
+            )
+        step = {"agent": agent, "route": True}
+        name = re.sub(r"\W", "_", agent.strip().lower(), flags=re.ASCII)
+        while name in ids:
+            name = step["id"] = f"{name}_{number}"
+        ids.add(name)
+        steps.append(step)
+    return rawjson.dump({"steps": steps})
 
 
 def _read_body(file: str) -> dict[str, Json]:
