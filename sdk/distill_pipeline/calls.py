@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 from distill_pipeline.bodies import Options, Payload, Steps, write_body
 from distill_pipeline.connection import LONGEST_PAUSE, Connection, Fault, retry_after
 from distill_pipeline.errors import (
+    AlreadySent,
     OutcomeUnknown,
     PaymentRefused,
     PipelineError,
@@ -219,7 +220,7 @@ class Calls:
         """A cancellation can't carry the order out: asyncio swaps it for errors of its own."""
         try:
             yield
-        except (Rejected, TaskNotFound):  # sending it again would get the same answer
+        except (Rejected, TaskNotFound, AlreadySent):  # sending it again would get the same answer
             self.interrupted.pop(order.payment, None)
             raise
         except PipelineError:
@@ -242,6 +243,8 @@ class Calls:
                 "invoke", Submission, order.body.encode(), headers, faults, until
             )
         except (Unavailable, Rejected) as error:
+            if isinstance(error, Rejected) and error.code == "payment_replayed":
+                raise AlreadySent(f"This order may have been charged. {error}") from None
             # Invoke looks a payment up before it refuses one, so its refusal settles any doubt.
             refused = isinstance(error, Rejected) and error.code != "not_found"
             if refused or all(fault.harmless for fault in faults):

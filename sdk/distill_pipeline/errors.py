@@ -6,6 +6,7 @@
       TermsDeclined       not charged: the client would not sign
       Unavailable         not charged by this call: no usable answer came
       OutcomeUnknown      perhaps charged: pass `order` to `Client.resume`
+      AlreadySent         perhaps charged before: the order can't prove that it is the buyer's
       StillRunning        charged: the wait ran out before the task did
       TaskNotFound        the task has expired, or never was
       WebhookInvalid      a delivery is forged, altered or stale
@@ -59,6 +60,10 @@ class OutcomeUnknown(PipelineError):
         )
         self.cause = cause
         self.order = order
+
+
+class AlreadySent(PipelineError):
+    pass
 
 
 class StillRunning(PipelineError):

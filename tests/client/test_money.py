@@ -17,6 +17,7 @@ from distill_pipeline import (
     TermsDeclined,
     Unavailable,
 )
+from distill_pipeline.errors import AlreadySent
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
 from tests.harness.rig import open_rig
@@ -104,6 +105,14 @@ def test_a_fault_is_met_with_the_very_same_payment(client, api, caller, fault):
 
     assert client.run(*TRACE).status == "completed"
     assert (len(api.paid), len(signatures(api)), caller.spent) == (3, 1, 30000)
+
+
+def test_an_order_with_no_retry_secret_is_not_said_to_have_cost_nothing(client, api, caller):
+    api.script(offering(extra={"name": "USD Coin", "version": "2"}))
+    client.send(order := client.prepare(*TRACE))
+    with pytest.raises(AlreadySent, match="may have been charged"):
+        client.resume(order)
+    assert caller.spent == 30000
 
 
 def test_retry_after_sets_the_pause(client, api, pauses):

@@ -58,6 +58,13 @@ def test_a_key_belongs_to_its_verified_payer(rig):
     assert other.post(TRACE, impostor, key).status_code == 402
 
 
+def test_an_authorization_that_the_chain_shows_opens_no_key(rig, caller):
+    key, elsewhere = {"Idempotency-Key": "k"}, caller.sign()
+    caller.buy(TRACE, key)
+    caller.transfer(rig.sandbox.pay_to, 30000, elsewhere["payload"]["authorization"]["nonce"])
+    assert caller.post(TRACE, elsewhere, key).status_code == 402
+
+
 def test_a_retry_is_recognised_though_the_first_charge_emptied_the_wallet(rig):
     caller, key = rig.caller(funds=30000), {"Idempotency-Key": "k"}
     first, again = caller.buy(TRACE, key), caller.buy(TRACE, key)

@@ -72,7 +72,9 @@ def test_the_answers_that_take_a_payment_fit_openapi_too(api, rig, caller):
     conforms(api, caller.poll(task_id), "status/{task_id}", "get")
     assert caller.wait(task_id)["status"] == "partial"
     conforms(api, caller.poll(task_id), "status/{task_id}", "get")
-    for answer in (accepted, caller.post(TRACE, payment), caller.buy(TRACE, {"Prefer": "wait=20"})):
+    copy = payment | {"accepted": caller.sign()["accepted"]}
+    refused = [caller.post(TRACE, sent) for sent in (payment, copy)]
+    for answer in (accepted, *refused, caller.buy(TRACE, {"Prefer": "wait=20"})):
         conforms(api, answer, "invoke", "post")
 
 

@@ -73,7 +73,7 @@ class Caller:
         content = {"content": body} if isinstance(body, bytes) else {"json": body}
         return self.request("POST", route, headers=paying | (headers or {}), **content)
 
-    def sign(self, body=b"", **terms):
+    def sign(self, body=TRACE, **terms):
         """A payment for the 402 that `body` gets, with any of its terms changed first."""
         challenge = self.post(body)
         assert challenge.status_code == 402, challenge.text

@@ -5,6 +5,8 @@ import secrets
 from collections import deque
 from types import SimpleNamespace
 
+from x402.schemas import PaymentRequirements
+
 from distill_pipeline.sandbox.stack import read_template
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.status import Wishes, answer_status
@@ -111,10 +113,13 @@ class World:
         return answered(lambda: self.parts.post_invoke(content, named | paying, query or {}))
 
     def sign(self, body, seconds=300, payer=CALLER):
-        challenge = self.post(body)
+        return self.pay(self.post(body), seconds, payer)
+
+    def pay(self, challenge, seconds=300, payer=CALLER):
+        """Echo a 402's offer with a signature, as the stock clients do."""
         assert challenge.status == 402, challenge.json
         [offer] = challenge.json["accepts"]
-        terms = wire.requirements(BASE, offer["payTo"], int(offer["amount"]), 300)
+        terms = PaymentRequirements.model_validate(offer)
         authorization = wire.Authorization(
             payer=payer.address,
             payee=terms.pay_to,

@@ -27,7 +27,7 @@ export const NETWORKS = {
   },
 };
 
-/** @typedef {{terms: Terms, network: Network}} Offer */
+/** @typedef {{terms: Terms & {extra?: object}, network: Network}} Offer */
 
 /** @param {Terms[]} accepts @returns {Offer} */
 export function chooseOffer(accepts) {
@@ -143,6 +143,8 @@ export async function signPayment(provider, { terms, network }) {
   });
   const refusal = "You declined to sign. Nothing was charged.";
   const signature = await ask(provider, refusal, "eth_signTypedData_v4", from, typed);
-  const payment = { x402Version: 2, accepted: terms, payload: { signature, authorization } };
+  // The offer's own secret lapses, and a person may have had the dialog open for long.
+  const accepted = { ...terms, extra: { ...terms.extra, retrySecret: randomHex(16) } };
+  const payment = { x402Version: 2, accepted, payload: { signature, authorization } };
   return btoa(String.fromCharCode(...new TextEncoder().encode(JSON.stringify(payment))));
 }

@@ -19,6 +19,7 @@ from pipeline_core.payments.paywall import PaymentRefused, Paywall, read_payment
 from pipeline_core.protocol.errors import bad_request, unavailable
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_request
+from pipeline_core.protocol.retry_secret import RetrySecret
 from pipeline_core.services.read_status import StatusReader
 from pipeline_core.services.report import summary
 from pipeline_core.services.sell import Order, Sale, Sell
@@ -42,7 +43,7 @@ class PostInvoke:
     def __call__(self, body: bytes, headers: Mapping[str, str], query: Mapping[str, str]) -> Answer:
         began = self.clock.now()
         if is_probe(body, headers):
-            raise self.paywall.challenge(self.settings.price, PaymentRefused.missing())
+            raise self.paywall.listing(self.settings.price)
         request, wishes = parse_request(body), Wishes.read(headers, query)
         sale = self.take_payment(request, headers, self.paywall, began)
         return self.reply(sale, replace(wishes, wait=0) if sale.replayed else wishes, began)
@@ -66,10 +67,12 @@ class PostInvoke:
                 key=idempotency_key(headers, payment.identifier),
                 payment_hash=payment.fingerprint(),
                 request_hash=request.fingerprint(),
+                secret=RetrySecret.echoed_in(payment.accepted.extra),
             )
             return self.sell(Order(request, payment, ticket, paywall, began + DEADLINE_SECONDS))
         except PaymentRefused as refusal:
-            raise paywall.challenge(self.sell.quoter.quote(request).price.amount, refusal) from None
+            price = self.sell.quoter.quote(request).price.amount
+            raise paywall.challenge(price, refusal, self.clock.now()) from None
         except FacilitatorDown as down:
             logger.warning("The facilitator is down", cause=str(down))
             message = "The facilitator is down. This attempt was not charged; send it again."

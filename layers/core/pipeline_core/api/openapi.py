@@ -142,7 +142,11 @@ def _invoke(settings: Settings) -> dict[str, Any]:
         "invoke", "Pay for a pipeline or a workflow, and start it.", responses | _refusals()
     ) | {
         "parameters": [
-            _parameter("header", "PAYMENT-SIGNATURE", "An x402 v2 payment, in base64."),
+            _parameter(
+                "header",
+                "PAYMENT-SIGNATURE",
+                "An x402 v2 payment that echoes the offer, in base64.",
+            ),
             _parameter("header", "Idempotency-Key", key),
             *_wishes(),
         ],
@@ -250,7 +254,8 @@ def _refusals() -> dict[str, Any]:
         "400": _json("The request is malformed, or can't work.", answers.Error),
         "404": _json("The workflow is unknown, or the task to resume is gone.", answers.Error),
         "409": _json(
-            "The task to resume is running, or the payment or key was used for another request.",
+            "The task to resume is running, the payment or key was used for another request, or "
+            "the payment is sent again without its offer's `extra.retrySecret`.",
             answers.Error,
         ),
         "413": _json(f"The body is over {limits.describe(limits.REQUEST_BYTES)}.", answers.Error),

@@ -8,7 +8,6 @@ from pipeline_core.api import bazaar
 from pipeline_core.api.gateway import Answer
 from pipeline_core.api.invoke import PostInvoke, is_probe
 from pipeline_core.api.status import LONGEST_WAIT, Wishes
-from pipeline_core.payments.paywall import PaymentRefused
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.forms import fill_in
 from pipeline_core.protocol.publication import Publication
@@ -24,9 +23,12 @@ def post_published(
     # One that has been removed goes on to the claims, so that a retry still finds its task.
     if publication := quoter.publications.find(name := published_name(name)):
         resource = bazaar.resource_of(publication, invoke.settings)
-        paywall = replace(paywall, resource=resource, extensions=bazaar.extensions_of(publication))
+        extensions = bazaar.extensions_of(publication)
+        paywall = replace(paywall, resource=resource, extensions=extensions)
         if is_probe(body, headers):
-            raise paywall.challenge(_probed_price(publication, quoter), PaymentRefused.missing())
+            price = _price(publication, Json(b"{}"), quoter)
+            if price is None or not body.strip():  # or else {} is all that its buyers send
+                raise paywall.listing(price or _typical_price(publication, quoter))
     request = request_for(name, parse_body(body.strip() or b"{}"))
     wishes = Wishes.read(headers, query)
     sale = invoke.take_payment(request, headers, paywall, began)
@@ -39,11 +41,16 @@ def request_for(name: str, payload: Json) -> InvokeRequest:
     return fill_in(InvokeRequest, {"published": name, "payload": payload}, "", raw=["payload"])
 
 
-def _probed_price(publication: Publication, quoter: Quoter) -> int:
-    """The price of an empty payload if that will do, or else of a typical one."""
-    for payload in filter(None, [Json(b"{}"), publication.example]):
-        with suppress(Rejection):
-            return quoter.quote_edition(
-                request_for(publication.name, payload), publication
-            ).price.amount
-    return quoter.standing_price(publication) or quoter.settings.workflow_fee + publication.markup
+def _price(publication: Publication, payload: Json, quoter: Quoter) -> int | None:
+    with suppress(Rejection):
+        request = request_for(publication.name, payload)
+        return quoter.quote_edition(request, publication).price.amount
+    return None
+
+
+def _typical_price(publication: Publication, quoter: Quoter) -> int:
+    return (
+        (_price(publication, publication.example, quoter) if publication.example else None)
+        or quoter.standing_price(publication)
+        or quoter.settings.workflow_fee + publication.markup
+    )

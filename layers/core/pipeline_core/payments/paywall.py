@@ -11,7 +11,7 @@ from x402.schemas.responses import SettleResponse
 from pipeline_core.domain.account import Account
 from pipeline_core.domain.transfer import Refused, Transfer
 from pipeline_core.infra.part import part
-from pipeline_core.protocol import wire
+from pipeline_core.protocol import retry_secret, wire
 from pipeline_core.protocol.errors import Rejection, one_line
 from pipeline_core.protocol.networks import Network, same_address
 
@@ -129,16 +129,25 @@ class Paywall:
             )
         return payment.signed.payload(self._terms(price), self.resource, self.extensions)
 
-    def challenge(self, price: int, refusal: PaymentRefused) -> Rejection:
+    def listing(self, price: int) -> Rejection:
+        """The 402 for a probe. Crawlers publish it, so it has no retry secret."""
+        return self._required(self._terms(price), PaymentRefused.missing())
+
+    def challenge(self, price: int, refusal: PaymentRefused, now: float) -> Rejection:
+        terms = self._terms(price)
+        terms.extra |= retry_secret.offered(now)
+        return self._required(terms, refusal)
+
+    def _required(self, terms: PaymentRequirements, refusal: PaymentRefused) -> Rejection:
         required = PaymentRequired(
             error=str(refusal),
             resource=self.resource,
-            accepts=[self._terms(price)],
+            accepts=[terms],
             extensions=self.extensions,
         )
         body = required.model_dump(by_alias=True, exclude_none=True)
         # The Distill suite's browser client reads the body, under x402 v1's names.
-        body["accepts"][0] |= {"maxAmountRequired": str(price), "resource": self.resource.url}
+        body["accepts"][0] |= {"maxAmountRequired": terms.amount, "resource": self.resource.url}
         headers = {"PAYMENT-REQUIRED": wire.encode_header(required)}
         return Rejection(402, refusal.code, str(refusal), headers=headers, details=body)
 

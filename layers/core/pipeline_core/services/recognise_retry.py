@@ -1,6 +1,8 @@
-"""Recognising a request that we have been paid for already."""
+"""Recognising a request that we have been paid for already, and telling only its buyer so."""
 
+from pipeline_core.domain.account import Account
 from pipeline_core.domain.task import Task
+from pipeline_core.domain.transfer import Unknown
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
 from pipeline_core.payments.chain import Chain, ChainDown
@@ -10,6 +12,11 @@ from pipeline_core.protocol.errors import Rejection
 from pipeline_core.services.receipts import receipt
 from pipeline_core.services.reserve_funds import chain_unavailable
 from pipeline_core.store.claims import Standing
+
+# An authorization proves who asks only while nobody else has seen it. One that was sent to us is
+# claimed before it is broadcast. One that was sent to another service with our payee may be
+# waiting for its block, so it is given this long to land, and to show as used.
+LANDING_SECONDS = 3
 
 
 @part
@@ -22,6 +29,8 @@ class RecogniseRetry:
     def __call__(self, standing: Standing, payment: Payment, deadline: float) -> Task | None:
         """The task that this request has bought before, if it has."""
         if claim := standing.on_authorization:
+            if not claim.by_its_buyer:
+                raise _only_the_receipt(claim.task.account)
             if not (claim.same_payment and claim.same_request):
                 message = "This payment was used for a different request. Sign a new one."
                 raise Rejection(409, "payment_reused", message)
@@ -47,14 +56,35 @@ class RecogniseRetry:
         """A key is its payer's alone. The new authorization proves who asks, and isn't settled."""
         payload = self.paywall.check(payment, payment.authorization.value)
         payment.check_validity(self.clock.now(), at_least=0)
+        self.clock.sleep(LANDING_SECONDS)
         if (refused := self.facilitator.verify(payload, deadline)) is None:
             return
         # The first charge may have emptied their wallet, and a facilitator needn't have looked at
-        # the signature by then. Only this rare path pays for loading eth-account.
+        # the signature or the nonce by then. Only this rare path pays for loading eth-account.
         from pipeline_core.payments.ownership import signed_by_payer
 
         try:
-            if not signed_by_payer(self.chain, payment.signed):
+            if not (signed_by_payer(self.chain, payment.signed) and self._unused(payment)):
                 raise PaymentRefused.by_facilitator(refused)
         except ChainDown as down:
             raise chain_unavailable(down) from None
+
+    def _unused(self, payment: Payment) -> bool:
+        verdict = self.chain.verdict(payment.transfer(self.clock.now()))
+        if isinstance(verdict, Unknown) and verdict.cause:
+            raise ChainDown(verdict.cause)
+        return isinstance(verdict, Unknown)
+
+
+def _only_the_receipt(account: Account) -> Rejection:
+    """What the chain shows anyway. It is the same for any request, so it confirms no guess."""
+    charge = account.charge.model_dump(include={"status", "amount", "transaction", "payer"})
+    return Rejection(
+        409,
+        "payment_replayed",
+        "This payment was sent before, and nothing more was charged. To get its task, send it "
+        "with the same accepted.extra.retrySecret as then, or sign anew with the same idempotency "
+        "key if it had one.",
+        headers=receipt_headers(account),
+        details={"payment": charge | {"network": account.network}},
+    )

@@ -23,7 +23,7 @@ from pipeline_core.services.direct import Directors
 from pipeline_core.services.draw_up import Draft, DrawUp
 from pipeline_core.services.hand_over import start_strands, strands_after
 from pipeline_core.services.quote import Quoter
-from pipeline_core.services.recognise_retry import RecogniseRetry
+from pipeline_core.services.recognise_retry import LANDING_SECONDS, RecogniseRetry
 from pipeline_core.services.reserve_funds import Funds
 from pipeline_core.store.claims import Claims, Standing, Ticket
 from pipeline_core.store.items import Conflict
@@ -79,6 +79,8 @@ class Sell:
 
     def _sell(self, order: Order, standing: Standing) -> Task:
         quote = self.quoter.quote(order.request)
+        if quote.resumption:  # the authorization must also prove who asks
+            self.clock.sleep(LANDING_SECONDS)
         payload = self._verify(order, quote.price.amount)
         quote = self.quoter.admit(quote, order.ticket.payer)
         draft = self.draw_up(str(uuid.uuid4()), quote, order.payment.transfer(self.clock.now()))

@@ -10,10 +10,12 @@ from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Refused
 from pipeline_core.infra.part import part
 from pipeline_core.protocol.networks import Network
+from pipeline_core.protocol.retry_secret import RetrySecret
 from pipeline_core.store import items
 from pipeline_core.store.tasks import Tasks
 
 KEY_SECONDS = 24 * 3600
+_UPGRADE_SECONDS = 900  # for the retry of a payment that was claimed before there were secrets
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Ticket:
     key: str | None
     payment_hash: str
     request_hash: str
+    secret: RetrySecret | None = None
 
     @property
     def authorization_id(self) -> str:
@@ -43,6 +46,8 @@ class Claim:
     task: Task
     same_payment: bool
     same_request: bool
+    has_secret: bool
+    by_its_buyer: bool  # the ticket shows something that the chain does not
 
 
 @dataclass
@@ -66,11 +71,7 @@ class Claims:
             task = self.tasks.load(item["task_id"])
             if task is None and now < item["claimed_at"] + KEY_SECONDS:
                 raise items.Conflict  # its transaction is only half visible yet
-            claim = task and Claim(
-                task,
-                same_payment=item["payment_hash"] == ticket.payment_hash,
-                same_request=item["request_hash"] == ticket.request_hash,
-            )
+            claim = task and _compare(item, task, ticket, now)
             on_key = claim_id == ticket.key_id
             if claim and on_key and now < item["ttl"] and _holds_its_key(claim):
                 standing.on_key = claim
@@ -80,15 +81,18 @@ class Claims:
                 standing.lapsed.append(item["task_id"])
                 if task and not on_key and not task.account.charge.final:
                     standing.following = task
+        if standing.on_key and standing.on_key.same_payment:  # the two reads may straddle a claim
+            standing.on_authorization = standing.on_key
         return standing
 
     def claim(self, ticket: Ticket, task: Task, standing: Standing) -> Task:
         """Store the task with its claims, or raise `Conflict` if another request was first."""
-        now = int(task.account.created_at)
+        now, secret = int(task.account.created_at), ticket.secret
         claim = {
             "task_id": task.id,
             "payment_hash": ticket.payment_hash,
             "request_hash": ticket.request_hash,
+            "secret_hash": secret.hash if secret and now < secret.private_until else "",
             "claimed_at": now,
         }
         claims = [{**claim, "pk": ticket.authorization_id}]
@@ -104,14 +108,26 @@ class Claims:
         return self.tasks.create(task, puts)
 
 
+def _compare(item: items.Item, task: Task, ticket: Ticket, now: float) -> Claim:
+    same_payment = item["payment_hash"] == ticket.payment_hash
+    same_request = item["request_hash"] == ticket.request_hash
+    if (secret_hash := item.get("secret_hash")) is None:
+        by_its_buyer = same_payment and same_request and now < item["claimed_at"] + _UPGRADE_SECONDS
+    else:
+        by_its_buyer = ticket.secret is not None and ticket.secret.hash == secret_hash
+    return Claim(task, same_payment, same_request, bool(secret_hash), by_its_buyer)
+
+
 def _holds_its_key(claim: Claim) -> bool:
     account = claim.task.account
     return not account.void and account.charge.status != "unpaid"
 
 
 def _holds_its_authorization(claim: Claim) -> bool:
-    """A void sale lets go, unless its money landed or another signature could hide that it does."""
+    """A void sale lets go, unless its money landed. While that still may, it lets go only to its
+    buyer's retry: the payment may have been broadcast, or another signature could hide it."""
     account = claim.task.account
     if not account.void or account.charge.moved:
         return True
-    return not (account.charge.final or claim.same_payment)
+    retried = claim.by_its_buyer if claim.has_secret else claim.same_request
+    return not (account.charge.final or (claim.same_payment and retried))
