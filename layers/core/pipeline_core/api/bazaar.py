@@ -7,6 +7,7 @@ all. So it stays small, and does not grow with the registry.
 import json
 from typing import Any
 
+from pydantic_core import to_json
 from x402.schemas.payments import ResourceInfo
 
 from pipeline_core.api.gateway import PREFIX
@@ -26,7 +27,11 @@ _EXAMPLE_ANSWER = {
     "status": "queued",
     "session_id": "6f2a9d84-31c7-4b5e-8e09-d47a1c3b62e5",
 }
-_ROOM_BYTES = 3500  # for a published workflow's schema and example
+# Of the 10,240, a browser's request line and other headers take 1,200, and base64 makes the rest
+# 6,780 bytes of JSON. A contract wallet's signature takes 3,100 of those, and the terms, the
+# authorization and an identifier 850.
+_ECHOED_BYTES = 2830
+_DESCRIPTION_BYTES = 500
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
@@ -37,7 +42,10 @@ def resource(settings: Settings) -> ResourceInfo:
 
 def resource_of(publication: Publication, settings: Settings) -> ResourceInfo:
     url = f"{settings.public_url}/entrypoints/{publication.name}/invoke"
-    return ResourceInfo(url=url, description=publication.description, mime_type="application/json")
+    description = publication.description
+    while len(to_json(description)) - len('""') > _DESCRIPTION_BYTES:
+        description = description[:-2] + "…"
+    return ResourceInfo(url=url, description=description, mime_type="application/json")
 
 
 def extensions() -> dict[str, Any]:
@@ -54,33 +62,19 @@ def extensions() -> dict[str, Any]:
     return _extensions(body, EXAMPLE_REQUEST, _EXAMPLE_ANSWER)
 
 
-def extensions_of(publication: Publication) -> dict[str, Any]:
-    schema = embeddable(publication.name, publication.inputs)
-    examples = [*filter(None, [publication.example and json.loads(publication.example)])]
+def extensions_of(publication: Publication, resource: ResourceInfo) -> dict[str, Any]:
+    from pipeline_core.api.listed_inputs import listed_inputs
+
     answer = _EXAMPLE_ANSWER | {"status": "completed", "final_output": {}}
-    for example in [*examples, _made_up(schema)]:
-        if len(json.dumps([schema, example])) <= _ROOM_BYTES:
-            return _extensions(schema, example, answer)
-    return _extensions({"type": "object"}, {}, answer)
+    rest = to_json([resource, _extensions({}, {}, answer)], exclude_none=True)
+    listed = listed_inputs(publication.inputs, publication.example, _ECHOED_BYTES - len(rest))
+    return _extensions(*listed, answer)
 
 
 def embeddable(name: str, inputs: bytes) -> dict[str, Any]:
     """With an id of its own, a schema's references still hold inside another document."""
     identity = {"$id": f"urn:pipeline:workflow:{name}"} if b'"$ref"' in inputs else {}
     return {"type": "object", **identity, **json.loads(inputs)}
-
-
-def _made_up(schema: Any) -> Any:
-    """The Bazaar wants an example that fits the schema."""
-    if not isinstance(schema, dict):
-        return None
-    if given := [*schema.get("examples", ()), *schema.get("enum", ())]:
-        return given[0]
-    if (kind := str(schema.get("type"))) == "object":
-        fields = schema.get("properties", {})
-        return {name: _made_up(fields.get(name)) for name in schema.get("required", ())}
-    blanks = {"string": "example", "integer": 1, "number": 1, "boolean": True, "array": []}
-    return schema.get("default", schema.get("minimum", blanks.get(kind)))
 
 
 def _extensions(body: Any, example: Any, answer: Any) -> dict[str, Any]:

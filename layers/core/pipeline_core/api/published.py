@@ -23,7 +23,7 @@ def post_published(
     # One that has been removed goes on to the claims, so that a retry still finds its task.
     if publication := quoter.publications.find(name := published_name(name)):
         resource = bazaar.resource_of(publication, invoke.settings)
-        extensions = bazaar.extensions_of(publication)
+        extensions = bazaar.extensions_of(publication, resource)
         paywall = replace(paywall, resource=resource, extensions=extensions)
         if is_probe(body, headers):
             price = _price(publication, Json(b"{}"), quoter)
