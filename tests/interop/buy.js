@@ -4,9 +4,15 @@ import { ExactEvmScheme } from "@x402/evm";
 import { decodePaymentResponseHeader, wrapFetchWithPaymentFromConfig } from "@x402/fetch";
 import { privateKeyToAccount } from "viem/accounts";
 
-export async function buy({ url, key, request }) {
-  const paying = wrapFetchWithPaymentFromConfig(fetch, {
+async function sendingTwice(request) {
+  await (await fetch(request.clone())).arrayBuffer();
+  return fetch(request);
+}
+
+export async function buy({ url, key, request, spendControls, losesAnAnswer }) {
+  const paying = wrapFetchWithPaymentFromConfig(losesAnAnswer ? sendingTwice : fetch, {
     schemes: [{ network: "eip155:8453", client: new ExactEvmScheme(privateKeyToAccount(key)) }],
+    spendControls,
   });
   const answer = await paying(`${url}/entrypoints/pipeline/invoke`, {
     method: "POST",
