@@ -26,7 +26,7 @@ def curl(url, header, body):
 
 
 def test_a_name_that_is_no_agent_buys_the_published_workflow(typed, service):
-    service.script(NO_AGENT, listing("price"), CHALLENGE, ACCEPTED, showing())
+    service.script(NO_AGENT, listing("price"), QUOTED, CHALLENGE, ACCEPTED, showing())
     ran = typed("run", "Price", "--set", "symbol=ETH")
     assert (ran.code, "refunded" in ran.out) == (0, True)
     assert [seen.json for seen in service.paid] == [
@@ -63,7 +63,7 @@ def test_a_name_that_is_neither_is_refused_as_an_agent(typed, service, listed, h
 
 @pytest.mark.parametrize("words", [("run", "trace"), ("resume", "old"), ("status", "t")])
 def test_each_command_saves_the_result_and_keeps_json_output_clean(typed, service, tmp_path, words):
-    paying = [] if "status" in words else [CHALLENGE, ACCEPTED]
+    paying = [] if "status" in words else [QUOTED, CHALLENGE, ACCEPTED]
     service.script(*paying, showing(final_output=[{"a": 1}]))
     ran = typed(*words, "--output", "out.jsonl", "--json")
     assert (ran.code, json.loads(ran.out)["task_id"]) == (0, "t")
@@ -88,13 +88,13 @@ def test_a_write_that_fails_after_paying_says_how_to_get_the_result(typed, servi
         (tmp_path / "out.json").mkdir()
         return ACCEPTED(seen, forward)
 
-    service.script(CHALLENGE, accepted, showing(final_output=1))
+    service.script(QUOTED, CHALLENGE, accepted, showing(final_output=1))
     ran = typed("run", "trace", "-o", "out.json")
     assert (ran.code, "pipeline status t --output FILE" in ran.err) == (5, True)
 
 
 def test_sign_prints_the_header_alone_and_sends_no_payment(typed, service):
-    service.script(CHALLENGE)
+    service.script(QUOTED, CHALLENGE)
     ran = typed("sign", "trace")
     name, value = ran.out.split()
     assert (ran.code, name, service.paid, "0.03" in ran.err) == (0, "PAYMENT-SIGNATURE:", [], True)
@@ -102,7 +102,7 @@ def test_sign_prints_the_header_alone_and_sends_no_payment(typed, service):
 
 
 def test_sign_prints_nothing_over_the_cap(typed, service):
-    service.script(CHALLENGE)
+    service.script(QUOTED, CHALLENGE)
     ran = typed("sign", "trace", "--max-price", "0.02")
     assert (ran.code, ran.out, "--max-price 0.03" in ran.err) == (2, "", True)
 
@@ -134,7 +134,7 @@ def test_a_published_workflow_takes_rows_by_name_and_is_paid_with_curl(
     offer = {"description": "Prices.", "inputs": {"type": "object"}}
     offer["workflow"] = {"steps": [step], "output": "{{ a[].{price: price} }}"}
     (tmp_path / "offer.json").write_text(json.dumps(offer))
-    (tmp_path / "rows.csv").write_text("symbol\r\nETH\r\nBTC\r\n", encoding="utf-16")
+    (tmp_path / "rows.csv").write_text("symbol\r\nETH\r\nBTC\r\n", encoding="utf-8-sig")
     assert pipeline("workflows", "publish", "prices", "offer.json").code == 0
     try:
         ran = pipeline("run", "prices", "--set", "rows:=@rows.csv", "--output", "out.csv")
