@@ -134,7 +134,7 @@ def test_each_way_of_selling_gives_an_output_for_one_payment(
 
 def test_a_job_is_polled_unpaid_from_a_wait_state(open_shop, rig, caller):
     seller = open_shop()
-    status = settled(rig, caller, flow(step("s", at(seller, "POST /jobs"))))
+    status = settled(rig, caller, flow(step("s", at(seller, "POST /jobs"), input={})))
 
     assert status["final_output"] == {"status": "done", "pages": 3}
     assert seller.seen == [("/jobs", True), ("/jobs/7", False), ("/jobs/7", False)]
@@ -163,13 +163,13 @@ def test_this_stack_and_its_wallet_cannot_be_named(open_shop, rig, caller, route
         (at(stack, "POST /entrypoints/pipeline/invoke"), "this deployment's own"),
         (at(open_shop(), "PUT /note", pay_to=rig.sandbox.wallet_address.lower()), "own wallet"),
     ]:
-        answer = caller.post(flow(step("s", agent)), route=route)
+        answer = caller.post(flow(step("s", agent, input={})), route=route)
         assert (answer.status_code, says in answer.text) == (400, True), answer.text
 
 
 def test_a_seller_whose_402_names_this_stacks_wallet_is_not_paid(open_shop, rig, caller):
     seller = open_shop(rig.sandbox.wallet_address)
-    status = settled(rig, caller, flow(step("s", at(seller, "PUT /note"))))
+    status = settled(rig, caller, flow(step("s", at(seller, "PUT /note"), input={})))
 
     assert "names Pipeline's own wallet" in status["error"]
     assert (seller.seen, caller.spent) == ([], kept(1, 0))
