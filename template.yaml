@@ -164,7 +164,7 @@ Parameters:
   # Results
   MaxKeepSeconds:
     Type: Number
-    Description: How long a workflow's status stays readable after it ends, unless keep_seconds says less. No keep_seconds may say more.
+    Description: The most that keep_seconds may ask for. Without it, a workflow's status is kept for a day, or for this long if that is less.
     Default: 86400
     MinValue: 1
     MaxValue: 604800
@@ -687,7 +687,7 @@ Resources:
               Action: [dynamodb:BatchGetItem, dynamodb:PutItem]
               Resource: [!GetAtt TasksTable.Arn, !GetAtt LedgerTable.Arn]
             - Effect: Allow
-              Action: s3:GetObject
+              Action: [s3:GetObject, s3:PutObject] # a first step's items
               Resource: !Sub ${Bucket.Arn}/*
 
   StepFunction:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from distill_pipeline.errors import (
+    AlreadySent,
     OutcomeUnknown,
     PaymentRefused,
     PipelineError,
@@ -16,6 +17,7 @@ from distill_pipeline.errors import (
 )
 
 __all__ = [
+    "AlreadySent",
     "AsyncClient",
     "Call",
     "Catalog",

@@ -36,7 +36,7 @@ _FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 30
 # httpx lets a SOCKSError through from its greeting to a proxy.
 NO_ANSWER = (httpx.RequestError, SOCKSError, TimeoutError)
-_NEVER_SENT = (
+NEVER_SENT = (
     httpx.ConnectError,
     httpx.ConnectTimeout,
     httpx.PoolTimeout,
@@ -44,7 +44,7 @@ _NEVER_SENT = (
     SOCKSError,
 )
 # The 503s that the service gives only before it has tried to settle.
-_UNCHARGED = (
+UNCHARGED = (
     "chain_unavailable",
     "facilitator_unavailable",
     "subsidy_cap_reached",
@@ -128,7 +128,7 @@ class Connection:
         cause = f"No answer came from {self.base.host} ({type(error).__name__})."
         if self.base.host not in LOOPBACK and (names := _set("HTTPS_PROXY", "ALL_PROXY")):
             cause += f" Check the proxy in {names}."
-        return Fault(cause, harmless=isinstance(error, _NEVER_SENT))
+        return Fault(cause, harmless=isinstance(error, NEVER_SENT))
 
 
 def _send(request: httpx.Request, until: float) -> Send:
@@ -189,7 +189,7 @@ def _fault(response: httpx.Response) -> Fault:
         cause += " Check the URL."
     return Fault(
         f"HTTP {status}: {problem.error}" if problem else cause,
-        harmless=status == 429 or (problem is not None and problem.code in _UNCHARGED),
+        harmless=status == 429 or (problem is not None and problem.code in UNCHARGED),
         retry=passing or response.is_success or bool(response.history),
         retry_after=retry_after(response.headers),
     )

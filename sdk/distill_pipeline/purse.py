@@ -28,7 +28,7 @@ class Purse:
 
     def pay(self, payment_required: str) -> tuple[Terms, str]:
         """Answer a PAYMENT-REQUIRED header with the terms taken and a PAYMENT-SIGNATURE header."""
-        terms = _cheapest(payment_required)
+        terms = cheapest(payment_required)
         self._spend(terms.price)
         offer = terms.offer
         authorization = wire.Authorization.model_validate(
@@ -49,16 +49,16 @@ class Purse:
     def _spend(self, price: int) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""
         if price > self._max_price:
-            raise _declined(price, "the cap of", self._max_price)
+            raise declined(price, "the cap of", self._max_price)
         with self._lock:
             if self._left is None:
                 return
             if price > self._left:
-                raise _declined(price, "the budget's last", self._left)
+                raise declined(price, "the budget's last", self._left)
             self._left -= price
 
 
-def _declined(price: int, cap: str, limit: int) -> TermsDeclined:
+def declined(price: int, cap: str, limit: int) -> TermsDeclined:
     declined = TermsDeclined(
         f"The price is {usdc(price)} USDC, over {cap} {usdc(limit)} USDC. Nothing was signed."
     )
@@ -72,7 +72,7 @@ def _signer(key: str | bytes) -> KeySigner:
     raise ValueError("The private key must be 32 bytes, or 64 hex digits.")
 
 
-def _cheapest(payment_required: str) -> Terms:
+def cheapest(payment_required: str) -> Terms:
     payable: list[Terms] = []
     for network in NETWORKS.values():
         with suppress(ValueError, StepFailure):

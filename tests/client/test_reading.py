@@ -18,6 +18,7 @@ from distill_pipeline.cli.registry_file import read_entries
 from distill_pipeline.cli.requesting import read_request
 from distill_pipeline.cli.yaml_json import InvalidYaml, to_json
 from distill_pipeline.importing.source import Unreadable, read_source
+from distill_pipeline.models import Document
 
 STEPS = "steps:\n  - agent: search\n"
 LETTERS = "a0.{}<:#'\"\\ \n\té😀"
@@ -291,3 +292,12 @@ def test_only_a_resumed_task_needs_no_steps():
     assert write_body(None, None, {"resume": "an-id"}) == b'{"resume":"an-id"}'
     with pytest.raises(TypeError, match="or a workflow"):
         write_body(None, {}, {})
+
+
+@pytest.mark.parametrize(
+    ("digits", "value"),
+    [("0.10", 0.1), ("1e400", Decimal("1e400")), ("0.1234567890123456789", None)],
+)
+def test_a_number_that_a_float_would_change_is_read_as_a_decimal(digits, value):
+    read = Document.parse(b'{"n": %s}' % digits.encode()).n
+    assert (read, type(read)) == (value or Decimal(digits), type(value or Decimal(digits)))

@@ -40,6 +40,7 @@ def test_an_unpaid_request_gets_the_terms_in_the_header_and_the_body(rig, caller
 
     assert answer.status_code == 402
     [terms] = proxy.decode(answer.headers["payment-required"])["accepts"]
+    secret = {"retrySecret": terms["extra"]["retrySecret"]} if b"pipeline" in body else {}
     assert terms == {
         "scheme": "exact",
         "network": "eip155:8453",
@@ -47,7 +48,7 @@ def test_an_unpaid_request_gets_the_terms_in_the_header_and_the_body(rig, caller
         "amount": "30000",
         "payTo": rig.sandbox.wallet_address,
         "maxTimeoutSeconds": 300,
-        "extra": {"name": "USD Coin", "version": "2"},
+        "extra": {"name": "USD Coin", "version": "2"} | secret,
     }
     assert answer.json()["accepts"][0].items() >= {**terms, "maxAmountRequired": "30000"}.items()
 

@@ -1,5 +1,6 @@
 """A webhook's two signatures, checked as a receiver would check them."""
 
+import base64
 import hashlib
 import hmac
 
@@ -10,5 +11,6 @@ def verify(delivery, secret):
     """Returns the delivery's JSON."""
     signature = hmac.new(secret.encode(), delivery.body, hashlib.sha256).hexdigest()
     assert delivery.headers["x-distill-signature"] == signature
-    key = secret if secret.startswith("whsec_") else secret.encode()
-    return Webhook(key).verify(delivery.body, delivery.headers)
+    encoded = "whsec_" + base64.b64encode(secret.encode()).decode()
+    library = Webhook(secret if secret.startswith("whsec_") else encoded)
+    return library.verify(delivery.body, delivery.headers)

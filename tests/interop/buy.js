@@ -24,7 +24,9 @@ export async function buy({ url, key, request, spendControls, losesAnAnswer }) {
 
   const receipt = decodePaymentResponseHeader(answer.headers.get("PAYMENT-RESPONSE"));
   for (;;) {
-    const polled = await fetch(`${url}/entrypoints/pipeline/status/${accepted.task_id}`);
+    const polled = await fetch(`${url}/entrypoints/pipeline/status/${accepted.task_id}`, {
+    headers: { Prefer: "wait=5" },
+  });
     const { status, payment } = await polled.json();
     if (status !== "queued" && status !== "running") {
       return { http: answer.status, receipt, status, payment, redirected: polled.redirected };

@@ -151,6 +151,8 @@ def test_no_free_route_tells_anything_about_the_old_payload(world, probe):
     for guess in ("4242", "1111"):
         body = {"resume": old, **flow(json.loads(json.dumps(probe).replace("GUESS", guess)))}
         answers.append([world.quote(body).json, world.post(body).json])
+        for offer in answers[-1][1].get("accepts", []):
+            del offer["extra"]["retrySecret"]  # which is random
     assert answers[0] == answers[1]
     assert world.quote({"resume": old, "mocks": {}}).status == 400
 

@@ -120,17 +120,18 @@ def test_buying_stops_at_the_limit_on_outputs_and_every_answer_can_be_read(world
 
 
 def test_a_call_of_a_fan_out_reads_only_its_own_item(world, monkeypatch):
-    world.a.work = lambda sent: sent | {"page": "x" * 180_000}
-    over_a = step("b", for_each="{{ a }}", max_items=50, input={"n": "{{ item.n }}"})
+    pages = [{"n": n, "page": "x" * 20_000} for n in range(12)]
+    over_payload = step("a", for_each="{{ payload.pages }}", input={"n": "{{ item }}"})
+    over_a = step("b", for_each="{{ a }}", max_items=12, input={"n": "{{ item.n.n }}"})
     blobs, read = type(world.parts.blobs), []
     get = blobs.get
     monkeypatch.setattr(blobs, "get", lambda *a: read.append(len(got := get(*a))) or got)
-    task_id = world.submit(flow(each("a", range(50)), over_a))
+    task_id = world.submit(flow(over_payload, over_a, payload={"pages": pages}))
     world.work()
 
     assert world.account(task_id).outcome == "completed"
-    assert [sent["n"] for sent in world.b.inputs] == list(range(50))
-    assert sum(read) < 3 * 50 * 180_000
+    assert [sent["n"] for sent in world.b.inputs] == list(range(12))
+    assert sum(read) < 6 * 12 * 20_000
 
 
 @pytest.mark.parametrize(

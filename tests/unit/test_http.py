@@ -51,7 +51,7 @@ def test_the_deadline_covers_the_whole_exchange(behave):
 def test_a_slow_name_server_counts_against_the_deadline():
     never = threading.Event()
     egress = Egress(Guard(), resolver=lambda host: never.wait(60))
-    with pytest.raises(TimedOut):
+    with pytest.raises(Unreachable, match="too long to resolve"):
         egress.send("GET", "https://example.com/", deadline=time.time() + 0.1, max_bytes=0)
     never.set()
 

@@ -211,7 +211,7 @@ def test_a_strangers_text_is_short_and_printable():
 def test_json_that_python_cannot_hold_spoils_only_itself():
     deep = "[" * 100_000 + '"]"' + "]" * 100_000
     text = f'[{{"a": {deep}, "b": {"9" * 5000}, "c": NaN, "d": 1e999}}, "[\\"{{"]'
-    first, second = loose.parse(text.encode("utf-16"))
+    first, second = loose.parse(text.encode("utf-8-sig"))
 
     assert (first["b"], first["c"], first["d"], second) == (None, None, None, '["{')
 

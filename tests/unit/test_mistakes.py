@@ -6,6 +6,7 @@ import pytest
 
 from pipeline_core.planning import complaints, replies
 from pipeline_core.planning.entries import Agent
+from pipeline_core.planning.pricing import Price
 from pipeline_core.planning.registry import build_registry, offered
 from pipeline_core.planning.routing import route_step
 from pipeline_core.planning.scope import EarlierStep, Scope
@@ -31,7 +32,7 @@ WIDE = dict.fromkeys(map(str, range(20)), 1)
 
 
 def quote(pipeline, payload):
-    return Quote(parsed(pipeline, payload), None, None, planned(pipeline, payload, REGISTRY))
+    return Quote(parsed(pipeline, payload), None, Price(0, 0), planned(pipeline, payload, REGISTRY))
 
 
 def warnings_after(output, pipeline, payload):

@@ -291,3 +291,9 @@ def test_a_job_is_not_bought_again_by_a_repeat_and_is_erased_with_its_task(stall
 
     world.sweep(after=700)
     assert aws.dynamodb().scan(TableName="TasksTable")["Items"] == []
+
+
+def test_a_receipt_in_plain_json_gives_its_reason(stall):
+    receipt = json.dumps({"success": False, "errorReason": "insufficient_funds"})
+    stall.answer = lambda _: reply(402, {}, payment_response=receipt)
+    assert "insufficient_funds" in buy(stall)["error"]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline_core.planning import messages
 from pipeline_core.planning.lists import check_list, compile_list
+from pipeline_core.planning.pricing import Price
 from pipeline_core.planning.registry import build_registry
 from pipeline_core.planning.routing import route_step
 from pipeline_core.planning.scope import EarlierStep, Scope
@@ -252,7 +253,7 @@ def test_an_operator_can_switch_fetching_off():
     ],
 )
 def test_a_likely_mistake_earns_a_warning(pipeline, payload, warning):
-    quote = Quote(parsed(pipeline, payload), None, None, planned(pipeline, payload)[-1:])
+    quote = Quote(parsed(pipeline, payload), None, Price(0, 0), planned(pipeline, payload)[-1:])
     assert sum(warning in text for text in quote.warnings) == 1
 
 

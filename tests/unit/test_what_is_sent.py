@@ -338,7 +338,7 @@ def test_a_call_follows_on_from_the_call_that_gave_its_item(over):
         sent(body, traces, item=traces[1])
 
 
-@pytest.mark.parametrize("over", ["a"])
+@pytest.mark.parametrize("over", ["a", "a || `[]`", "a[?text] | [:50]"])
 def test_a_fan_out_takes_more_items_than_fit_in_one_request(over):
     each = step("b", "a", for_each=f"{{{{ {over} }}}}", max_items=50, input={"x": "{{ item }}"})
     script = checked(flow(step("a", for_each=[0] * 50, input={}), each))

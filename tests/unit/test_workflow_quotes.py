@@ -168,6 +168,7 @@ def test_a_null_mock_gives_what_an_optional_fan_out_gives_when_every_call_fails(
     each = step("a", "down", for_each=[1, 2], input={"n": "{{ item }}"}, optional=True)
     body = flow(each, output="{{ a }}")
 
+    assert world.run(body)["final_output"] is None
     assert rehearse(world, body, a=None)[1] is None
     assert rehearse(world, body, a=[None, None])[1] is None
     assert rehearse(world, body, a=[None, 2])[1] == [None, 2]

@@ -203,12 +203,6 @@ def test_a_workflow_that_skips_everything_completes_for_its_fee(world):
     assert world.spent == 3000
 
 
-def test_an_output_that_cannot_be_filled_leaves_the_steps_and_says_why(world):
-    status = world.run(flow(step("a", input={"n": "x"}), output="{{ add(a.n, `1`) }}"))
-    assert (status["final_output"], status["steps"][0]["output"]) == (None, {"n": "x"})
-    assert "output has {{ add(a.n, `1`) }}" in status["warnings"][0]
-
-
 @pytest.fixture
 def guarded(world):
     world.add_seller("judge", work=lambda sent: {"ok": sent["n"] > 0})

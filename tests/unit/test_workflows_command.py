@@ -79,7 +79,10 @@ def test_a_yaml_file_is_published_at_the_price_that_a_caller_is_asked(world, pip
         (steps(step("a", input={"n": "{{ later.n }}"})), "later"),
         (steps("a", step("b", for_each="{{ a.rows }}")), "max_items"),
         (steps(EACH | {"max_items": 60}, EACH | {"id": "b", "max_items": 60}), "120 calls"),
-        (steps(step("x", {"url": "https://x.example/", "max_price": 6_000_000})), "5.00 USDC"),
+        (
+            steps(step("x", {"url": "https://x.example/", "max_price": 6_000_000}, input={})),
+            "5.00 USDC",
+        ),
         ({"author": WALLET.address.lower()}, "own wallet"),
         ({"author": "0x" + "00" * 20}, "zero address"),
         ({"author": None}, "author"),
@@ -125,12 +128,6 @@ def test_a_full_stack_takes_a_new_version_but_no_new_name(world, offer, monkeypa
     publish(world)
     assert "the limit is 1" in offer(name="another").err
     assert reported(offer("--json"))["version"] == 2
-
-
-@pytest.mark.parametrize(("markup", "warned"), [(0, False), (999, True), (1000, False)])
-def test_a_markup_that_may_be_too_small_to_send_is_warned_of(offer, markup, warned):
-    done = offer(markup=markup, example={"n": 1})
-    assert (done.code, "less than 1000" in done.out) == (0, warned)
 
 
 def test_a_price_that_depends_on_the_payload_is_given_for_the_example(offer):

@@ -45,6 +45,7 @@ def _settings(parameters):
 class Executions:
     def __init__(self):
         self.states, self.started = {}, []  # of those that are running, by name
+        self.wakes_at = {}  # of those that are in a Wait state
 
     def start(self, task, strand):
         if (name := execution_name(task.id, strand)) not in self.started:
@@ -162,21 +163,22 @@ class World:
     # What AWS does
 
     def step(self, name=None):
-        """Take one execution through one state."""
-        states, parts = self.executions.states, self.parts
-        name = name or next(iter(states))
+        """Take one execution through one state. They take turns, but for those that sleep."""
+        states, wakes_at, parts = self.executions.states, self.executions.wakes_at, self.parts
+        name = name or min(states, key=lambda one: max(wakes_at.get(one, 0), self.clock.now()))
+        self.clock.time = max(self.clock.now(), wakes_at.pop(name, 0))
         state = states.pop(name)  # to the back of the line
         states[name], task_id = state, state["task_id"]
         if state["next"] in ("step", "poll"):
-            self.clock.time += state.get("seconds", 0)
             states[name] = parts.run_call(task_id, key_in(state))
         elif state["next"] in ("confirm", "wait"):
-            self.clock.sleep(state.get("seconds", 0))
             states[name] = parts.confirm_charge(task_id)
         else:
             if state["next"] == "finish":
                 parts.finish(task_id)
             del states[name]
+        if seconds := states.get(name, {}).get("seconds"):
+            wakes_at[name] = self.clock.now() + seconds
 
     def work(self):
         """Until no execution is running and every event is delivered."""

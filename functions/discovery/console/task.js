@@ -152,7 +152,10 @@ class Watcher {
     refill(this.notices, [status.error, status.warnings], () => [
       status.error &&
         state !== "canceled" &&
-        notice("error", [h("strong", "", `${status.failed_step ?? "The result"} failed. `), status.error]),
+        notice("error", [
+          h("strong", "", `${status.failed_step ?? "The result"} failed. `),
+          status.error,
+        ]),
       status.warnings.map((warning) => notice("warning", warning)),
     ]);
     const { total } = timelineOf(status, api.now());

@@ -15,7 +15,7 @@ from distill_pipeline.connection import LOOPBACK, base_url, open_http
 from distill_pipeline.errors import PipelineError, Rejected, Unavailable
 from distill_pipeline.mcp.budget import Budget, BudgetUnreadable, OverBudget, Reservation
 from distill_pipeline.mcp.remote import Remote, Result, Untaken, blocks_of
-from distill_pipeline.purse import Purse, _cheapest, _declined
+from distill_pipeline.purse import Purse, cheapest, declined
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.rawjson import Json
@@ -35,7 +35,7 @@ class _Purchase:
 class _Wallet(Purse):
     def price_of(self, payment_required: str) -> tuple[str, int]:
         """Whose money on which network `pay` would sign for, and how much, if the cap allows."""
-        terms = _cheapest(payment_required)
+        terms = cheapest(payment_required)
         self._spend(terms.price)
         return f"{terms.offer.network}:{self._signer.address}", terms.price
 
@@ -115,7 +115,7 @@ class Relay:
         try:
             reserve_and_sign()
         except OverBudget as over:
-            raise _declined(price, "the budget's last", over.left) from None
+            raise declined(price, "the budget's last", over.left) from None
 
     async def _send(self, params: dict[str, Any], purchase: _Purchase) -> Result:
         paying = {"_meta": {"x402/payment": purchase.payment}}

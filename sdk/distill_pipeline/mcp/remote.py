@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 import httpx
 
-from distill_pipeline.connection import _NEVER_SENT, _UNCHARGED, NO_ANSWER
+from distill_pipeline.connection import NEVER_SENT, NO_ANSWER, UNCHARGED
 from distill_pipeline.errors import Rejected, Unavailable
 from pipeline_core.protocol import rawjson
 
@@ -50,12 +50,12 @@ class Remote:
             response = self._http.post(self._url, content=body, headers=_HEADERS)
         except NO_ANSWER as error:
             cause = f"No answer came from {self._url.host} ({type(error).__name__})."
-            raise (Untaken if isinstance(error, _NEVER_SENT) else Unavailable)(cause) from None
+            raise (Untaken if isinstance(error, NEVER_SENT) else Unavailable)(cause) from None
         match _parsed(response.content):
             case {"result": dict(result)}:
                 match blocks_of(result) if result.get("isError") else []:
                     case [{"retry_after": _, "error": str(cause), "code": code}]:
-                        raise (Untaken if code in _UNCHARGED else Unavailable)(cause)
+                        raise (Untaken if code in UNCHARGED else Unavailable)(cause)
                 return result
             case {"error": {"code": int(code), "message": str(message)}}:
                 if code == _INTERNAL_ERROR:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from distill_pipeline.operator.inputs import check_inputs
 from pipeline_core.api.bazaar import resource_of
 from pipeline_core.bootstrap import Parts
-from pipeline_core.payments.facilitator import SMALLEST_TRANSFER
 from pipeline_core.planning import pricing
 from pipeline_core.planning.registry import deployed_ids
 from pipeline_core.planning.scope import Scope
@@ -50,7 +49,7 @@ def publish(publication: Publication, parts: Parts) -> Release:
         quote.price.amount if quote else None,
         publication.markup,
         publication.author,
-        _warnings(publication, quote),
+        _warnings(quote),
     )
 
 
@@ -102,12 +101,6 @@ def _quote_example(publication: Publication, quoter: Quoter) -> Quote | None:
         raise invalid(f"The example would be refused: {refusal}") from None
 
 
-def _warnings(publication: Publication, quote: Quote | None) -> list[str]:
+def _warnings(quote: Quote | None) -> list[str]:
     untried = "It has no example, so what its steps are sent was not checked."
-    warnings = quote.warnings if quote else [untried]
-    if 0 < publication.markup < SMALLEST_TRANSFER:
-        warnings.append(
-            f"The markup is {publication.markup} base units, and a facilitator may refuse to send "
-            f"less than {SMALLEST_TRANSFER}. Each payout would then stay owed until written off."
-        )
-    return warnings
+    return quote.warnings if quote else [untried]

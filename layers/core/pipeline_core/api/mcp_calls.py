@@ -39,7 +39,7 @@ from pipeline_core.protocol.forms import Form, fields_of, fill_in, invalid
 from pipeline_core.protocol.rawjson import Json, text_of
 from pipeline_core.protocol.request import InvokeRequest, parse_body, parse_request, published_name
 from pipeline_core.services.cancel import Cancel
-from pipeline_core.services.read_status import _TASK_ID
+from pipeline_core.services.read_status import TASK_ID
 from pipeline_core.services.receipts import receipt
 
 _F = TypeVar("_F", bound=Form)
@@ -142,7 +142,7 @@ class ToolCalls:
             return statuses.find(task_id)
         except Rejection as gone:
             task_id = task_id.strip().lower()
-            if not (_TASK_ID.fullmatch(task_id) and (task := statuses.tasks.load(task_id))):
+            if not (TASK_ID.fullmatch(task_id) and (task := statuses.tasks.load(task_id))):
                 raise
             details = {"task_id": task.id, "payment": receipt(task.account).wire()}
             raise Rejection(gone.status, gone.code, str(gone), details=details) from None

@@ -113,7 +113,7 @@ def _workflows() -> dict[str, Any]:
 
 
 def _mcp() -> dict[str, Any]:
-    refused = dict.fromkeys(("400", "404", "413"), _json("A JSON-RPC error."))
+    refused = dict.fromkeys(("400", "403", "404", "413"), _json("A JSON-RPC error."))
     responses = {"200": _json("The response."), "202": {"description": "It needs none."}} | refused
     example = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     return _operation("mcp", "The same service as MCP tools, by Streamable HTTP.", responses) | {

@@ -44,6 +44,9 @@ class Script(ABC):
         """The earlier steps whose outputs `route` needs, for a call to this agent."""
         return ancestors_of(self.steps, index)
 
+    def reads_payload(self, index: int, agent_id: str) -> bool:
+        return True
+
     @abstractmethod
     def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
         """`item` is one of `items`. It is None without for_each, or if they are unknown."""

@@ -63,7 +63,8 @@ class StepTemplates:
 
     def items(self, values: Values, evaluator: Evaluator, most: int, limit: str) -> list[Json]:
         """`limit` names what sets `most`."""
-        array = fill_at("for_each", self.for_each, values, evaluator) if self.for_each else Json()
+        with _located("for_each"):
+            array = evaluator.fill_items(self.for_each, values) if self.for_each else Json()
         if array.kind != "array":
             remedy = ". To allow for that, end it with || `[]`" if array.kind == "null" else ""
             message = f"for_each gives {_a(array)}, and must give an array{remedy}"

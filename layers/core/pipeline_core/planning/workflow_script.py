@@ -89,6 +89,17 @@ class WorkflowScript(Script):
             if self.steps[i].id in named or (i != followed and is_drawn_on(self.steps[i]))
         ]
 
+    def reads_payload(self, index: int, agent_id: str) -> bool:
+        written, named = (
+            self.workflow.steps[index],
+            roots_of([*self.templates(index).input.values()]),
+        )
+        if written.input is None or written.route or "payload" in named:
+            return True
+        # A value that a mapping overrides, or a default would, is compared with the payload's.
+        inputs = self.agents[agent_id].inputs
+        return any(inputs[name].sources for name in inputs.keys() - written.input.fields.keys())
+
     def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
         agent, templates, evaluator = self.agents[agent_id], self.templates(index), self.evaluator()
         values = self._values(earlier) | {"item": item}

@@ -4,6 +4,7 @@ Amounts are base units of USDC: 30000 is 0.03.
 """
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, get_args
@@ -74,13 +75,20 @@ class Document(Shape):
         """Raises ValueError."""
         raw = rawjson.parse(body, nesting=_STATUS_NESTING)
         # By way of Decimal, since int() refuses more than 4,300 digits.
-        document = cls.model_validate(json.loads(raw, parse_int=_integer))
+        document = cls.model_validate(json.loads(raw, parse_int=_integer, parse_float=_fraction))
         document._raw = raw
         return document
 
 
 def _integer(digits: str) -> int:
     return int(digits) if len(digits) < 100 else int(Decimal(digits))
+
+
+def _fraction(digits: str) -> float | Decimal:
+    """A float, unless that would change it."""
+    with suppress(ArithmeticError):
+        return near if Decimal(repr(near := float(digits))) == Decimal(digits) else Decimal(digits)
+    return near
 
 
 class Movement(Shape):

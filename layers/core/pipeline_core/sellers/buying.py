@@ -23,6 +23,7 @@ from pipeline_core.sellers.shield import shield_headers
 _RETRIES = Backoff(first=0.25, longest=4)
 _ROUNDS = 3  # of answering a 402: with a payment, and again if the terms or the echo must change
 _HEADER_BYTES = 7000  # many proxies refuse a header of over 8 KB
+_REMEMBERED_SECONDS = 300  # terms may hold a value that lapses, as our own retry secret does
 _FETCH_SECONDS = 20  # for a result that is paid for, however late the agent pointed to it
 
 
@@ -67,20 +68,22 @@ class Buyer:
     network: Network
     clock: Clock
     # Each fixed-price agent's last terms, so that a warm function pays with its first request.
-    _remembered: dict[tuple[str, str | None], Terms] = field(default_factory=dict)
+    _remembered: dict[tuple[str, str | None], tuple[Terms, float]] = field(default_factory=dict)
 
     def buy(self, purchase: Purchase) -> Answer:
         """Raises `StepFailure`."""
         agent = purchase.agent
         seller, fixed = (agent.url, agent.pay_to), agent.fixed_price
-        remembered = self._remembered.pop(seller, None) if fixed else None
+        remembered, until = self._remembered.pop(seller, (None, 0))
+        remembered = remembered if fixed and self.clock.now() < until else None
         if remembered and remembered.price <= purchase.ceiling:
             self._sign(purchase, remembered)
         last_start = purchase.deadline - agent.timeout_seconds / 10
         reply = self._persist(purchase, last_start, lambda: self._haggle(purchase, remembered))
         if fixed and (terms := purchase.terms):
             plain = purchase.message.url == agent.url
-            self._remembered[seller] = terms if plain else terms.for_any_request()
+            until = until if terms is remembered else self.clock.now() + _REMEMBERED_SECONDS
+            self._remembered[seller] = (terms if plain else terms.for_any_request()), until
         answer = Answer(purchase.message.url, reply, setbacks.transaction_in(reply))
         return answer if reply.ok else self._collect(purchase, answer)
 

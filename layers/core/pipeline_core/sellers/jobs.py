@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from pipeline_core.domain.call import Job
 from pipeline_core.infra import redirects
@@ -20,6 +21,12 @@ from pipeline_core.sellers.courier import Courier
 _LINK_HEADERS = ("operation-location", "azure-asyncoperation", "location")
 _PAUSE_SECONDS = (1, 60)
 _YOUNG_SECONDS = 30  # a new job may not have reached every one of its seller's servers
+
+
+@dataclass(frozen=True)
+class Pending:
+    seconds: float  # until the next poll
+    answered: bool  # or else this poll failed, in a way that may pass
 
 
 def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
@@ -41,9 +48,9 @@ def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
     return Job(url=url, token=token.strip() if usable else "", began=now, pause=pause)
 
 
-def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:
-    """The result, or the seconds to wait before asking again. Raises `StepFailure`."""
-    age, retry_after, last_status = now - job.began, 0.0, ""
+def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | Pending:
+    """Raises `StepFailure`."""
+    age, retry_after, last_status, answered = now - job.began, 0.0, "", False
     bearer = {"Authorization": f"Bearer {job.token}"} if job.token else {}
     deadline = now + agent.timeout_seconds
     try:
@@ -58,7 +65,7 @@ def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:
             if stage == "done" and reply.ok and reply.status != 202:
                 return reply
         retry_after = reply.retry_after
-        if not (reply.ok or (reply.status == 404 and age < _YOUNG_SECONDS)):
+        if not (answered := reply.ok or (reply.status == 404 and age < _YOUNG_SECONDS)):
             _bear(setbacks.from_reply(reply, paid=False))
     except TimedOut:
         pass
@@ -67,7 +74,7 @@ def poll(courier: Courier, agent: Agent, job: Job, now: float) -> Reply | float:
     if age >= limits.JOB_SECONDS:
         message = f"The agent's job was not done after {limits.JOB_SECONDS // 60} minutes"
         raise StepFailure("agent_timeout", message + last_status)
-    return min(_pause(age, retry_after), limits.JOB_SECONDS - age)
+    return Pending(min(_pause(age, retry_after), limits.JOB_SECONDS - age), answered)
 
 
 def _bear(setback: setbacks.Setback) -> None:

@@ -11,10 +11,9 @@ from pipeline_core.infra.guard import Forbidden
 from pipeline_core.infra.http import BadBody, HttpFailure, Reply, TimedOut, Unreachable
 from pipeline_core.planning.complaints import explain
 from pipeline_core.planning.entries import Agent
-from pipeline_core.protocol import wire
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import HASH_PATTERN
-from pipeline_core.protocol.terms import read_challenge
+from pipeline_core.protocol.terms import read_challenge, read_header
 
 # A seller passes its facilitator's faults on as a 402, in that facilitator's words.
 _PASSING = re.compile(
@@ -87,7 +86,7 @@ class _Receipt(BaseModel):
 def _receipt(reply: Reply) -> _Receipt | None:
     header = reply.headers.get("payment-response") or reply.headers.get("x-payment-response", "")
     with suppress(ValueError):
-        return wire.decode_header(header, _Receipt)
+        return read_header(header, _Receipt)
     return None
 
 

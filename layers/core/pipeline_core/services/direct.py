@@ -1,6 +1,6 @@
 """Reading a running task's script against the outputs that it has stored."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pipeline_core.domain.account import Account
@@ -43,25 +43,32 @@ class Director:
         return self._openings[index]
 
     def route(self, account: Account, call: Call) -> tuple[Agent, Route]:
-        agent = self.script.agents[call.agent]
+        agent, script = self.outline.agents[call.agent], self.outline
         if not agent.enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
         item = None if call.item is None else self._item(account, call.step, call.item)
-        earlier = self._earlier(account, self.script.reads(call.step, call.agent))
-        return agent, self.script.route(call.step, item, call.agent, earlier)
+        earlier = self._earlier(account, script.reads(call.step, call.agent))
+        script = self.script if script.reads_payload(call.step, call.agent) else script
+        return agent, script.route(call.step, item, call.agent, earlier)
 
     def encode(self, agent: Agent, route: Route) -> Message:
-        return messages.encode(agent, route.known, self.script.start)
+        return messages.encode(agent, route.known, self.outline.start)
 
     @cached_property
     def script(self) -> ListScript | WorkflowScript:
+        payload = self.contents.json(self.contents.task.plan.payload)
+        return replace(self.outline, start=replace(self.outline.start, payload=payload))
+
+    @cached_property
+    def outline(self) -> ListScript | WorkflowScript:
+        """The script without the payload, which may be large, and which many calls don't read."""
         plan, json = self.contents.task.plan, self.contents.json
         if plan.entries:
             agents = read_entries(json(plan.entries))
         else:  # format 1 did not keep them
             names = (step.choices[0].agent for step in plan.steps)
             agents = {name: self.offered.get(name) or withdrawn_entry(name) for name in names}
-        start = Scope(json(plan.payload), plan.session_id, self.own_agent_id)
+        start = Scope(Json(b"{}"), plan.session_id, self.own_agent_id)
         if isinstance(wiring := read_wiring(json(plan.wiring)), list):
             return ListScript(plan.steps, agents, start, wiring)
         return WorkflowScript(plan.steps, agents, start, wiring)
@@ -94,7 +101,7 @@ class Director:
 
     def _earlier(self, account: Account, steps: list[int]) -> Earlier:
         outputs = self.contents.outputs(account, steps)
-        return {i: self.script.seen_as(i, account.agent_of(i), outputs[i]) for i in outputs}
+        return {i: self.outline.seen_as(i, account.agent_of(i), outputs[i]) for i in outputs}
 
 
 @part

@@ -1,9 +1,8 @@
 """One look at a job that an agent accepted with a 202."""
 
-from pipeline_core.domain.call import Job, Result
+from pipeline_core.domain.call import STOPPED, Job, Result
 from pipeline_core.domain.task import Task
 from pipeline_core.infra.clock import Clock
-from pipeline_core.infra.http import Reply
 from pipeline_core.infra.part import part
 from pipeline_core.planning.replies import decode
 from pipeline_core.protocol.errors import StepFailure
@@ -23,11 +22,13 @@ class PollJob:
     ) -> Attempt:
         attempt = Attempt(task, key, accepted.model_copy(update={"job": None}))
         agent_id = attempt.call.agent
-        agent = director.script.agents[agent_id]
+        agent = director.outline.agents[agent_id]
         try:
             reply = jobs.poll(self.courier, agent, job, self.clock.now())
-            if not isinstance(reply, Reply):
-                attempt.wait = reply
+            if isinstance(reply, jobs.Pending):
+                if task.account.stop and not reply.answered:
+                    raise StepFailure(STOPPED, "The task stopped")
+                attempt.wait = reply.seconds
                 return attempt
             output = decode(agent_id, agent, reply.body, reply.headers.get("content-type", ""))
             attempt.result.output = attempt.keep(output)

@@ -54,7 +54,7 @@ class Quote:
             doubts.append(
                 f"These calls cost at most {usdc(self.workflow_price)} USDC as a workflow, and a "
                 f'list costs {usdc(self.price.amount)}. Send them as "workflow": {{"route": true, '
-                '"steps": […]}, or add --metered to the command.'
+                '"steps": […]}, which is what the command does with --metered.'
             )
         return list(dict.fromkeys(self.lasting_warnings + doubts))
 

@@ -22,7 +22,7 @@ from pipeline_core.store.tasks import Tasks
 
 _T = TypeVar("_T")
 
-_TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REMEMBERED = 8
 _POLL_SECONDS = (0.025, 0.25)
 _STALL_SECONDS = 2
@@ -101,7 +101,7 @@ def _remember(memory: dict[str, _T], key: str, value: _T) -> None:
 def find_task(tasks: Tasks, task_id: str, now: float) -> Task:
     """By the id as a caller typed it."""
     task_id = task_id.strip().lower()
-    task = tasks.load(task_id) if _TASK_ID.fullmatch(task_id) else None
+    task = tasks.load(task_id) if TASK_ID.fullmatch(task_id) else None
     if task is None or task.expired(now):
         raise Rejection(404, "task_not_found", "No task has this task_id, or it has expired.")
     return log_as(task)

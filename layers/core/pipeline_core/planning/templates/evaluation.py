@@ -41,6 +41,24 @@ class Evaluator:
     def fill(self, template: Template, values: Mapping[str, Json], *, refuse_null: bool) -> Json:
         return in_one_chunk(lambda: self._fill(template, values, refuse_null))
 
+    def fill_items(self, template: Template, values: Mapping[str, Json]) -> Json:
+        """For an array whose items are sent one by one, so that the size limit is each item's."""
+        if not isinstance(hole := template.parts[0], Hole):
+            return self.fill(template, values, refuse_null=False)
+        roots = {name: _or_null(values.get(name)) for name in template.roots}
+        try:
+            return in_one_chunk(lambda: self._fill_items(hole, roots))
+        except TemplateFailure as failure:
+            failure.locate(hole.place, hole.expression)
+            raise
+
+    def _fill_items(self, hole: Hole, roots: dict[str, Json | None]) -> Json:
+        value = self._interpreter.run(hole.tree, roots)
+        if type(value) is not list:
+            return value if type(value) is Json else Json(write(value, self._budget))
+        self._budget.spend(len(value))
+        return Json(b"[%s]" % b",".join(write(item, self._budget) for item in value))
+
     def _fill(self, template: Template, values: Mapping[str, Json], refuse_null: bool) -> Json:
         roots = {name: _or_null(values.get(name)) for name in template.roots}
         size = sum(len(part) for part in template.parts if isinstance(part, bytes))
