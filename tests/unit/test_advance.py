@@ -7,7 +7,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from pipeline_core.domain.account import Account, Fees, Progress
 from pipeline_core.domain.advance import MOST_IN_FLIGHT, Fail, Run, Skip, advance
 from pipeline_core.domain.call import CANCELED, STOPPED, Result
-from pipeline_core.domain.plan import Choice, Plan, Step
+from pipeline_core.domain.plan import Choice, Plan, Step, ancestors_of
 from pipeline_core.domain.stored import Blob
 from pipeline_core.domain.task import Task
 from pipeline_core.domain.transfer import Paid, Refused, Transfer
@@ -67,7 +67,9 @@ class Scheduling(RuleBasedStateMachine):
 
     def opener(self, account, index):
         assert index not in self.opened
-        assert all(account.steps[earlier].ended for earlier in self.task.plan.ancestors(index))
+        assert all(
+            account.steps[earlier].ended for earlier in ancestors_of(self.task.plan.steps, index)
+        )
         self.opened.append(index)
         return self.openings[index]
 
@@ -115,7 +117,9 @@ class Scheduling(RuleBasedStateMachine):
         for call in (account.calls[key] for key in account.calls.keys() - before.calls.keys()):
             assert account.charge.status == "paid"
             assert not account.stop
-            assert all(account.steps[i].ended for i in self.task.plan.ancestors(call.step))
+            assert all(
+                account.steps[i].ended for i in ancestors_of(self.task.plan.steps, call.step)
+            )
             tried = [c for c in account.calls_of(call.step) if c.item == call.item]
             assert [c.status for c in tried] == ["failed"] * call.choice + ["running"]
         assert all(new == old for new, old in zip(account.steps, before.steps) if old.ended)  # noqa: B905

@@ -64,9 +64,6 @@ class Plan(Stored):
     state_machine: str = ""
     can_sleep: bool = True  # whether their definition has a state for a call to wait in
 
-    def ancestors(self, index: int) -> list[int]:
-        return ancestors_of(self.steps, index)
-
     def has_fallback(self, call: Call) -> bool:
         return call.choice + 1 < len(self.steps[call.step].choices)
 
