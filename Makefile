@@ -17,7 +17,7 @@ demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 QUICK := $(BIN)/pytest -m "not deep"
 IN_THE_SANDBOX := tests/client tests/e2e
 
-test: .venv/.dev  ## The quick tests, in two halves side by side. ARGS=tests/unit picks some.
+test: .venv/.dev  ## The quick tests, in two halves side by side. ARGS=tests/runs picks some.
 ifdef ARGS
 	$(QUICK) $(ARGS)
 else

@@ -9,13 +9,13 @@ import httpx
 
 from benchmarks.figures import alternate, ratio, show, spread, timed
 from distill_pipeline.operator.publishing import Publisher
-from pipeline_core.api.catalog import get_agents
+from pipeline_core.api.discovery.catalog import get_agents
 from pipeline_core.api.gateway import PREFIX
-from pipeline_core.services.search_agents import SearchAgents
-from pipeline_core.store.published import Published
-from pipeline_core.store.search_file import SearchFile
+from pipeline_core.market.catalog.search import SearchAgents
+from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.table import CatalogTable
+from tests.harness.listings import imported, older
 from tests.harness.rig import Rig, open_rig
-from tests.unit.listings import imported, older
 
 AGENTS = 35_000
 ROUNDS = 15
@@ -78,7 +78,7 @@ def _listings() -> list[Any]:
 def _publish(rig: Rig, entries: dict[str, Any]) -> SearchFile:
     file = SearchFile(rig.resource("CatalogBucket"))
     with rig.core() as parts:
-        published = Published(parts.items, rig.resource("CatalogTable"))
+        published = CatalogTable(parts.items, rig.resource("CatalogTable"))
         Publisher(published, file, parts.registry, parts.settings.network_id).publish(entries)
     return file
 

@@ -68,3 +68,19 @@ def rig(shared_rig):
 @pytest.fixture
 def caller(rig):
     return rig.caller()
+
+
+@pytest.fixture
+def world():
+    """The services on the template's own tables, in moto, with a fake for every outside party."""
+    from tests.harness.world import open_world
+
+    with open_world() as opened:
+        yield opened
+
+
+@pytest.fixture
+def stall(world):
+    from tests.harness.stall import Stall
+
+    return Stall(world).open()

@@ -1,7 +1,7 @@
 """Asks the chain about a caller's payment whose settlement gave no clear answer."""
 
 from pipeline_core.bootstrap import Parts
-from pipeline_core.runtime.executions import State
+from pipeline_core.runs.strands import State
 
 confirm_charge = Parts().confirm_charge
 

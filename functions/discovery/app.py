@@ -5,9 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from pipeline_core import __version__
-from pipeline_core.api import identity
-from pipeline_core.api.catalog import SEARCH_PARAMETERS, get_agents, list_agents
-from pipeline_core.api.console import GetConsole
+from pipeline_core.api.discovery import identity
+from pipeline_core.api.discovery.catalog import SEARCH_PARAMETERS, get_agents, list_agents
+from pipeline_core.api.discovery.console import GetConsole
+from pipeline_core.api.discovery.openapi import openapi_document, with_workflows
+from pipeline_core.api.discovery.workflows import list_workflows
 from pipeline_core.api.gateway import (
     PREFIX,
     Answer,
@@ -17,10 +19,8 @@ from pipeline_core.api.gateway import (
     read_body,
     unrouted,
 )
-from pipeline_core.api.openapi import openapi_document, with_workflows
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.router import Router
-from pipeline_core.api.workflows import list_workflows
 from pipeline_core.bootstrap import Parts
 from pipeline_core.protocol.answers import ListedWorkflow
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pipeline_core.bootstrap import Parts
-from pipeline_core.runtime.executions import key_in, read_execution_name
+from pipeline_core.runs.strands import key_in, read_execution_name
 
 finish = Parts(patience=10).finish
 

@@ -7,7 +7,7 @@ gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth 
 from pipeline_core.api.gateway import PREFIX, Answer, Request, read_body
 from pipeline_core.api.published import post_published
 from pipeline_core.api.router import Router
-from pipeline_core.api.status import Wishes, answer_status
+from pipeline_core.api.status import StatusOptions, answer_status
 from pipeline_core.bootstrap import Parts
 
 parts = Parts(patience=3)
@@ -25,8 +25,8 @@ def published(request: Request, name: str) -> Answer:
 
 
 def cancel(request: Request, task_id: str) -> Answer:
-    wishes = Wishes.read(request.headers, request.query)
-    return answer_status(parts.cancel(task_id), wishes, parts.statuses)
+    options = StatusOptions.read(request.headers, request.query)
+    return answer_status(parts.cancel(task_id), options, parts.statuses)
 
 
 handler = Router(

@@ -6,7 +6,7 @@ gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth 
 
 from pipeline_core.api.gateway import PREFIX, Answer, Request
 from pipeline_core.api.router import Router
-from pipeline_core.api.status import Wishes, answer_status
+from pipeline_core.api.status import StatusOptions, answer_status
 from pipeline_core.bootstrap import Parts
 
 statuses = Parts().statuses
@@ -15,8 +15,8 @@ gc.enable()
 
 
 def status(request: Request, task_id: str) -> Answer:
-    wishes = Wishes.read(request.headers, request.query)
-    return answer_status(statuses.find(task_id), wishes, statuses)
+    options = StatusOptions.read(request.headers, request.query)
+    return answer_status(statuses.find(task_id), options, statuses)
 
 
 handler = Router({f"GET {PREFIX}/status/{{task_id}}": status})

@@ -5,7 +5,7 @@ import gc
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
 from pipeline_core.bootstrap import Parts
-from pipeline_core.runtime.executions import State, key_in
+from pipeline_core.runs.strands import State, key_in
 
 run_call = Parts(patience=240).run_call  # it may be holding an answer that was paid for
 gc.freeze()

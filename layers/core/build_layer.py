@@ -60,7 +60,7 @@ Install one, and build again. Any of these will do:
 
 CHECK_REGISTRY = """\
 import pathlib, sys
-from pipeline_core.planning.registry import RegistryError, build_registry, read_file
+from pipeline_core.language.registry import RegistryError, build_registry, read_file
 try:
     build_registry(read_file(pathlib.Path(sys.argv[1])))
 except RegistryError as error:
@@ -83,7 +83,7 @@ def build(layer: Path, registry: Path) -> None:
 
         stale = shutil.ignore_patterns("__pycache__")
         shutil.copytree(SOURCE / "pipeline_core", layer / "pipeline_core", ignore=stale)
-        shutil.copyfile(registry, layer / "pipeline_core/planning/operator.json")
+        shutil.copyfile(registry, layer / "pipeline_core/language/operator.json")
 
         # /opt is read-only, and zipping changes the file times that ordinary bytecode depends on.
         options = ["-q", "-j0", "-d/opt/python", "--invalidation-mode=unchecked-hash"]

@@ -14,11 +14,11 @@ from distill_pipeline.importing.declaration import read_declaration
 from distill_pipeline.importing.fields import from_schema
 from distill_pipeline.importing.loose import at
 from pipeline_core.infra.http import Http, HttpFailure, Reply
-from pipeline_core.planning.entries import PATH_PARAMETER, Agent, Input
-from pipeline_core.planning.messages import Message, encode
-from pipeline_core.planning.registry import Registry
-from pipeline_core.planning.replies import read_body
-from pipeline_core.planning.scope import Scope
+from pipeline_core.language.entries import PATH_PARAMETER, Agent, Input
+from pipeline_core.language.registry import Registry
+from pipeline_core.language.routing.messages import Message, encode
+from pipeline_core.language.routing.scope import Scope
+from pipeline_core.market.calling.replies import read_body
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.networks import Network, usdc

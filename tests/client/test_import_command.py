@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from distill_pipeline.importing import source
+from tests.harness.listings import MARKET, OTHER_PAYEE, PAYEE, challenge, older
 from tests.harness.proxy import encode, replying
-from tests.unit.listings import MARKET, OTHER_PAYEE, PAYEE, challenge, older
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from werkzeug import Response
 
 from distill_pipeline.operator import doctor
 from pipeline_core.infra.http import Http
-from pipeline_core.planning.registry import build_registry
+from pipeline_core.language.registry import build_registry
 from pipeline_core.protocol.networks import BASE
 from tests.harness.proxy import encode, proxy_to, replying
-from tests.unit.stall import PAYEE, offer
+from tests.harness.stall import PAYEE, offer
 
 
 @pytest.fixture

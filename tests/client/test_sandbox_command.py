@@ -17,7 +17,7 @@ from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.cli.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.cli.display import Display
 from distill_pipeline.sandbox.emulator import SandboxError, free_port
-from pipeline_core.planning.registry import build_registry
+from pipeline_core.language.registry import build_registry
 from scripts.local_env import describe_sandbox
 from tests.client.command import started
 from tests.harness import proxy

@@ -11,9 +11,9 @@ from eth_account import Account
 from distill_pipeline.sandbox.market.chain import Chain
 from distill_pipeline.sandbox.market.wallet import wallet_app
 from distill_pipeline.sandbox.stack import PROJECT
-from pipeline_core.api.console import GetConsole
+from pipeline_core.api.discovery.console import GetConsole
 from pipeline_core.infra import aws
-from pipeline_core.store.blobs import Blobs
+from pipeline_core.infra.blobs import Blobs
 
 FOLDER = PROJECT / "functions/discovery/console"
 

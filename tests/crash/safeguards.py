@@ -5,16 +5,15 @@ import secrets
 
 def take_out(name):
     if name == "claim":
-        from pipeline_core.store.claims import Claims
+        from pipeline_core.sales.claims import Claims
 
         Claims.claim = lambda self, ticket, task, standing: self.tasks.create(task)
     elif name == "derived nonce":
-        from pipeline_core.services import close_account, make_call
+        from pipeline_core.runs import close
+        from pipeline_core.runs.calls import make_call
 
-        close_account.derive_nonce = make_call.derive_nonce = lambda *_: (
-            "0x" + secrets.token_hex(32)
-        )
+        close.derive_nonce = make_call.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
     elif name == "sweep":
-        from pipeline_core.services.sweep import Sweep
+        from pipeline_core.runs.sweep import Sweep
 
         Sweep.__call__ = lambda *_: None

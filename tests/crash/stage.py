@@ -12,7 +12,7 @@ from distill_pipeline.sandbox.emulator import run_emulator
 from distill_pipeline.sandbox.market import open_market
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
 from distill_pipeline.sandbox.stack import read_template
-from pipeline_core.services.finish import GRACE_SECONDS
+from pipeline_core.runs.finish import GRACE_SECONDS
 from tests.crash import evidence
 from tests.crash.evidence import account_in
 from tests.crash.switchboard import open_switchboard

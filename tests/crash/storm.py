@@ -17,8 +17,8 @@ from dataclasses import dataclass, field
 import httpx
 
 from distill_pipeline.operator.ledger import movements_of
-from pipeline_core.domain.transfer import derive_nonce
-from pipeline_core.store.tasks import ACCOUNT_PREFIX, read_account
+from pipeline_core.money.transfer import derive_nonce
+from pipeline_core.runs.store.tasks import ACCOUNT_PREFIX, read_account
 from tests.crash.evidence import movements
 from tests.harness.caller import ENDED, TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from pipeline_core.domain.account import Account, Fees
-from pipeline_core.services import make_call
+from pipeline_core.runs.calls import make_call
+from pipeline_core.runs.model.account import Account, Fees
 from tests.crash.simulated.audit import run
 from tests.crash.simulated.cloud import Fault
 from tests.crash.simulated.stories import FAN_OUT, PUBLISHED, STORIES, WIDE

@@ -7,7 +7,7 @@ import traceback
 import app
 
 from pipeline_core.infra import aws
-from pipeline_core.payments.address import wallet_address
+from pipeline_core.money.address import wallet_address
 from pipeline_core.protocol import limits
 from tests.crash import safeguards, wiretap
 

@@ -12,8 +12,8 @@ from flask import Flask, request
 from distill_pipeline import Client
 from distill_pipeline.sandbox.market import paywalled, serve
 from tests.client.command import PROJECT, in_this_process
-from tests.unit.listings import NEEDS_CITY, PAYEE, current, imported
-from tests.unit.workflows import flow, step
+from tests.harness.listings import NEEDS_CITY, PAYEE, current, imported
+from tests.harness.workflows import flow, step
 
 
 @pytest.fixture

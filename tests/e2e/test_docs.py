@@ -15,7 +15,7 @@ from flask import Flask, request
 
 from distill_pipeline.sandbox.market import paywalled, serve
 from distill_pipeline.sandbox.stack import PROJECT
-from pipeline_core.planning.registry import build_registry
+from pipeline_core.language.registry import build_registry
 from pipeline_core.protocol import answers as schemas
 from pipeline_core.protocol import limits
 from tests.harness.caller import TRACE

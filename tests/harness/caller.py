@@ -9,11 +9,11 @@ from x402.http import decode_payment_required_header
 from x402.mechanisms.evm.exact import ExactEvmScheme
 from x402.mechanisms.evm.signers import EthAccountSigner
 
-from pipeline_core.domain.transfer import Transfer
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
-from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.payments.sending import send_transfer
+from pipeline_core.money.facilitator import Facilitator
+from pipeline_core.money.sending import send_transfer
+from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.signing import KeySigner
 from tests.harness.proxy import encode

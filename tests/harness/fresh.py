@@ -77,7 +77,7 @@ class Fresh:
 
 def copy_layer(package_parent, folder, registry):
     layer = shutil.copytree(package_parent, folder / "python")
-    (layer / "pipeline_core/planning/operator.json").write_text(json.dumps(registry))
+    (layer / "pipeline_core/language/operator.json").write_text(json.dumps(registry))
     return layer
 
 

@@ -13,7 +13,7 @@ from x402.http.clients import x402_requests, x402HttpxClient
 from x402.mechanisms.evm.exact import ExactEvmScheme
 from x402.mechanisms.evm.signers import EthAccountSigner
 
-from pipeline_core.api.bazaar import extensions_of, resource_of
+from pipeline_core.api.discovery.bazaar import extensions_of, resource_of
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.publication import parse_publication
 from tests.harness import proxy

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 from distill_pipeline.cli import app as command
 from distill_pipeline.sandbox.market.server import serve
+from tests.harness.workflows import flow, kept, step
 from tests.interop.shop import PNG, shop
-from tests.unit.workflows import flow, kept, step
 
 HERE = Path(__file__).parent
 

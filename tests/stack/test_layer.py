@@ -75,7 +75,7 @@ def test_the_slimmed_botocore_still_finds_each_real_endpoint(build):
     services = ("dynamodb", "events", "kms", "s3", "secretsmanager", "sqs", "stepfunctions")
     program = (
         "from pipeline_core.infra import aws\n"
-        "from pipeline_core.store.blobs import Blobs\n"
+        "from pipeline_core.infra.blobs import Blobs\n"
         f"for service in {services}:\n"
         "    url = aws._client(service).meta.endpoint_url\n"
         "    assert url.endswith('.eu-west-1.amazonaws.com'), url\n"

@@ -11,8 +11,8 @@ from distill_pipeline.sandbox import SandboxError
 from pipeline_core.infra import aws
 from pipeline_core.infra.http import Http
 from pipeline_core.infra.settings import Settings
-from pipeline_core.payments.wallet import open_wallet
-from pipeline_core.services.check_wallet import CheckWallet
+from pipeline_core.money.check_wallet import CheckWallet
+from pipeline_core.money.wallet import open_wallet
 from tests.harness.clock import FakeClock
 from tests.harness.proxy import proxy_to, replying
 from tests.harness.rig import open_rig

@@ -11,44 +11,44 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from pipeline_core.infra import aws
+from pipeline_core.infra.blobs import Blobs
+from pipeline_core.infra.capacity import Capacity
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.items import Items
 from pipeline_core.infra.settings import Settings
-from pipeline_core.runtime.capacity import Capacity
-from pipeline_core.runtime.dead_letters import DeadLetters
-from pipeline_core.runtime.events import Events
-from pipeline_core.runtime.executions import Executions
-from pipeline_core.services.cancel import Cancel
-from pipeline_core.services.finish import Finish
-from pipeline_core.services.read_status import StatusReader
-from pipeline_core.store.agenda import Agenda
-from pipeline_core.store.blobs import Blobs
-from pipeline_core.store.commitments import Commitments
-from pipeline_core.store.contents import Library
-from pipeline_core.store.items import Items
-from pipeline_core.store.results import Results
-from pipeline_core.store.subsidy import Subsidy
-from pipeline_core.store.tasks import Tasks
+from pipeline_core.money.commitments import Commitments
+from pipeline_core.money.subsidy import Subsidy
+from pipeline_core.runs.cancel import Cancel
+from pipeline_core.runs.dead_letters import DeadLetters
+from pipeline_core.runs.events import Events
+from pipeline_core.runs.finish import Finish
+from pipeline_core.runs.status.reader import StatusReader
+from pipeline_core.runs.store.contents import ContentStore
+from pipeline_core.runs.store.follow_ups import FollowUps
+from pipeline_core.runs.store.results import Results
+from pipeline_core.runs.store.tasks import Tasks
+from pipeline_core.runs.strands import Executions
 
 if TYPE_CHECKING:
     from pipeline_core.api.invoke import PostInvoke
-    from pipeline_core.api.mcp_calls import ToolCalls
+    from pipeline_core.api.mcp.calls import ToolCalls
     from pipeline_core.infra.egress import Egress
     from pipeline_core.infra.guard import Guard
     from pipeline_core.infra.http import Http
-    from pipeline_core.payments.chain import Chain
-    from pipeline_core.payments.facilitator import Facilitator
-    from pipeline_core.planning.registry import Registry
+    from pipeline_core.language.registry import Registry
+    from pipeline_core.market.catalog.search import SearchAgents
+    from pipeline_core.money.chain.chain import Chain
+    from pipeline_core.money.check_wallet import CheckWallet
+    from pipeline_core.money.facilitator import Facilitator
     from pipeline_core.protocol.signing import Signer
-    from pipeline_core.services.check_wallet import CheckWallet
-    from pipeline_core.services.close_account import CloseAccount
-    from pipeline_core.services.confirm_charge import ConfirmCharge
-    from pipeline_core.services.direct import Directors
-    from pipeline_core.services.quote import Quoter
-    from pipeline_core.services.run_call import RunCall
-    from pipeline_core.services.search_agents import SearchAgents
-    from pipeline_core.services.send_webhook import SendWebhook
-    from pipeline_core.services.sweep import Sweep
-    from pipeline_core.store.publications import Publications
+    from pipeline_core.runs.calls.run_call import RunCall
+    from pipeline_core.runs.calls.script_runner import ScriptRunners
+    from pipeline_core.runs.close import CloseAccount
+    from pipeline_core.runs.confirm_charge import ConfirmCharge
+    from pipeline_core.runs.sweep import Sweep
+    from pipeline_core.runs.webhooks import SendWebhook
+    from pipeline_core.sales.publications import Publications
+    from pipeline_core.sales.quote import Quoter
 
 
 class Parts:
@@ -63,11 +63,11 @@ class Parts:
         self.tasks = Tasks(self.items, settings.tasks_table, settings.ledger_table, settings.shards)
         self.commitments = Commitments(self.items, settings.ledger_table, settings.shards)
         self.results = Results(self.items, settings.tasks_table)
-        self.agenda = Agenda(self.items, settings.tasks_table)
+        self.follow_ups = FollowUps(self.items, settings.tasks_table)
         share = settings.daily_subsidy_cap // settings.shards
         self.subsidy = Subsidy(self.items, settings.ledger_table, share)
         self.blobs = Blobs(settings.bucket)
-        self.library = Library(self.results, self.blobs)
+        self.content_store = ContentStore(self.results, self.blobs)
         self.executions = Executions(settings.state_machine_arn)
         self.events = Events(settings.event_bus)
         self.dead_letters = DeadLetters(settings.dead_letter_queue_url)
@@ -96,31 +96,31 @@ class Parts:
 
     @cached_property
     def chain(self) -> Chain:
-        from pipeline_core.payments.chain import Chain
+        from pipeline_core.money.chain.chain import Chain
 
         return Chain(self.http, self.settings.rpc_url, self.settings.network, self.clock)
 
     @cached_property
     def facilitator(self) -> Facilitator:
-        from pipeline_core.payments.facilitator import open_facilitator
+        from pipeline_core.money.facilitator import open_facilitator
 
         return open_facilitator(self.settings, self.http, self.clock)
 
     @cached_property
     def wallet(self) -> Signer:
-        from pipeline_core.payments.wallet import open_wallet
+        from pipeline_core.money.wallet import open_wallet
 
         return open_wallet(self.settings)
 
     @cached_property
     def wallet_address(self) -> str:
-        from pipeline_core.payments.address import wallet_address
+        from pipeline_core.money.address import wallet_address
 
         return wallet_address(self.settings)
 
     @cached_property
     def registry(self) -> Registry:
-        from pipeline_core.planning import registry
+        from pipeline_core.language import registry
 
         patch = registry.with_forge_mode(registry.operator_file(), self.settings.forge_mode)
         return registry.offered(registry.build_registry(patch), self.settings.network_id)
@@ -129,40 +129,39 @@ class Parts:
 
     @cached_property
     def quoter(self) -> Quoter:
-        from pipeline_core.services.find_agents import FindAgents
-        from pipeline_core.services.quote import Quoter
-        from pipeline_core.services.resume import Resume
-        from pipeline_core.services.vet_sellers import VetSellers
-        from pipeline_core.store.published import Published
+        from pipeline_core.market.catalog.table import CatalogTable, FindAgents
+        from pipeline_core.sales.quote import Quoter
+        from pipeline_core.sales.resume import Resume
+        from pipeline_core.sales.vet_sellers import VetSellers
 
-        published = Published(self.items, self.settings.catalog_table)
+        published = CatalogTable(self.items, self.settings.catalog_table)
         find_agents = FindAgents(self.registry, published, self.settings.network_id)
-        resume = Resume(self.tasks, self.directors, self.clock)
+        resume = Resume(self.tasks, self.runners, self.clock)
         vet = VetSellers(self.settings, self.guard, lambda: self.wallet_address)
         return Quoter(self.settings, find_agents, self.guard, resume, vet, self.publications)
 
     @cached_property
     def publications(self) -> Publications:
-        from pipeline_core.store.publications import Publications
+        from pipeline_core.sales.publications import Publications
 
         return Publications(self.items, self.settings.ledger_table)
 
     @cached_property
     def search_agents(self) -> SearchAgents:
-        from pipeline_core.services.search_agents import SearchAgents
-        from pipeline_core.store.search_file import SearchFile
+        from pipeline_core.market.catalog.search import SearchAgents
+        from pipeline_core.market.catalog.search_file import SearchFile
 
         return SearchAgents(SearchFile(self.settings.catalog_bucket), self.registry)
 
     @cached_property
-    def directors(self) -> Directors:
-        from pipeline_core.services.direct import Directors
+    def runners(self) -> ScriptRunners:
+        from pipeline_core.runs.calls.script_runner import ScriptRunners
 
-        return Directors(self.library, self.registry, self.settings.agent_id)
+        return ScriptRunners(self.content_store, self.registry, self.settings.agent_id)
 
     @cached_property
     def statuses(self) -> StatusReader:
-        return StatusReader(self.tasks, self.library, self.capacity, self.clock)
+        return StatusReader(self.tasks, self.content_store, self.capacity, self.clock)
 
     @cached_property
     def cancel(self) -> Cancel:
@@ -170,28 +169,28 @@ class Parts:
 
     @cached_property
     def post_invoke(self) -> PostInvoke:
-        from pipeline_core.api import bazaar
+        from pipeline_core.api.discovery import bazaar
         from pipeline_core.api.invoke import PostInvoke
-        from pipeline_core.payments.paywall import Paywall
+        from pipeline_core.money.paywall import Paywall
         from pipeline_core.protocol.addresses import checksummed
-        from pipeline_core.services.draw_up import DrawUp
-        from pipeline_core.services.recognise_retry import RecogniseRetry
-        from pipeline_core.services.reserve_funds import Funds
-        from pipeline_core.services.sell import Sell
-        from pipeline_core.store.claims import Claims
+        from pipeline_core.sales.claims import Claims
+        from pipeline_core.sales.draft import DraftTask
+        from pipeline_core.sales.funds import Funds
+        from pipeline_core.sales.retries import RecogniseRetry
+        from pipeline_core.sales.sell import Sell
 
         settings = self.settings
         payee = checksummed(settings.pay_to or self.wallet_address)
         paywall = Paywall(settings.network, payee, bazaar.resource(settings), bazaar.extensions())
         sell = Sell(
             self.quoter,
-            DrawUp(settings, self.library, self.clock),
+            DraftTask(settings, self.content_store, self.clock),
             RecogniseRetry(paywall, self.facilitator, self.chain, self.clock),
             self.facilitator,
             Funds(self.wallet_address, self.chain, self.tasks, self.commitments, self.subsidy),
             Claims(self.tasks),
             self.tasks,
-            self.directors,
+            self.runners,
             self.executions,
             self.clock,
         )
@@ -199,52 +198,52 @@ class Parts:
 
     @cached_property
     def tool_calls(self) -> ToolCalls:
-        from pipeline_core.api.mcp_calls import ToolCalls
+        from pipeline_core.api.mcp.calls import ToolCalls
 
         return ToolCalls(self.post_invoke, self.search_agents, self.cancel)
 
     @cached_property
     def confirm_charge(self) -> ConfirmCharge:
-        from pipeline_core.services.confirm_charge import ConfirmCharge
+        from pipeline_core.runs.confirm_charge import ConfirmCharge
 
-        return ConfirmCharge(self.tasks, self.chain, self.directors, self.executions, self.clock)
+        return ConfirmCharge(self.tasks, self.chain, self.runners, self.executions, self.clock)
 
     @cached_property
     def run_call(self) -> RunCall:
-        from pipeline_core.sellers.buying import Buyer
-        from pipeline_core.sellers.courier import Courier
-        from pipeline_core.sellers.forge import Forge
-        from pipeline_core.services.make_call import MakeCall
-        from pipeline_core.services.poll_job import PollJob
-        from pipeline_core.services.run_call import RunCall
+        from pipeline_core.market.builtin.forge import Forge
+        from pipeline_core.market.calling.buying import Buyer
+        from pipeline_core.market.calling.seller_http import SellerHttp
+        from pipeline_core.runs.calls.make_call import MakeCall
+        from pipeline_core.runs.calls.poll_job import PollJob
+        from pipeline_core.runs.calls.run_call import RunCall
 
-        settings, clock, courier = self.settings, self.clock, Courier(self.http, self.egress)
-        buyer = Buyer(courier, self.wallet, settings.pay_to, settings.network, clock)
+        settings, clock, seller_http = self.settings, self.clock, SellerHttp(self.http, self.egress)
+        buyer = Buyer(seller_http, self.wallet, settings.pay_to, settings.network, clock)
         pinata = settings.pinata_secret_arn
         forge = Forge(self.egress, partial(aws.secret, pinata) if pinata else None, clock)
         return RunCall(
             self.tasks,
-            self.library,
-            self.directors,
+            self.content_store,
+            self.runners,
             MakeCall(self.tasks, buyer, forge, self.chain, clock, settings.authorization_seconds),
-            PollJob(courier, clock),
+            PollJob(seller_http, clock),
             self.executions,
             clock,
         )
 
     @cached_property
     def finish(self) -> Finish:
-        return Finish(self.tasks, self.results, self.agenda, self.events, self.clock)
+        return Finish(self.tasks, self.results, self.follow_ups, self.events, self.clock)
 
     @cached_property
     def send_webhook(self) -> SendWebhook:
-        from pipeline_core.services.send_webhook import SendWebhook
+        from pipeline_core.runs.webhooks import SendWebhook
 
         secret = partial(aws.secret, self.settings.webhook_secret_arn)
         return SendWebhook(
             self.tasks,
-            self.library,
-            self.agenda,
+            self.content_store,
+            self.follow_ups,
             self.dead_letters,
             self.egress,
             secret,
@@ -253,7 +252,7 @@ class Parts:
 
     @cached_property
     def close_account(self) -> CloseAccount:
-        from pipeline_core.services.close_account import CloseAccount
+        from pipeline_core.runs.close import CloseAccount
 
         return CloseAccount(
             self.tasks, self.subsidy, self.chain, self.facilitator, self.wallet, self.clock
@@ -261,19 +260,19 @@ class Parts:
 
     @cached_property
     def check_wallet(self) -> CheckWallet:
-        from pipeline_core.payments.wallet import open_wallet
-        from pipeline_core.services.check_wallet import CheckWallet
+        from pipeline_core.money.check_wallet import CheckWallet
+        from pipeline_core.money.wallet import open_wallet
 
         return CheckWallet(partial(open_wallet, self.settings), self.http, self.clock)
 
     @cached_property
     def sweep(self) -> Sweep:
-        from pipeline_core.services.sweep import Sweep
+        from pipeline_core.runs.sweep import Sweep
 
         return Sweep(
             self.tasks,
             self.commitments,
-            self.agenda,
+            self.follow_ups,
             self.blobs,
             self.executions,
             self.events,

@@ -20,7 +20,7 @@ from pipeline_core.protocol.networks import usdc
 if TYPE_CHECKING:
     from distill_pipeline.operator.deployment import Deployment
     from distill_pipeline.operator.ledger import Movement
-    from pipeline_core.domain.task import Task
+    from pipeline_core.runs.model.task import Task
 
 # Also as the service prints a time, so that one can be pasted.
 _TIMES = [

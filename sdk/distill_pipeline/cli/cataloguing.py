@@ -126,11 +126,11 @@ def remove(
 
 def _publisher(deployment: "Deployment") -> "Publisher":
     from distill_pipeline.operator.publishing import Publisher
-    from pipeline_core.store.published import Published
-    from pipeline_core.store.search_file import SearchFile
+    from pipeline_core.market.catalog.search_file import SearchFile
+    from pipeline_core.market.catalog.table import CatalogTable
 
     return Publisher(
-        Published(deployment.parts.items, deployment.resource("CatalogTable")),
+        CatalogTable(deployment.parts.items, deployment.resource("CatalogTable")),
         SearchFile(deployment.resource("CatalogBucket")),
         deployment.registry(),
         deployment.settings.network_id,

@@ -30,9 +30,9 @@ def opened(stack: str | None, region: str | None) -> Iterator["Deployment"]:
         from botocore import exceptions as aws
 
         from distill_pipeline.operator.deployment import Deployment, Unreadable
-        from pipeline_core.payments.chain import ChainDown
+        from pipeline_core.infra.items import Conflict, Throttled
+        from pipeline_core.money.chain.chain import ChainDown
         from pipeline_core.protocol.errors import one_line
-        from pipeline_core.store.items import Conflict, Throttled
     if not stack:
         raise CommandFailed("Name the stack with --stack or PIPELINE_STACK.", REFUSED)
     trouble = f"Could not work with the stack {stack}"

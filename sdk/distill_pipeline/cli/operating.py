@@ -66,8 +66,8 @@ def withdraw(
     as_json = as_json or context.obj[2]
     with opened(stack or context.obj[0], region or context.obj[1]) as deployment:
         from distill_pipeline.operator import withdrawal
-        from pipeline_core.domain.transfer import Paid, Refused
-        from pipeline_core.payments.wallet import WrongWallet
+        from pipeline_core.money.transfer import Paid, Refused
+        from pipeline_core.money.wallet import WrongWallet
 
         to = _recipient(address.strip(), deployment.wallet)
         spare = withdrawal.spare(deployment)

@@ -155,7 +155,7 @@ def _listing(
     if not stack:
         raise CommandFailed("Name the deployment with --url, or its --stack.", exits.REFUSED)
     with opened(stack, region) as deployment:
-        from pipeline_core.api import workflows
+        from pipeline_core.api.discovery import workflows
 
         listed = workflows.list_workflows(deployment.selling.quoter)
     return Workflows.parse(rawjson.dump({"workflows": [one.wire() for one in listed]}))

@@ -47,7 +47,7 @@ def add(
     """Write a service's registry entry from its 402, without paying it."""
     from distill_pipeline.cli.registry_file import read_entries, write_entries
     from distill_pipeline.probing import FieldsRefused, ProbeFailed
-    from pipeline_core.planning import registry
+    from pipeline_core.language import registry
     from pipeline_core.protocol import rawjson
     from pipeline_core.protocol.errors import StepFailure
     from pipeline_core.protocol.networks import usdc
@@ -93,7 +93,7 @@ def _probed(
 ) -> dict[str, Any]:
     """A new entry, or the old one with new pins and all that was written by hand."""
     from distill_pipeline.probing import Probe, describe_service, example_of, path_names
-    from pipeline_core.planning.registry import build_registry
+    from pipeline_core.language.registry import build_registry
     from pipeline_core.protocol import rawjson
     from pipeline_core.protocol.networks import NETWORKS
 
@@ -131,7 +131,7 @@ def check(
 ) -> None:
     """Report each agent that is down or whose terms have changed. Nothing is paid."""
     from distill_pipeline.probing import check_agents
-    from pipeline_core.planning import registry
+    from pipeline_core.language import registry
     from pipeline_core.protocol.networks import NETWORKS
 
     try:

@@ -78,7 +78,7 @@ def sandbox(
     with needs_extra("sandbox"):
         from distill_pipeline.sandbox import SandboxError, open_sandbox
         from distill_pipeline.sandbox.market.market import AGENT_IDS
-        from pipeline_core.planning.registry import RegistryError, read_file
+        from pipeline_core.language.registry import RegistryError, read_file
 
     delays = _delays(delay, AGENT_IDS)
     try:

@@ -13,13 +13,13 @@ from distill_pipeline.importing.declaration import Declaration, read_declaration
 from distill_pipeline.importing.fields import Field
 from distill_pipeline.importing.loose import LeftOut, at, first_text, is_name, items, prose
 from pipeline_core.infra.guard import Guard
-from pipeline_core.planning.entries import PATH_PARAMETER, Agent, Input
-from pipeline_core.planning.inputs import Unfit, fit
+from pipeline_core.language.entries import PATH_PARAMETER, Agent, Input
+from pipeline_core.language.routing.inputs import Unfit, fit
+from pipeline_core.market.catalog.table import ENTRY_BYTES, as_text
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, quoted
 from pipeline_core.protocol.networks import Network
 from pipeline_core.protocol.terms import Challenge, Terms, payable_terms
-from pipeline_core.store.published import ENTRY_BYTES, as_text
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _OUR_HEADERS = ("accept", "content-type", "payment-signature", "user-agent", "x-payment")

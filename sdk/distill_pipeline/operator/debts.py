@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from pipeline_core.domain.account import Account, Debt
 from pipeline_core.protocol.networks import usdc
+from pipeline_core.runs.model.account import Account, Debt
 
 
 @dataclass(frozen=True)

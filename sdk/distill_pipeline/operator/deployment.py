@@ -17,9 +17,7 @@ from distill_pipeline.connection import open_http
 from pipeline_core.bootstrap import Parts
 from pipeline_core.infra.http import Http
 from pipeline_core.infra.settings import Settings
-from pipeline_core.payments.chain import Chain
-from pipeline_core.payments.facilitator import Facilitator
-from pipeline_core.planning.registry import (
+from pipeline_core.language.registry import (
     OPERATOR_FILE,
     Registry,
     RegistryError,
@@ -27,6 +25,8 @@ from pipeline_core.planning.registry import (
     offered,
     with_forge_mode,
 )
+from pipeline_core.money.chain.chain import Chain
+from pipeline_core.money.facilitator import Facilitator
 
 # A redelivery takes up to 33 s, and must not be sent twice because we grew impatient.
 _PATIENT = Config(read_timeout=90, retries={"total_max_attempts": 1})

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TextIO
 
-from pipeline_core.domain.account import Account
-from pipeline_core.domain.transfer import Transfer
-from pipeline_core.infra import aws
-from pipeline_core.payments.chain import Chain
+from pipeline_core.infra import aws, items
+from pipeline_core.money.chain.chain import Chain
+from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
-from pipeline_core.store import items
-from pipeline_core.store.tasks import ACCOUNT_PREFIX, Tasks, read_account
+from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.store.tasks import ACCOUNT_PREFIX, Tasks, read_account
 
 _WITHDRAWAL_PREFIX = "withdrawal#"
 

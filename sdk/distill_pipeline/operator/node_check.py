@@ -2,12 +2,12 @@
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.probing import Finding
-from pipeline_core.domain.transfer import Transfer
-from pipeline_core.payments.chain import BEHIND_SECONDS, ChainDown
-from pipeline_core.payments.node import Declined, Node
-from pipeline_core.payments.search import WINDOW
-from pipeline_core.payments.timeline import Timeline
-from pipeline_core.payments.usdc import Token
+from pipeline_core.money.chain.chain import BEHIND_SECONDS, ChainDown
+from pipeline_core.money.chain.node import Declined, Node
+from pipeline_core.money.chain.search import WINDOW
+from pipeline_core.money.chain.timeline import Timeline
+from pipeline_core.money.chain.usdc import Token
+from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.networks import Network
 
 _HOUR = 3600

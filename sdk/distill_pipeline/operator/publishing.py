@@ -4,17 +4,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline_core.planning.entries import Agent
-from pipeline_core.planning.registry import (
+from pipeline_core.infra.items import Conflict
+from pipeline_core.language.entries import Agent
+from pipeline_core.language.registry import (
     Registry,
     RegistryError,
     build_entry,
     deployed_ids,
     offered,
 )
-from pipeline_core.store.items import Conflict
-from pipeline_core.store.published import ENTRY_BYTES, Published, as_text, from_text
-from pipeline_core.store.search_file import SearchFile
+from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.table import ENTRY_BYTES, CatalogTable, as_text, from_text
 
 _DEPLOYED = "is deployed, so only a deployment can change or remove it"
 _TRIES = 8
@@ -32,7 +32,7 @@ class Changes:
 
 @dataclass(frozen=True)
 class Publisher:
-    published: Published
+    published: CatalogTable
     search_file: SearchFile
     deployed: Registry
     network_id: str

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import Movement
-from pipeline_core.domain.transfer import Paid, Unknown
-from pipeline_core.payments.chain import Chain, ChainDown
-from pipeline_core.payments.usdc import Moved
+from pipeline_core.money.chain.chain import Chain, ChainDown
+from pipeline_core.money.chain.usdc import Moved
+from pipeline_core.money.transfer import Paid, Unknown
 from pipeline_core.protocol.answers import timestamp
 from pipeline_core.protocol.networks import usdc
 

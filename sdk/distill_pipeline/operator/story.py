@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from distill_pipeline.operator.summaries import outline
-from pipeline_core.domain.account import Account, Debt
-from pipeline_core.domain.call import Call, Result
-from pipeline_core.domain.task import Task
-from pipeline_core.domain.transfer import Transfer
+from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
 from pipeline_core.protocol.networks import usdc
-from pipeline_core.services.report import error_of
-from pipeline_core.store.results import Results
+from pipeline_core.runs.model.account import Account, Debt
+from pipeline_core.runs.model.call import Call, Result
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.report import error_of
+from pipeline_core.runs.store.results import Results
 
 _WEBHOOK = {
     None: "none asked for",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import Any
 
-from pipeline_core.domain.account import Account
-from pipeline_core.domain.call import Call
 from pipeline_core.protocol.answers import timestamp
+from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.model.call import Call
 
 Row = dict[str, Any]
 

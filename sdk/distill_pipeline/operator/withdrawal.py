@@ -9,11 +9,11 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from distill_pipeline.operator.deployment import Deployment
 from distill_pipeline.operator.ledger import record_withdrawal
-from pipeline_core.domain.transfer import Refused, Settlement, Transfer, Unknown
+from pipeline_core.infra.items import Conflict, Throttled
 from pipeline_core.infra.retry import Backoff
-from pipeline_core.payments.chain import ChainDown
-from pipeline_core.payments.sending import send_transfer
-from pipeline_core.store.items import Conflict, Throttled
+from pipeline_core.money.chain.chain import ChainDown
+from pipeline_core.money.sending import send_transfer
+from pipeline_core.money.transfer import Refused, Settlement, Transfer, Unknown
 
 _VALID_SECONDS = 60
 _POLL = Backoff(first=1, longest=1)

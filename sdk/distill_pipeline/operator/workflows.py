@@ -4,13 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from distill_pipeline.operator.inputs import check_inputs
-from pipeline_core.api.bazaar import resource_of
+from pipeline_core.api.discovery.bazaar import resource_of
 from pipeline_core.bootstrap import Parts
-from pipeline_core.planning import pricing
-from pipeline_core.planning.registry import deployed_ids
-from pipeline_core.planning.scope import Scope
-from pipeline_core.planning.step_templates import StepTemplates
-from pipeline_core.planning.workflows import Counts, compile_workflow
+from pipeline_core.language.registry import deployed_ids
+from pipeline_core.language.routing.scope import Scope
+from pipeline_core.language.step_templates import StepTemplates
+from pipeline_core.language.workflows import Counts, compile_workflow
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection, StepFailure
 from pipeline_core.protocol.forms import invalid
@@ -18,7 +17,8 @@ from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.publication import Publication
 from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.protocol.workflow import Workflow
-from pipeline_core.services.quote import Quote, Quoter
+from pipeline_core.sales import pricing
+from pipeline_core.sales.quote import Quote, Quoter
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from distill_pipeline.sandbox.emulator import Emulator, SandboxError, free_port,
 from distill_pipeline.sandbox.market import USDC, Market, open_market
 from distill_pipeline.sandbox.market.samples import SAMPLES
 from distill_pipeline.sandbox.stack import Stack
-from pipeline_core.planning.registry import build_registry, offered
+from pipeline_core.language.registry import build_registry, offered
 from pipeline_core.protocol.addresses import address_of
 from pipeline_core.protocol.errors import did_you_mean
 from pipeline_core.protocol.networks import BASE

@@ -14,7 +14,7 @@ from samtranslator.yaml_helper import yaml_parse  # type: ignore[import-untyped,
 
 import pipeline_core
 from distill_pipeline.sandbox.emulator import Emulator, SandboxError
-from pipeline_core.planning.registry import OPERATOR_FILE
+from pipeline_core.language.registry import OPERATOR_FILE
 from pipeline_core.protocol.errors import did_you_mean
 
 STACK_NAME = "pipeline-sandbox"

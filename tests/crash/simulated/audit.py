@@ -9,7 +9,7 @@ from tests.crash import evidence, price
 from tests.crash.simulated.cloud import open_cloud
 from tests.crash.simulated.stories import AUTHOR, CEILINGS, Caller, furnish
 from tests.harness.caller import ENDED
-from tests.unit.world import CALLER, WALLET
+from tests.harness.world import CALLER, WALLET
 
 _OUTSIDE_THE_GAP = ("TransactWriteItems", "stop before"), ("facilitator.example", "stop after")
 _HOLDING_AN_ANSWER = ("example", "stop after"), ("result", "stop before")

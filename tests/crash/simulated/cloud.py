@@ -15,10 +15,10 @@ from botocore.exceptions import ClientError
 from moto import mock_aws
 
 from pipeline_core.infra import aws
-from pipeline_core.runtime.executions import key_in
+from pipeline_core.runs.strands import key_in
 from tests.crash.simulated.processes import Processes
 from tests.crash.wiretap import AWS_READS, Stopped
-from tests.unit.world import TEMPLATE, World
+from tests.harness.world import TEMPLATE, World
 
 # What follows a death. "retried" is by the state machine, by Lambda or by the caller. "caught" is
 # the state machine's last retry, and "aborted" and "lost" end an execution with and without word.
@@ -262,7 +262,7 @@ def open_cloud(furnish, seed, faults):
             shape = {key: TEMPLATE["Resources"][table]["Properties"][key] for key in _TABLE_KEYS}
             aws.dynamodb().create_table(TableName=table, **shape)
         aws.s3().create_bucket(Bucket="bucket")
-        with mock.patch("tests.unit.world.FakeClock", partial(Processes, seed)):
+        with mock.patch("tests.harness.world.FakeClock", partial(Processes, seed)):
             world = World()
         furnish(world)
         cloud = Cloud(world, faults)

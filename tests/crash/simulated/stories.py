@@ -7,9 +7,9 @@ from pipeline_core.infra.http import HttpFailure
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.publication import parse_publication
 from tests.harness.caller import ENDED
+from tests.harness.parties import authorization_in, reply
 from tests.harness.proxy import decode
-from tests.unit.parties import authorization_in, reply
-from tests.unit.world import CALLBACK
+from tests.harness.world import CALLBACK
 
 # What each may take. Three ask for less, so that a ceiling can't pass for what was collected.
 CEILINGS = {"echo": 1000, "cheap": 2500, "slow": 1700, "picky": 1300, "down": 1100, "mute": 1900}

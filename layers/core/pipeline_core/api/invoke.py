@@ -7,23 +7,23 @@ from typing import TypeVar
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
 from pipeline_core.api.idempotency import idempotency_key
-from pipeline_core.api.status import POLL_AGAIN, Wishes
-from pipeline_core.domain.task import Task
+from pipeline_core.api.status import POLL_AGAIN, StatusOptions
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.infra.threads import within
-from pipeline_core.payments.facilitator import FacilitatorDown
-from pipeline_core.payments.paywall import PaymentRefused, Paywall, read_payment, receipt_headers
+from pipeline_core.money.facilitator import FacilitatorDown
+from pipeline_core.money.paywall import PaymentRefused, Paywall, read_payment, receipt_headers
 from pipeline_core.protocol.errors import bad_request, unavailable
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_request
 from pipeline_core.protocol.retry_secret import RetrySecret
-from pipeline_core.services.read_status import StatusReader
-from pipeline_core.services.report import summary
-from pipeline_core.services.sell import Order, Sale, Sell
-from pipeline_core.store.claims import Ticket
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.reader import StatusReader
+from pipeline_core.runs.status.report import summary
+from pipeline_core.sales.claims import Ticket
+from pipeline_core.sales.sell import Order, Sale, Sell
 
 # The gateway gives up at 30 s. The rest is for a cold start and the writes after a settlement.
 DEADLINE_SECONDS = 23
@@ -44,9 +44,9 @@ class PostInvoke:
         began = self.clock.now()
         if is_probe(body, headers):
             raise self.paywall.listing(self.settings.price)
-        request, wishes = parse_request(body), Wishes.read(headers, query)
+        request, options = parse_request(body), StatusOptions.read(headers, query)
         sale = self.take_payment(request, headers, self.paywall, began)
-        return self.reply(sale, replace(wishes, wait=0) if sale.replayed else wishes, began)
+        return self.reply(sale, replace(options, wait=0) if sale.replayed else options, began)
 
     def take_payment(
         self, request: InvokeRequest, headers: Mapping[str, str], paywall: Paywall, began: float
@@ -79,22 +79,22 @@ class PostInvoke:
             raise unavailable("facilitator_unavailable", message, 5) from None
 
     def reply(
-        self, sale: Sale, wishes: Wishes, began: float, *, whole_or_202: bool = False
+        self, sale: Sale, options: StatusOptions, began: float, *, whole_or_202: bool = False
     ) -> Answer:
         """The whole status if the task ends within the wait, and otherwise its id."""
 
         def whole(task: Task) -> Json | None:
-            return self.statuses.inline(task, wishes.fields) if task.account.outcome else None
+            return self.statuses.inline(task, options.fields) if task.account.outcome else None
 
         task, status = sale.task, None
-        if wishes.wait:
-            task, status = self.wait_and_read(task, began + wishes.wait, whole)
+        if options.wait:
+            task, status = self.wait_and_read(task, began + options.wait, whole)
         headers = receipt_headers(task.account)
         headers |= {"Idempotent-Replayed": "true"} if sale.replayed else {}
         where = {"Location": f"{self.settings.public_url}{PREFIX}/status/{task.id}"}
         if status:
-            unnamed = "task_id" not in wishes.fields
-            return answer(200, status, headers | wishes.applied | (where if unnamed else {}))
+            unnamed = "task_id" not in options.fields
+            return answer(200, status, headers | options.applied | (where if unnamed else {}))
         headers |= ({} if task.account.outcome else POLL_AGAIN) | (where if whole_or_202 else {})
         pending = whole_or_202 or task.account.charge.status == "pending"
         return answer(202 if pending else 200, summary(task).wire(), headers)

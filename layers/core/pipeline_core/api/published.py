@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from pipeline_core.api import bazaar
+from pipeline_core.api.discovery import bazaar
 from pipeline_core.api.gateway import Answer
 from pipeline_core.api.invoke import PostInvoke, is_probe
-from pipeline_core.api.status import LONGEST_WAIT, Wishes
+from pipeline_core.api.status import LONGEST_WAIT, StatusOptions
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.forms import fill_in
 from pipeline_core.protocol.publication import Publication
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_body, published_name
-from pipeline_core.services.quote import Quoter
+from pipeline_core.sales.quote import Quoter
 
 
 def post_published(
@@ -30,10 +30,10 @@ def post_published(
             if price is None or not body.strip():  # or else {} is all that its buyers send
                 raise paywall.listing(price or _typical_price(publication, quoter))
     request = request_for(name, parse_body(body.strip() or b"{}"))
-    wishes = Wishes.read(headers, query)
+    options = StatusOptions.read(headers, query)
     sale = invoke.take_payment(request, headers, paywall, began)
     return invoke.reply(
-        sale, replace(wishes, wait=wishes.wait or LONGEST_WAIT), began, whole_or_202=True
+        sale, replace(options, wait=options.wait or LONGEST_WAIT), began, whole_or_202=True
     )
 
 

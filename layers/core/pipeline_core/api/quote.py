@@ -3,17 +3,17 @@
 from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
-from pipeline_core.domain.call import OUTPUT_FAILED
-from pipeline_core.planning.rehearsal import Trial, try_out
-from pipeline_core.planning.result import final_output
-from pipeline_core.planning.routing import Route
+from pipeline_core.language.rehearsal import Trial, try_out
+from pipeline_core.language.result import final_output
+from pipeline_core.language.routing.routes import Route
 from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, one_line, quoted
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import parse_request
-from pipeline_core.services import privacy
-from pipeline_core.services.quote import Quote, Quoter
-from pipeline_core.services.read_status import fits_in_an_answer
+from pipeline_core.runs.model.call import OUTPUT_FAILED
+from pipeline_core.runs.status import privacy
+from pipeline_core.runs.status.reader import fits_in_an_answer
+from pipeline_core.sales.quote import Quote, Quoter
 
 
 def post_quote(body: bytes, quoter: Quoter) -> Answer:

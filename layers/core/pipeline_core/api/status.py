@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from pipeline_core.api.gateway import Answer, answer
-from pipeline_core.domain.task import Task
 from pipeline_core.protocol.errors import bad_request, did_you_mean, quoted
-from pipeline_core.services.read_status import Link, StatusReader
-from pipeline_core.services.report import ALL_FIELDS, summary
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.reader import Link, StatusReader
+from pipeline_core.runs.status.report import ALL_FIELDS, summary
 
 POLL_AGAIN = {"Retry-After": "1"}
 LONGEST_WAIT = 20
@@ -17,7 +17,7 @@ _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Wishes:
+class StatusOptions:
     """How long a caller will wait for a task to end, and how much of its status they want."""
 
     wait: int
@@ -39,10 +39,10 @@ class Wishes:
         return {"Preference-Applied": f"wait={self.wait}"} if self.wait else {}
 
 
-def answer_status(task: Task, wishes: Wishes, statuses: StatusReader) -> Answer:
-    task = statuses.wait_for_end(task, statuses.clock.now() + wishes.wait)
-    headers = wishes.applied | ({} if task.account.outcome else POLL_AGAIN)
-    status = statuses.read(task, wishes.fields)
+def answer_status(task: Task, options: StatusOptions, statuses: StatusReader) -> Answer:
+    task = statuses.wait_for_end(task, statuses.clock.now() + options.wait)
+    headers = options.applied | ({} if task.account.outcome else POLL_AGAIN)
+    status = statuses.read(task, options.fields)
     if isinstance(status, Link):
         return answer(303, summary(task).wire(), {**headers, "Location": status.url})
     return answer(200, status, headers)

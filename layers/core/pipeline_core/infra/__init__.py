@@ -1,1 +1,1 @@
-"""Plumbing: HTTP, the egress guard, AWS clients, the clock, retries, settings and logs."""
+"""Plumbing: HTTP, the egress guard, AWS, the clock, retries, settings and logs."""

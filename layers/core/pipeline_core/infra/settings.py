@@ -7,13 +7,12 @@ import os
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from pipeline_core.planning.pricing import Tariff
 from pipeline_core.protocol.networks import NETWORKS, Network
 
 
-class Settings(Tariff):
+class Settings(BaseModel):
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, hide_input_in_errors=True)
 
     public_url: Annotated[str, AfterValidator(lambda url: url.rstrip("/"))]
@@ -22,6 +21,16 @@ class Settings(Tariff):
     network_id: Literal["eip155:8453", "eip155:84532"]
     rpc_url: str
     facilitator_url: str
+
+    pricing_mode: Literal["flat", "cost_plus"]
+    price: int
+    margin: int
+    max_steps: int
+    max_task_cost: int
+    # Only the functions that quote are given these.
+    workflow_fee: int = 0
+    call_fee: int = 0
+    max_workflow_cost: int = 0
 
     daily_subsidy_cap: int
     shards: int = 1

@@ -3,8 +3,6 @@
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
-from pipeline_core.domain.task import Task
-
 logger = Logger()
 
 
@@ -12,11 +10,6 @@ def log_only(**keys: str | None) -> None:
     """Put these keys on this thread's later lines, in place of an earlier task's."""
     logger.thread_safe_clear_keys()
     logger.thread_safe_append_keys(**keys)
-
-
-def log_as(task: Task) -> Task:
-    log_only(task_id=task.id, session_id=task.kept.session_id if task.kept else None)
-    return task
 
 
 def measure(*, agent: str | None = None, **values: float) -> None:

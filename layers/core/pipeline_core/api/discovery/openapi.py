@@ -1,0 +1,293 @@
+"""GET /openapi.json, made from the request and answer models and from the registry."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+from x402.schemas.payments import PaymentRequired
+
+from pipeline_core import __version__
+from pipeline_core.api.discovery.bazaar import DESCRIPTION, EXAMPLE_REQUEST, embeddable
+from pipeline_core.api.discovery.catalog import LONGEST_PAGE, PAGE
+from pipeline_core.api.gateway import PREFIX
+from pipeline_core.infra.settings import Settings
+from pipeline_core.language.registry import Registry
+from pipeline_core.protocol import answers, limits, rawjson
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.protocol.request import InvokeRequest
+
+
+class PaymentChallenge(PaymentRequired):
+    """The terms of the PAYMENT-REQUIRED header, and why any payment sent was refused."""
+
+    code: str
+
+
+_REF = "#/components/schemas/{model}"
+_MODELS = (
+    InvokeRequest,
+    answers.Accepted,
+    answers.TaskStatus,
+    answers.Quote,
+    answers.Catalog,
+    answers.Workflows,
+    PaymentChallenge,
+    answers.Expired,
+    answers.Error,
+    answers.GatewayError,
+)
+_DOCUMENTS = {
+    "/health": ("health", "Whether the API is up."),
+    "/openapi.json": ("openapi", "This document."),
+    "/.well-known/x402": ("x402", "The paid routes, for x402 crawlers."),
+    "/.well-known/agent-card.json": ("agentCard", "The service as an A2A agent card."),
+    "/.well-known/agent-registration.json": ("registration", "The ERC-8004 registration."),
+}
+
+
+def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
+    return {
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Pipeline",
+            "version": __version__,
+            "description": DESCRIPTION,
+            "x-guidance": (
+                f"GET {PREFIX}/agents?q=WORDS finds agents and their inputs. POST {PREFIX}/quote "
+                f"checks a request for free. POST {PREFIX}/invoke buys it: send `Prefer: wait=20` "
+                f"to get the result in one call, or poll {PREFIX}/status/{{task_id}}."
+            ),
+        },
+        "servers": [{"url": settings.public_url}],
+        "security": [],
+        "paths": {
+            f"{PREFIX}/invoke": {"post": _invoke(settings)},
+            f"{PREFIX}/status/{{task_id}}": {"get": _status()},
+            f"{PREFIX}/cancel/{{task_id}}": {"post": _cancel()},
+            f"{PREFIX}/quote": {"post": _quote()},
+            f"{PREFIX}/agents": {"get": _agents()},
+            f"{PREFIX}/workflows": {"get": _workflows()},
+            "/mcp": {"post": _mcp()},
+            **{
+                path: {"get": _operation(name, summary, {"200": _json(summary)})}
+                for path, (name, summary) in _DOCUMENTS.items()
+            },
+        },
+        "components": {"schemas": _schemas(settings, registry)},
+    }
+
+
+def with_workflows(
+    document: dict[str, Any], workflows: Iterable[answers.ListedWorkflow]
+) -> dict[str, Any]:
+    """Each is invoke by another name, whose body is the payload."""
+    paths = dict(document["paths"])
+    invoke = paths[f"{PREFIX}/invoke"]["post"]
+    later = "It is still running. Poll; don't pay again."
+    responses = invoke["responses"] | {
+        "200": _json("Paid, and ended: read `status` to see how.", answers.TaskStatus),
+        "202": _json(later, answers.Accepted, Location="Its status."),
+    }
+    for workflow in workflows:
+        content = {"schema": embeddable(workflow.name, rawjson.dump(workflow.inputs))}
+        price = {"mode": "dynamic", "currency": "USD", "min": usdc(workflow.markup)}
+        if workflow.price is not None:
+            price = {"mode": "fixed", "currency": "USD", "amount": usdc(workflow.price)}
+        operation = invoke | {
+            "operationId": f"workflow-{workflow.name}",
+            "summary": workflow.description,
+            "responses": responses,
+            "requestBody": _body(
+                content | ({"example": workflow.example} if workflow.example else {})
+            ),
+            "x-payment-info": invoke["x-payment-info"] | {"price": price},
+        }
+        paths[f"/entrypoints/{workflow.name}/invoke"] = {"post": operation}
+    return document | {"paths": paths}
+
+
+def _workflows() -> dict[str, Any]:
+    responses = {"200": _json("The list.", answers.Workflows)}
+    return _operation("workflows", "List the published workflows.", responses)
+
+
+def _mcp() -> dict[str, Any]:
+    refused = dict.fromkeys(("400", "403", "404", "413"), _json("A JSON-RPC error."))
+    responses = {"200": _json("The response."), "202": {"description": "It needs none."}} | refused
+    example = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    return _operation("mcp", "The same service as MCP tools, by Streamable HTTP.", responses) | {
+        "requestBody": _body({"schema": {"type": "object"}, "example": example})
+    }
+
+
+def _invoke(settings: Settings) -> dict[str, Any]:
+    receipt = {"PAYMENT-RESPONSE": "The settlement's receipt, in base64."}
+    paid = "Paid. With `Prefer: wait`, the whole status if the task ended in time."
+    responses = {
+        "200": _json(paid, answers.Accepted, answers.TaskStatus, **receipt),
+        "202": _json("The payment's fate is unknown. Poll; don't pay again.", answers.Accepted),
+        "402": _json(
+            "Payment is required, or was refused. Nothing was charged.",
+            PaymentChallenge,
+            **{"PAYMENT-REQUIRED": "The x402 v2 terms, in base64."},
+        ),
+        "403": _json("The task to resume was another wallet's.", answers.Error),
+        "410": _json("A retry of a task that has expired.", answers.Expired, **receipt),
+    }
+    key = (
+        f"Makes a retry that is signed anew safe. Up to {limits.IDEMPOTENCY_KEY_LENGTH} characters."
+    )
+    return _operation(
+        "invoke", "Pay for a pipeline or a workflow, and start it.", responses | _refusals()
+    ) | {
+        "parameters": [
+            _parameter(
+                "header",
+                "PAYMENT-SIGNATURE",
+                "An x402 v2 payment that echoes the offer, in base64.",
+            ),
+            _parameter("header", "Idempotency-Key", key),
+            *_wishes(),
+        ],
+        "requestBody": _request_body(),
+        "x-payment-info": {"price": _price(settings), "protocols": [{"x402": {}}]},
+    }
+
+
+def _status() -> dict[str, Any]:
+    poll = {"Retry-After": "While the task runs, the seconds to wait before polling again."}
+    responses = {
+        "200": _json("The task as it stands.", answers.TaskStatus, **poll),
+        "400": _json("`fields` has one that a status lacks.", answers.Error),
+        "303": _json("The status is large.", answers.Accepted, Location="Where to download it."),
+        "404": _json("The task is unknown or has expired.", answers.Error),
+    }
+    return _operation("status", "Read a task's status.", responses) | {
+        "parameters": [_parameter("path", "task_id", "From the answer to invoke."), *_wishes()]
+    }
+
+
+def _cancel() -> dict[str, Any]:
+    summary = "Stop a task. It is free and safe to repeat, and calls in flight are awaited."
+    return _status() | {"operationId": "cancel", "summary": summary}
+
+
+def _wishes() -> list[dict[str, Any]]:
+    fields = "The status's fields to return, such as `status,final_output`. By default, all."
+    return [
+        _parameter("header", "Prefer", "`wait=N` holds the answer for up to 20 seconds."),
+        _parameter("query", "fields", fields),
+    ]
+
+
+def _quote() -> dict[str, Any]:
+    responses = {"200": _json("What invoke would do.", answers.Quote), **_refusals()}
+    summary = "Check and price a request without paying, or rehearse it with `mocks`."
+    return _operation("quote", summary, responses) | {"requestBody": _request_body()}
+
+
+def _agents() -> dict[str, Any]:
+    responses = {
+        "200": _json("The agents, best first.", answers.Catalog),
+        "400": _json("A number or the cursor can't be read.", answers.Error),
+    }
+    summary = "Search the catalog. With no parameters, list every deployed agent."
+    price = {"schema": {"type": "integer", "minimum": 0}}
+    page = {"schema": {"type": "integer", "minimum": 1, "maximum": LONGEST_PAGE, "default": PAGE}}
+    return _operation("agents", summary, responses) | {
+        "parameters": [
+            _parameter("query", "q", "Words to look for, or an agent's id."),
+            _parameter("query", "max_price", "The most for one call, in base units.") | price,
+            _parameter("query", "limit", "The most agents on a page.") | page,
+            _parameter("query", "cursor", "The last page's `next_cursor`."),
+        ]
+    }
+
+
+def _price(settings: Settings) -> dict[str, str]:
+    if settings.pricing_mode == "flat":
+        return {"mode": "fixed", "currency": "USD", "amount": usdc(settings.price)}
+    highest = max(settings.price, settings.max_task_cost + settings.margin)
+    return {"mode": "dynamic", "currency": "USD", "min": usdc(settings.price), "max": usdc(highest)}
+
+
+def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
+    _, generated = models_json_schema([(m, "validation") for m in _MODELS], ref_template=_REF)
+    definitions: dict[str, Any] = generated["$defs"]
+    agent = {
+        "type": "string",
+        "description": f"An id from GET {PREFIX}/agents.",
+        "examples": list(registry),
+    }
+    definitions["StepRequest"]["properties"]["agent"] = agent
+    pipeline = definitions["InvokeRequest"]["properties"]["pipeline"]
+    pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}
+    del pipeline["default"]
+    name = {"type": "string", "description": "A published workflow's name."}
+    definitions["InvokeRequest"]["properties"]["workflow"]["anyOf"].append(name)
+    step = definitions["WorkflowStep"]["properties"]
+    choices = [agent, {"$ref": _REF.format(model="Seller")}]
+    step["agent"] = {
+        "description": step["agent"]["description"],
+        "anyOf": [*choices, {"type": "array", "items": {"anyOf": choices}, "minItems": 1}],
+    }
+    return definitions
+
+
+def _operation(name: str, summary: str, responses: dict[str, Any]) -> dict[str, Any]:
+    later = {"Retry-After": "Seconds to wait."}
+    always = {
+        "429": {"description": "The gateway is throttling this route."},
+        "5XX": _json(
+            "Not just now. Send the very same request again, and never a new payment.",
+            answers.Error,
+            answers.GatewayError,
+            **later,
+        ),
+    }
+    return {"operationId": name, "summary": summary, "responses": responses | always}
+
+
+def _refusals() -> dict[str, Any]:
+    return {
+        "400": _json("The request is malformed, or can't work.", answers.Error),
+        "404": _json("The workflow is unknown, or the task to resume is gone.", answers.Error),
+        "409": _json(
+            "The task to resume is running, the payment or key was used for another request, or "
+            "the payment is sent again without its offer's `extra.retrySecret`.",
+            answers.Error,
+        ),
+        "413": _json(f"The body is over {limits.describe(limits.REQUEST_BYTES)}.", answers.Error),
+    }
+
+
+def _request_body() -> dict[str, Any]:
+    return _body({"schema": _schema([InvokeRequest]), "example": EXAMPLE_REQUEST})
+
+
+def _body(content: dict[str, Any]) -> dict[str, Any]:
+    return {"required": True, "content": {"application/json": content}}
+
+
+def _parameter(place: str, name: str, description: str) -> dict[str, Any]:
+    return {"in": place, "name": name, "required": place == "path", **_text(description)}
+
+
+def _json(description: str, *models: type[BaseModel], **headers: str) -> dict[str, Any]:
+    return {
+        "description": description,
+        "headers": {name: _text(meaning) for name, meaning in headers.items()},
+        "content": {"application/json": {"schema": _schema(list(models))}},
+    }
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"description": description, "schema": {"type": "string"}}
+
+
+def _schema(models: list[type[BaseModel]]) -> dict[str, Any]:
+    references = [{"$ref": _REF.format(model=model.__name__)} for model in models]
+    if len(references) > 1:
+        return {"anyOf": references}
+    return references[0] if references else {"type": "object"}

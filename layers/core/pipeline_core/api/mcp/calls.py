@@ -1,0 +1,215 @@
+"""The MCP tools, each on the service that answers the same request over HTTP."""
+
+import base64
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from pipeline_core.api.discovery.catalog import Search, get_agents
+from pipeline_core.api.invoke import PostInvoke
+from pipeline_core.api.mcp.arguments import as_meant
+from pipeline_core.api.mcp.results import (
+    Result,
+    excerpt,
+    overview,
+    receipt_only,
+    refusal,
+    shortened,
+)
+from pipeline_core.api.mcp.schemas import Outline
+from pipeline_core.api.mcp.tools import (
+    LONGEST_PAGE,
+    OWN_TOOLS,
+    Naming,
+    Reading,
+    Searching,
+    outline_of,
+)
+from pipeline_core.api.published import request_for
+from pipeline_core.api.quote import post_quote
+from pipeline_core.api.status import LONGEST_WAIT
+from pipeline_core.infra.part import part
+from pipeline_core.infra.telemetry import logger
+from pipeline_core.money.paywall import receipt_headers
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted, unavailable
+from pipeline_core.protocol.forms import Form, fields_of, fill_in, invalid
+from pipeline_core.protocol.rawjson import Json, text_of
+from pipeline_core.protocol.request import InvokeRequest, parse_body, parse_request, published_name
+from pipeline_core.runs.cancel import Cancel
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.reader import TASK_ID
+from pipeline_core.runs.status.receipts import receipt
+
+_F = TypeVar("_F", bound=Form)
+# A catalog's own `price` is a list's, and would be taken for an agent's.
+_OF_A_CATALOG = ("agents", "next_cursor", "workflow_fee", "call_fee", "open_sellers")
+_MAY_BE_EMPTY = {"input", "needs"}  # a step without them is given those before it
+
+
+class UnknownTool(Exception):
+    pass
+
+
+@part
+class ToolCalls:
+    invoke: PostInvoke
+    search: Search
+    cancel: Cancel
+
+    def __call__(self, name: str, arguments: Json, payment: Json | None) -> Result:
+        try:
+            return self._call(name, arguments, _as_headers(payment))
+        except Rejection as rejection:
+            logger.info("Request turned down", status=rejection.status, code=rejection.code)
+            if rejection.code == "unknown_workflow" and name not in OWN_TOOLS:
+                hint = did_you_mean(
+                    name, [*OWN_TOOLS, *self.invoke.sell.quoter.publications.names()]
+                )
+                hint = hint or " To call an agent, name it in a step of run."
+                raise UnknownTool(f"There is no tool {quoted(name)}.{hint}") from None
+            return refusal(rejection)
+        except Exception:  # noqa: BLE001
+            logger.exception("Request failed")
+            message = (
+                "Something went wrong on our side. Sending the very same call again is safe, with "
+                "the same payment if it had one."
+            )
+            return refusal(unavailable("internal_error", message, 1))
+
+    def _call(self, name: str, arguments: Json, paying: dict[str, str]) -> Result:
+        match name:
+            case "search_agents":
+                return self._search(_read(Searching, name, arguments))
+            case "quote":
+                quoted_at = post_quote(self._invoke_body(arguments)[0], self.invoke.sell.quoter)
+                return shortened(quoted_at.body, "Use a smaller payload and mocks.")
+            case "status":
+                return self._status(_read(Reading, name, arguments))
+            case "cancel":
+                return self._overview(self.cancel(_read(Naming, name, arguments).task_id))
+            case "run":
+                body, keyed = self._invoke_body(arguments)
+                return self._buy(parse_request(body), paying | keyed)
+        # A workflow that has been removed goes on to the claims, so that a retry finds its task.
+        if inputs := self._inputs_of(name := name.removeprefix("_")):
+            arguments = parse_body(as_meant(arguments, Outline.of(inputs)))
+        return self._buy(request_for(name, arguments), paying)
+
+    def _invoke_body(self, arguments: Json) -> tuple[Json, dict[str, str]]:
+        """The body that HTTP would have, and its headers."""
+        meant = as_meant(_unquoted(arguments), outline_of(InvokeRequest), _MAY_BE_EMPTY)
+        fields = dict(meant.fields)
+        key = fields.pop("idempotency_key", None)
+        if key and key.kind != "string":
+            raise invalid("idempotency_key must be a string.")
+        name = (text_of(fields.get("workflow")) or "").removeprefix("_")
+        if name and (inputs := self._inputs_of(published_name(name))):
+            fields["workflow"] = rawjson.dump(name)
+            if "payload" in fields:
+                fields["payload"] = _fitted(fields["payload"], inputs)
+        return rawjson.dump(fields), {"idempotency-key": text} if (text := text_of(key)) else {}
+
+    def _inputs_of(self, name: str) -> Json | None:
+        publication = self.invoke.sell.quoter.publications.find(name)
+        return publication.inputs if publication else None
+
+    def _search(self, wish: Searching) -> Result:
+        price = "" if wish.max_price is None else str(wish.max_price)
+        query = {"q": wish.query, "max_price": price, "cursor": wish.cursor}
+        limit = min(wish.limit, LONGEST_PAGE)
+        while True:
+            found = get_agents(query | {"limit": str(limit)}, self.search, self.invoke.settings)
+            catalog = Json(found.body.encode()).fields
+            page = rawjson.dump({name: catalog[name] for name in _OF_A_CATALOG}).decode()
+            if len(page) <= limits.TOOL_RESULT_LENGTH or limit == 1:
+                return shortened(page, "quote names any input that a step lacks.")
+            limit //= 2
+
+    def _status(self, wish: Reading) -> Result:
+        statuses = self.invoke.statuses
+        until = self.invoke.clock.now() + min(wish.wait_seconds, LONGEST_WAIT)
+        contents = statuses.content_store.open(
+            statuses.wait_for_end(self._find(wish.task_id), until)
+        )
+        if wish.pointer.strip() or wish.offset:
+            return excerpt(contents, wish.pointer.strip() or "/final_output", wish.offset)
+        return overview(contents)
+
+    def _find(self, task_id: str) -> Task:
+        """The receipt outlives the result, since a refund can land after that has expired."""
+        statuses = self.invoke.statuses
+        try:
+            return statuses.find(task_id)
+        except Rejection as gone:
+            task_id = task_id.strip().lower()
+            if not (TASK_ID.fullmatch(task_id) and (task := statuses.tasks.load(task_id))):
+                raise
+            details = {"task_id": task.id, "payment": receipt(task.account).wire()}
+            raise Rejection(gone.status, gone.code, str(gone), details=details) from None
+
+    def _buy(self, request: InvokeRequest, headers: dict[str, str]) -> Result:
+        invoke, began = self.invoke, self.invoke.clock.now()
+        # The Bazaar's entry describes the HTTP route, and would only fill a model's context.
+        paywall = replace(
+            invoke.paywall,
+            resource=invoke.paywall.resource.model_copy(
+                update={"url": f"{invoke.settings.public_url}/mcp"}
+            ),
+            extensions={k: v for k, v in invoke.paywall.extensions.items() if k != "bazaar"},
+        )
+        try:
+            sale = invoke.take_payment(request, headers, paywall, began)
+        except Rejection as rejection:
+            if rejection.status != 402:
+                raise
+            # However it is spelled, a payer can tell a call that it has paid for already.
+            identity = rawjson.dump([request.fingerprint(), headers.get("idempotency-key")])
+            return refusal(rejection) | {
+                "_meta": {"distill-pipeline/request": hashlib.sha256(identity).hexdigest()}
+            }
+        task, shown = invoke.wait_and_read(sale.task, began + LONGEST_WAIT, self._overview)
+        shown = shown or receipt_only(task)
+        if settled := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
+            shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(settled))}
+        return shown
+
+    def _overview(self, task: Task) -> Result:
+        return overview(self.invoke.statuses.content_store.open(task))
+
+
+def _read(form: type[_F], tool: str, arguments: Json) -> _F:
+    return fill_in(form, fields_of(as_meant(arguments, outline_of(form)), form, tool), "")
+
+
+def _unquoted(arguments: Json) -> Json:
+    """Models often write an object as a string of JSON, most of all where a string is allowed."""
+    fields = dict(arguments.fields)
+    for name in fields.keys() & {"workflow", "pipeline", "payload", "mocks"}:
+        if (text := text_of(fields[name]) or "").lstrip().startswith(("{", "[")):
+            try:
+                fields[name] = rawjson.parse(text.encode(errors="surrogatepass"))
+            except rawjson.InvalidJson as error:
+                raise invalid(f"{name} {error}.") from None
+    return rawjson.dump(fields)
+
+
+def _fitted(payload: Json, inputs: Json) -> Json:
+    """One that fits stays as it is, which leaves a way to send a blank and mean it."""
+    from pipeline_core.sales.schemas import check_payload, with_defaults
+
+    outline = Outline.of(inputs)
+    renamed = any(outline.aliases.get(name, name) != name for name in payload.fields)
+    with suppress(Rejection):
+        check_payload(with_defaults(payload, inputs), inputs)
+        if not renamed:
+            return payload
+    return as_meant(payload, outline)
+
+
+def _as_headers(payment: Json | None) -> dict[str, str]:
+    """A payment is an object here, though some clients send the HTTP header's base64."""
+    if payment is None or payment.kind == "null":
+        return {}
+    return {"payment-signature": text_of(payment) or base64.b64encode(payment).decode()}

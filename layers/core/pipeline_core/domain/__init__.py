@@ -1,1 +1,0 @@
-"""What a task is, and how it moves: plan, account, call and `advance`. Pure."""

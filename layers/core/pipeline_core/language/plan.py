@@ -1,0 +1,84 @@
+"""What a request compiles to. It is written once, at the sale, and erased soon after the end."""
+
+from pydantic import Field
+
+from pipeline_core.infra.stored import Blob, Stored
+
+
+class Choice(Stored):
+    """An agent that a step may call, and the most that one call to it may cost."""
+
+    agent: str
+    ceiling: int
+    url: str | None = None  # without its query, if the caller named it
+
+    @property
+    def label(self) -> str:
+        """How a status names it. The ledger has only `agent`, which quotes no caller."""
+        return self.url or self.agent
+
+
+class Step(Stored):
+    id: str
+    choices: list[Choice]  # tried in turn until one succeeds
+    waits: list[int] = []  # earlier steps, by index
+    optional: bool = False
+    max_items: int | None = None  # set if it makes a call for each item of an array
+    opens_on: list[int] | None = None  # what its `if` and `for_each` read; None if it has neither
+    carried: int = 0  # outputs that it has already, from a task that was resumed
+
+    @property
+    def slots(self) -> int:
+        """The most outputs that it can have."""
+        return 1 if self.max_items is None else self.max_items
+
+    @property
+    def possible_calls(self) -> int:
+        return (self.slots - self.carried) * len(self.choices)
+
+    @property
+    def ceiling(self) -> int:
+        return (self.slots - self.carried) * sum(choice.ceiling for choice in self.choices)
+
+
+class Callback(Stored):
+    url: str = Field(repr=False)
+    secret: str | None = Field(default=None, repr=False)
+    attempts: int = 3
+
+
+class Plan(Stored):
+    session_id: str
+    steps: list[Step]
+    payload: Blob
+    wiring: Blob  # the steps as the caller wrote them
+    entries: Blob | None = None  # the agents as they were sold; format 1 did not keep them
+    output: Blob | None = None  # a workflow's template for its result
+    reusable: list[str] = []  # results that a resumed task left, by `reuse_key`
+    debug: bool = False
+    callback: Callback | None = None
+    warnings: list[str] = []
+    lifetime: int  # seconds that the status stays readable after the task ends
+    # Where its strands run. The step function can't be told: the state machine refers to it.
+    state_machine: str = ""
+    can_sleep: bool = True  # whether their definition has a state for a call to wait in
+
+
+def ancestors_of(steps: list[Step], index: int) -> list[int]:
+    """The steps that one waits for, directly or not, in written order."""
+    found = set(steps[index].waits)
+    for earlier in reversed(range(index)):
+        if earlier in found:
+            found.update(steps[earlier].waits)
+    return sorted(found)
+
+
+def in_a_line(choices: list[Choice]) -> list[Step]:
+    """A list's steps: each waits for the one before it, and so for all before it."""
+    steps: list[Step] = []
+    for index, choice in enumerate(choices):
+        name = choice.agent.replace("-", "_")
+        while any(step.id == name for step in steps):
+            name = f"{name}_{index}"
+        steps.append(Step(id=name, choices=[choice], waits=[index - 1] if index else []))
+    return steps

@@ -1,0 +1,1 @@
+"""Which fields one call is sent, and how they go on the wire."""

@@ -1,0 +1,1 @@
+"""The agents on offer, and buying from one of them."""

@@ -1,0 +1,1 @@
+"""One purchase from a seller: paying, retrying, polling, and reading its answer."""

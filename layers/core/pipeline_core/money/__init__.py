@@ -1,0 +1,1 @@
+"""Holds, the journal and debts, and the paywall, facilitator and wallet that move USDC."""

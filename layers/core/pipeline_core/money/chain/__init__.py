@@ -1,0 +1,1 @@
+"""Reading the chain, which has the last word on whether money moved."""

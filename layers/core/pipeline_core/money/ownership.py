@@ -1,0 +1,47 @@
+"""Whether an authorization is its payer's own. This module loads eth-account."""
+
+import re
+
+from eth_abi.abi import decode, encode
+from eth_abi.exceptions import DecodingError
+from eth_account.account import Account
+
+from pipeline_core.money.chain.chain import Chain
+from pipeline_core.money.chain.node import Declined, Node
+from pipeline_core.protocol.addresses import keccak
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.signing import transfer_message
+from pipeline_core.protocol.wire import SignedAuthorization
+
+_IS_VALID_SIGNATURE = "0x1626ba7e"  # ERC-1271's selector, and also its word for yes
+_ERC_6492_SUFFIX = bytes.fromhex("6492" * 16)
+_WALLET_REFUSED = re.compile(r"revert|invalid opcode|out of gas", re.IGNORECASE)
+
+
+def signed_by_payer(chain: Chain, signed: SignedAuthorization) -> bool:
+    """By the payer's key, or as their deployed smart wallet confirms. May raise ChainDown."""
+    payer, signature = signed.authorization.payer, bytes.fromhex(signed.signature[2:])
+    message = transfer_message(chain.network, signed.authorization)
+    try:
+        signer = Account.recover_message(message, signature=signature)
+    except Exception:  # noqa: BLE001 - eth-keys has no common base for its kinds of bad signature
+        signer = ""
+    if same_address(signer, payer):
+        return True
+    if signature.endswith(_ERC_6492_SUFFIX):  # wrapped with the means to deploy the wallet
+        try:
+            _, _, signature = decode(["address", "bytes", "bytes"], signature[:-32])
+        except (DecodingError, OverflowError):
+            return False
+    digest = keccak(b"\x19" + message.version + message.header + message.body)
+    data = _IS_VALID_SIGNATURE + encode(["bytes32", "bytes"], [digest, signature]).hex()
+
+    def confirms(node: Node) -> bool:
+        try:
+            return node.call(payer, data)[:66] == _IS_VALID_SIGNATURE.ljust(66, "0")
+        except Declined as declined:
+            if _WALLET_REFUSED.search(str(declined)):
+                return False
+            raise
+
+    return chain.ask(confirms)

@@ -1,1 +1,0 @@
-"""The facilitator, the chain, our wallet and our paywall."""

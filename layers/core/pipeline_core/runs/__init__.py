@@ -1,0 +1,1 @@
+"""Carrying a paid task to its end."""

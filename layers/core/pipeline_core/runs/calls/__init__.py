@@ -1,0 +1,1 @@
+"""Making one call of a task."""

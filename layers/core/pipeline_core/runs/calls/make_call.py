@@ -1,0 +1,250 @@
+"""One attempt at a call: route its input, buy the answer, and say what came of it."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from pipeline_core.infra.blobs import blob_for
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.infra.retry import Backoff
+from pipeline_core.infra.stored import Blob
+from pipeline_core.language.entries import Agent
+from pipeline_core.language.routing.messages import Message
+from pipeline_core.market.builtin.forge import Forge
+from pipeline_core.market.calling.buying import Buyer, Purchase
+from pipeline_core.market.calling.downloading import download_inputs
+from pipeline_core.market.calling.failures import FailedTry
+from pipeline_core.market.calling.jobs import find_job
+from pipeline_core.market.calling.replies import decode
+from pipeline_core.money.chain.chain import Chain, ChainDown
+from pipeline_core.money.sending import authorization_of
+from pipeline_core.money.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
+from pipeline_core.protocol import limits, rawjson
+from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.terms import Terms
+from pipeline_core.protocol.wire import Authorization
+from pipeline_core.runs.calls.reuse_call import digest, find_reusable
+from pipeline_core.runs.calls.script_runner import ScriptRunner
+from pipeline_core.runs.model.availability import Outage
+from pipeline_core.runs.model.call import STOPPED, Call, Result
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.tasks import Tasks
+
+_POLL = Backoff(first=0.5, longest=0.5)
+_SETTLING_SECONDS = 10  # a facilitator refuses an authorization that is about to expire
+_BLOCK_SECONDS = 4  # for a payment just made to reach our node
+_RIVAL_WRITE_SECONDS = 3  # for an attempt to store an answer that came at its deadline
+_TRIES_BEFORE_A_FALLBACK = 3
+# These come with the agent's answer in hand, so a payment that went with them bought something.
+_ANSWERED = ("agent_error", "bad_reply", "job_unfinished")
+
+
+class _Paused(Exception):
+    """The agent has asked for a wait, which the call's strand is to spend asleep."""
+
+
+@dataclass
+class Attempt:
+    task: Task
+    key: str
+    result: Result = field(default_factory=Result)
+    json: list[tuple[Blob, Json]] = field(default_factory=list)  # still to be stored
+    purchase: Purchase | None = None
+    wait: float | None = None  # set if there is no result yet: the seconds until the next attempt
+
+    def keep(self, value: Json) -> Blob:
+        self.json.append((blob_for(self.task.id, value), value))
+        return self.json[-1][0]
+
+    def fail(self, failure: StepFailure) -> None:
+        self.result.failure, self.result.error = failure.code, one_line(str(failure))
+
+    @property
+    def call(self) -> Call:
+        return self.task.account.calls[self.key]
+
+    @property
+    def outage(self) -> Outage:
+        return Outage.before(self.call, self.task.plan, self.task.account.calls.values())
+
+    @property
+    def rivals(self) -> set[float]:
+        """The deadlines of other attempts that may have paid."""
+        return {*(self.call.attempts or ())} - {self.purchase.deadline if self.purchase else 0}
+
+
+@part
+class MakeCall:
+    tasks: Tasks
+    buyer: Buyer
+    forge: Forge
+    chain: Chain
+    clock: Clock
+    authorization_seconds: int
+
+    def __call__(self, task: Task, key: str, runner: ScriptRunner) -> Attempt:
+        attempt, began = Attempt(task, key), self.clock.now()
+        result, failure, sent_before = attempt.result, None, attempt.call.sent
+        try:
+            _check_wanted(attempt)
+            agent, route = runner.route(task.account, attempt.call)
+            result.warnings = route.warnings
+            download_inputs(route, agent, self.buyer.seller_http.egress, self.clock)
+            message = runner.encode(agent, route)
+            _note_input(attempt, route.known)
+            attempt.task, reused = find_reusable(attempt.task, key, result, runner, self.tasks)
+            if reused:
+                result.reused, result.output = True, reused.output
+                result.job = reused.job and reused.job.model_copy(update={"began": began})
+            elif agent.builtin:
+                sale = task.account.network, task.account.charge.payer, task.account.created_at
+                output, warnings = self.forge(route.known, *sale)
+                result.output, result.warnings = attempt.keep(output), route.warnings + warnings
+            else:
+                result.output = self._buy(attempt, agent, message)
+        except StepFailure as caught:
+            failure = caught
+        except _Paused:
+            attempt.wait = (
+                attempt.task.account.pause_of(attempt.call.agent).until - self.clock.now()
+            )
+        result.duration_ms = round((self.clock.now() - began) * 1000)
+        result.sent = sent_before or bool(attempt.purchase and attempt.purchase.sent)
+        if failure:
+            self._give_way(attempt)
+            result.sent = result.sent or bool(attempt.rivals)
+            attempt.fail(self._account_for(failure, attempt))
+        return attempt
+
+    def _buy(self, attempt: Attempt, agent: Agent, message: Message) -> Blob | None:
+        """The output, unless the agent has accepted a job."""
+        call = attempt.call
+        choice = attempt.task.plan.steps[call.step].choices[call.choice]
+        self._check_available(attempt, agent)
+        attempt.purchase = Purchase(
+            agent,
+            message,
+            ceiling=min(choice.ceiling, agent.max_price),
+            deadline=(deadline := self.clock.now() + agent.timeout_seconds),
+            authorize=partial(self._authorize, attempt, deadline),
+            worth_retrying=partial(self._worth_retrying, attempt, agent),
+            on_pause=partial(self._pause, attempt, agent),
+        )
+        answer = self.buyer.buy(attempt.purchase)
+        attempt.result.transaction = answer.transaction
+        if job := find_job(agent, answer, self.clock.now()):
+            if not attempt.task.plan.can_sleep:
+                raise StepFailure("job_unfinished", "This task can't wait for the agent's job")
+            attempt.result.job = job
+            return None
+        content_type = answer.reply.headers.get("content-type", "")
+        return attempt.keep(decode(call.agent, agent, answer.reply.body, content_type))
+
+    def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
+        now, stored = int(self.clock.now()), attempt.call.payment
+        if stored and not same_address(stored.payee, terms.offer.pay_to):
+            raise StepFailure("terms_refused", "The agent's payee changed while the step ran")
+        needed = int(deadline) + _SETTLING_SECONDS
+        lasting = stored.valid_before if stored and stored.valid_before >= needed else None
+        wanted = lasting or max(now + self.authorization_seconds, needed)
+        transfer = Transfer(
+            payer=self.buyer.wallet.address,
+            payee=terms.offer.pay_to,
+            amount=terms.price,
+            nonce=derive_nonce(attempt.task.id, attempt.key),
+            signed_at=now,
+            valid_before=min(wanted, now + max(terms.offer.max_timeout_seconds, _SETTLING_SECONDS)),
+        )
+        attempt.task = self.tasks.update(
+            attempt.task, lambda draft: draft.authorize(attempt.key, transfer, deadline)
+        )
+        _check_wanted(attempt)
+        return authorization_of(transfer)
+
+    def _check_available(self, attempt: Attempt, agent: Agent) -> None:
+        """Raises if the task's other calls have shown that this one would fail."""
+        if seconds := self._heed_pause(attempt, agent):
+            why = f"it has asked for a wait of {math.ceil(seconds):,} s more"
+        elif (outage := attempt.outage).is_down(self.clock.now()):
+            why = f"it has just failed this task's other calls ({outage.failures[-1].failure})"
+        else:
+            return
+        raise StepFailure("agent_down", f"The agent was not called, because {why}")
+
+    def _pause(self, attempt: Attempt, agent: Agent, failed: FailedTry) -> None:
+        if attempt.task.plan.can_sleep:
+            name, now = attempt.call.agent, self.clock.now()
+            attempt.task = self.tasks.update(
+                attempt.task, lambda draft: draft.pause(name, failed.retry_after, now)
+            )
+            if self._heed_pause(attempt, agent):
+                raise failed.failure
+
+    def _heed_pause(self, attempt: Attempt, agent: Agent) -> float:
+        """Raises `_Paused`, or gives what is left of a pause that is too long to wait for."""
+        pause, now = attempt.task.account.pause_of(attempt.call.agent), self.clock.now()
+        patience = agent.timeout_seconds if attempt.call.has_fallback(attempt.task.plan) else None
+        if now < pause.until and pause.is_worth_waiting(now, patience):
+            raise _Paused
+        return max(0, pause.until - now)
+
+    def _worth_retrying(self, attempt: Attempt, agent: Agent, failures: int) -> bool:
+        if attempt.call.has_fallback(attempt.task.plan) and failures >= _TRIES_BEFORE_A_FALLBACK:
+            return False
+        attempt.task = self.tasks.refresh(attempt.task)
+        if attempt.task.account.stop or not attempt.task.running(attempt.key):
+            attempt.result.interrupted = True
+            return False
+        return not self._heed_pause(attempt, agent) and attempt.outage.allows_retries
+
+    def _give_way(self, attempt: Attempt) -> None:
+        """Another attempt may hold the answer that was paid for. Let it finish before failing."""
+        for _ in _POLL.attempts(self.clock):
+            attempt.task = self.tasks.refresh(attempt.task)
+            if self.clock.now() >= max(attempt.rivals, default=0) + _RIVAL_WRITE_SECONDS:
+                return
+
+    def _account_for(self, failure: StepFailure, attempt: Attempt) -> StepFailure:
+        """Say so if the money went and brought nothing back."""
+        payment = attempt.call.payment
+        if payment is None or failure.code in _ANSWERED or not attempt.task.running(attempt.key):
+            return failure
+        in_doubt = bool(attempt.rivals or (attempt.purchase and attempt.purchase.in_doubt))
+        verdict = self._await_verdict(payment, _BLOCK_SECONDS if in_doubt else 0)
+        cause = one_line(str(failure), 240).removesuffix(".")
+        if isinstance(verdict, Paid):
+            attempt.result.transaction = verdict.transaction
+            message = f"{cause}. The agent was paid, but its answer was lost"
+            return StepFailure("answer_lost", message)
+        if in_doubt and isinstance(verdict, Unknown):
+            return StepFailure(failure.code, f"{cause}. The agent may yet collect its payment")
+        return failure
+
+    def _await_verdict(self, payment: Transfer, seconds: float) -> Settlement:
+        """Whatever is still unknown after this, the books will ask about again."""
+        for _ in _POLL.attempts(self.clock, self.clock.now() + seconds):
+            with suppress(ChainDown):
+                if not isinstance(verdict := self.chain.verdict(payment), Unknown):
+                    return verdict
+        return Unknown()
+
+
+def _check_wanted(attempt: Attempt) -> None:
+    if not attempt.task.may_pay(attempt.key):
+        raise StepFailure(STOPPED, "The task stopped")
+
+
+def _note_input(attempt: Attempt, fields: dict[str, Json]) -> None:
+    plan, call, result = attempt.task.plan, attempt.call, attempt.result
+    result.digest = digest(plan.steps[call.step].id, call.agent, fields)
+    if not plan.debug:
+        return
+    share = limits.DEBUG_BYTES // sum(step.slots * len(step.choices) for step in plan.steps)
+    if len(sent := rawjson.dump(fields)) <= share:
+        result.input = attempt.keep(sent)
+    else:
+        result.warnings.append(f"debug shows no input that is over {limits.describe(share)}.")

@@ -1,0 +1,39 @@
+"""One look at a job that an agent accepted with a 202."""
+
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.market.calling import jobs
+from pipeline_core.market.calling.replies import decode
+from pipeline_core.market.calling.seller_http import SellerHttp
+from pipeline_core.market.job import Job
+from pipeline_core.protocol.errors import StepFailure
+from pipeline_core.runs.calls.make_call import Attempt
+from pipeline_core.runs.calls.script_runner import ScriptRunner
+from pipeline_core.runs.model.call import STOPPED, Result
+from pipeline_core.runs.model.task import Task
+
+
+@part
+class PollJob:
+    seller_http: SellerHttp
+    clock: Clock
+
+    def __call__(
+        self, task: Task, key: str, accepted: Result, job: Job, runner: ScriptRunner
+    ) -> Attempt:
+        attempt = Attempt(task, key, accepted.model_copy(update={"job": None}))
+        agent_id = attempt.call.agent
+        agent = runner.outline.agents[agent_id]
+        try:
+            reply = jobs.poll(self.seller_http, agent, job, self.clock.now())
+            if isinstance(reply, jobs.Pending):
+                if task.account.stop and not reply.answered:
+                    raise StepFailure(STOPPED, "The task stopped")
+                attempt.wait = reply.seconds
+                return attempt
+            output = decode(agent_id, agent, reply.body, reply.headers.get("content-type", ""))
+            attempt.result.output = attempt.keep(output)
+        except StepFailure as failure:
+            attempt.fail(failure)
+        attempt.result.duration_ms += round((self.clock.now() - job.began) * 1000)
+        return attempt

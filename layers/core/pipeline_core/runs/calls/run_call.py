@@ -1,0 +1,100 @@
+"""Running one call: make it, store its result, record that, and hand over to what is next.
+
+It is safe to run twice, even at the same time.
+"""
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.infra.telemetry import logger, measure
+from pipeline_core.language.registry import Registry
+from pipeline_core.runs.calls.make_call import Attempt, MakeCall
+from pipeline_core.runs.calls.poll_job import PollJob
+from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
+from pipeline_core.runs.model.advance import CANCELED_JOB_SECONDS
+from pipeline_core.runs.model.call import Call, Result, job_key
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.contents import ContentStore
+from pipeline_core.runs.store.tasks import Tasks, log_as
+from pipeline_core.runs.strands import Executions, State, hand_over, poll_state
+
+
+@part
+class RunCall:
+    tasks: Tasks
+    content_store: ContentStore
+    runners: ScriptRunners
+    make_call: MakeCall
+    poll_job: PollJob
+    executions: Executions
+    clock: Clock
+
+    def __call__(self, task_id: str, key: str) -> State:
+        task = log_as(self.tasks.require(task_id))
+        if task.running(key):  # else it is done already, or not paid for
+            runner = self.runners.open(task)
+            attempt = self._attempt(task, key, runner)
+            task, result = attempt.task, attempt.result
+            if attempt.wait is None:
+                now = self.clock.now()
+                task = self.tasks.update(task, lambda t: t.record(key, result, now, runner))
+                _report(task.account.calls[key], runner.offered)
+            wait = result.job.pause if result.job else attempt.wait or 0
+            if call := (task := self._sleep(task, attempt, wait)).running(key):
+                return poll_state(task, call.strand, wait)
+        return hand_over(task, self.executions, after=key)
+
+    def _attempt(self, task: Task, key: str, runner: ScriptRunner) -> Attempt:
+        """An earlier attempt may have stored the answer that it paid for, and then died."""
+        call = task.account.calls[key]
+        begun = call.sent or call.polled
+        stored = self.content_store.results.read(task, [key, job_key(key)] if begun else [])
+        accepted = stored.get(job_key(key))
+        if result := stored.get(key) or (None if call.polled else accepted):
+            return Attempt(task, key, result)
+        if accepted and accepted.job:
+            attempt = self.poll_job(task, key, accepted, accepted.job, runner)
+        else:
+            task = task if task.account.begun else self.tasks.update(task, Task.begin)
+            attempt = self.make_call(task, key, runner)
+            if attempt.call.polled and attempt.result.failure:  # a rival's payment was accepted
+                attempt.wait = 0
+        if attempt.wait is None:
+            attempt.result = self._store(attempt)
+        return attempt
+
+    def _sleep(self, task: Task, attempt: Attempt, wait: float) -> Task:
+        """A job's short sleeps go unrecorded, which saves a write for each poll."""
+        call, now = task.running(attempt.key), self.clock.now()
+        if not call or (call.polled and wait <= CANCELED_JOB_SECONDS and not task.account.stop):
+            return task
+        deadline, sent = attempt.purchase.deadline if attempt.purchase else 0, attempt.result.sent
+        return self.tasks.update(task, lambda t: t.sleep(call.key, now + wait, now, deadline, sent))
+
+    def _store(self, attempt: Attempt) -> Result:
+        """The answer exists only in this process, so no passing fault may make us drop it."""
+        key = job_key(attempt.key) if attempt.result.job else attempt.key
+        fault: Exception | None = None
+        for _ in self.content_store.results.items.attempts():
+            try:
+                for blob, value in attempt.json:
+                    self.content_store.blobs.put(blob, value)
+                return self.content_store.results.write(attempt.task, key, attempt.result)
+            except (BotoCoreError, ClientError) as error:
+                fault = error
+        raise RuntimeError("could not store a result") from fault
+
+
+def _report(call: Call, deployed: Registry) -> None:
+    if call.status == "running" or call.reused:
+        return
+    took_ms = call.duration_ms or 0
+    logger.info("Call ended", call=call.key, agent=call.agent, ms=took_ms, failure=call.failure)
+    # Each metric is paid for by the month, and there is no end to strangers.
+    known = call.agent in deployed and deployed[call.agent].trusted
+    measure(
+        agent=call.agent if known else "(others)",
+        StepDuration=took_ms,
+        StepFailures=int(bool(call.failure)),
+    )

@@ -1,0 +1,75 @@
+"""What a task has learnt of a seller from its own calls, so that it learns that only once."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pipeline_core.infra.stored import Stored
+from pipeline_core.language.plan import Plan
+from pipeline_core.protocol import limits
+from pipeline_core.runs.model.call import Call
+
+_MOST_PAUSES = 8
+_PAUSES_BEFORE_A_FALLBACK = 3
+_LONGEST_GUESS = 60
+_LONGEST_HEARD = 7 * 24 * 3600
+_DOWN_SECONDS = 60
+_FAILURES_WITH_RETRIES = 3
+# How many calls in a row must fail like this for a seller to be down. A 500 is often the input's.
+_PROOF = {"agent_unreachable": 1, "agent_timeout": 5, "answer_lost": 5, "http_500": 20}
+_PROOF_BY_A_PROXY = 5
+
+
+class Pause(Stored):
+    """A seller has asked us to wait, `count` times since it last answered."""
+
+    until: float = 0
+    since: float = 0
+    count: int = 0
+
+    def extend(self, seconds: float, now: float) -> None:
+        """Calls that were in flight together count once. With no time named, each pause doubles."""
+        if now >= self.until:
+            self.since, self.count = self.since if self.count else now, self.count + 1
+        guess = min(2 ** (self.count - 1), _LONGEST_GUESS)
+        self.until = max(self.until, now + (min(seconds, _LONGEST_HEARD) if seconds > 0 else guess))
+
+    def is_worth_waiting(self, now: float, fall_back_after: float | None) -> bool:
+        """`fall_back_after` is the agent's timeout, if the step has another agent to try."""
+        if fall_back_after is not None:
+            return self.count < _PAUSES_BEFORE_A_FALLBACK and self.until - now < fall_back_after
+        return self.count <= _MOST_PAUSES and self.until - self.since <= limits.PAUSE_SECONDS
+
+
+@dataclass(frozen=True)
+class Outage:
+    """The calls that a seller has failed to answer, of those begun since it last answered one."""
+
+    failures: list[Call]
+
+    @classmethod
+    def before(cls, call: Call, plan: Plan, calls: Iterable[Call]) -> "Outage":
+        """One that had a fallback gave up early, which proves nothing to one that has none."""
+        ended = [c for c in calls if c.agent == call.agent and c.ended_at and not c.cut_short]
+        answered_at = max((c.ended_at or 0 for c in ended if c.sent and not _proof(c)), default=0)
+        return cls(
+            [
+                other
+                for other in ended
+                if _proof(other) and (other.started_at or 0) >= answered_at
+                if call.has_fallback(plan) or not other.has_fallback(plan)
+            ]
+        )
+
+    @property
+    def allows_retries(self) -> bool:
+        return len(self.failures) < _FAILURES_WITH_RETRIES
+
+    def is_down(self, now: float) -> bool:
+        recent = [c for c in self.failures if now - (c.ended_at or 0) < _DOWN_SECONDS]
+        return any(len(self.failures) >= _proof(call) for call in recent)
+
+
+def _proof(call: Call) -> int:
+    """0 unless the call failed for want of an answer."""
+    code = call.failure or ""
+    return _PROOF.get(code, _PROOF_BY_A_PROXY if code.startswith("http_5") else 0)

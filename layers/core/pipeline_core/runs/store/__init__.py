@@ -1,0 +1,1 @@
+"""Tasks and their callers' data, in DynamoDB and S3."""

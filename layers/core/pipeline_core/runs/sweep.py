@@ -1,0 +1,166 @@
+"""The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from pipeline_core.infra.blobs import Blobs
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.infra.telemetry import log_only, logger, measure
+from pipeline_core.infra.threads import side_by_side
+from pipeline_core.money.chain.chain import ChainDown
+from pipeline_core.money.commitments import Commitments
+from pipeline_core.runs.dead_letters import DeadLetters
+from pipeline_core.runs.events import Events
+from pipeline_core.runs.finish import GRACE_SECONDS, Finish
+from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.model.call import FIRST_STRAND
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.follow_ups import FollowUps
+from pipeline_core.runs.store.tasks import Tasks, log_as
+from pipeline_core.runs.strands import Executions, execution_name
+from pipeline_core.runs.webhooks import give_up
+
+_WORK_SECONDS = 45  # what doesn't fit waits for the next sweep
+_THREADS = 16
+_MOST_DESCRIBED = 200  # DescribeExecution's bucket holds 300, and is shared with the operator
+_MOST_REMINDERS = 10
+_T = TypeVar("_T")
+
+
+@part
+class Sweep:
+    tasks: Tasks
+    commitments: Commitments
+    follow_ups: FollowUps
+    blobs: Blobs
+    executions: Executions
+    events: Events
+    dead_letters: DeadLetters
+    finish: Finish
+    wallet_balance: Callable[[], int]
+    clock: Clock
+
+    def __call__(self, now: float, shard: int = 0) -> None:
+        """The schedule starts the first shard's sweep, and that starts the others'.
+
+        A part that fails holds up no other. But the sweep is then not counted, so that the alarm
+        goes off if it keeps failing.
+        """
+        faults: list[str] = []
+        carrying_on = partial(_carrying_on, faults)
+        for other in range(1, self.tasks.shards) if shard == 0 else ():
+            with carrying_on("start another shard's sweep"):
+                self.events.ask_for_sweep(other)
+        each = partial(self._each, deadline=self.clock.now() + _WORK_SECONDS)
+        added = None
+        with carrying_on("read the commitments"):
+            added = self.commitments.added(shard)
+        with carrying_on("list the open accounts"):
+            unclosed = self.tasks.open_in(shard)
+            if added is not None:
+                with carrying_on("correct the commitments"):
+                    self.commitments.correct(shard, added, sum(one.owed for one in unclosed))
+            stale = [one.task_id for one in unclosed if one.created_at <= now - GRACE_SECONDS]
+            running = self._running() if stale else set()
+            allowance = iter(range(_MOST_DESCRIBED // self.tasks.shards))
+            _report(each(stale, lambda task: self._revive(task, now, running, allowance)), now)
+        with carrying_on("list the webhooks that are due"):
+            each(self.follow_ups.due("webhook", shard, now), lambda task: self._remind(task, now))
+        with carrying_on("list the tasks to erase"):
+            each(self.follow_ups.due("erase", shard, now), self._erase)
+        if not faults:
+            measure(Sweeps=1)
+        with carrying_on("read the wallet's balance"):
+            self._report_balance()
+
+    def _running(self) -> set[str]:
+        """The list only saves asking about each execution."""
+        with _carrying_on([], "list the executions"):
+            return self.executions.running()
+        return set()
+
+    def _revive(
+        self, task: Task, now: float, running: set[str], allowance: Iterator[int]
+    ) -> Account:
+        account = task.account
+        if account.ended_at is None:
+            for strand in [call.strand for call in account.in_flight] or [FIRST_STRAND]:
+                suspect = execution_name(task.id, strand) not in running
+                if suspect and next(allowance, None) is not None:
+                    self._resume(task, strand)
+        elif now - account.ended_at >= GRACE_SECONDS:
+            self.finish.enter(task)
+            if account.closed:  # format 1 kept it here until its webhook was sent
+                self.tasks.update(task, lambda _: None)
+            else:
+                self.events.announce("Books Overdue", task)
+        return account
+
+    def _resume(self, task: Task, strand: str) -> None:
+        match self.executions.state_of(execution_name(task.id, strand)):
+            case "missing":
+                logger.warning("Starting a strand that was left behind")
+                self.executions.start(task, strand)
+            case "over":
+                self.finish(task.id, strand)
+
+    def _remind(self, task: Task, now: float) -> None:
+        if task.webhook != "owed" or now < task.delivery.next_at:
+            return
+        if task.delivery.reminders >= _MOST_REMINDERS:
+            problem = "the sender kept failing; its log has the cause"
+            give_up(task, problem, self.follow_ups, self.dead_letters, now)
+        else:
+            reminded = replace(task.delivery, reminders=task.delivery.reminders + 1)
+            self.follow_ups.note(task, reminded, webhook_due=now)
+            self.events.announce("Webhook Overdue", task)
+
+    def _erase(self, task: Task) -> None:
+        if task.kept is None:
+            return
+        if fate := task.delivery.fate:  # the ledger's story of the task goes on telling it
+            self.tasks.update(task, lambda draft: setattr(draft.account, "webhook", fate))
+        self.blobs.erase(task.id)  # first, while the plan is still there to remind us
+        self.follow_ups.erase(task)
+
+    def _report_balance(self) -> None:
+        try:
+            measure(WalletBalance=self.wallet_balance())
+        except ChainDown as down:
+            logger.warning("The RPC node is down", cause=str(down))
+
+    def _each(self, task_ids: list[str], visit: Callable[[Task], _T], deadline: float) -> list[_T]:
+        """Visit tasks side by side. One that fails must not hold up the rest."""
+
+        def guarded(task_id: str) -> list[_T]:
+            log_only(task_id=task_id)
+            with _carrying_on([], "sweep a task"):
+                if self.clock.now() < deadline:
+                    return [visit(log_as(self.tasks.require(task_id)))]
+            return []
+
+        return [one for found in side_by_side(guarded, task_ids, _THREADS) for one in found]
+
+
+@contextmanager
+def _carrying_on(faults: list[str], work: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception:  # noqa: BLE001
+        logger.exception(f"Could not {work}")
+        measure(SweepErrors=1)
+        faults.append(work)
+
+
+def _report(accounts: list[Account], now: float) -> None:
+    unknown = [a.created_at for a in accounts if a.charge.status == "pending"]
+    # A payment that was refused is followed until it expires, and nothing is owed on it.
+    ended = [a for a in accounts if a.outcome and not a.closed and a.charge.status != "unpaid"]
+    measure(
+        UnknownPaymentAge=now - min(unknown, default=now),
+        RefundOwedAge=now - min((a.ended_at or now for a in ended), default=now),
+    )

@@ -1,1 +1,0 @@
-"""Handing work on: executions, events and dead letters. They carry ids only."""

@@ -1,0 +1,1 @@
+"""From a request to a paid task: quoting, selling, retries, resumes and published workflows."""

@@ -1,0 +1,54 @@
+"""Which of an ended task's calls need not be bought again by the task that resumes it.
+
+A call is carried over at the sale, and left out of the price, if its step and all that the step
+waits for are as they were. That is decided without reading the payload. Any other call is priced,
+and reused when its turn comes if its input turns out to be the same.
+"""
+
+from pipeline_core.language.plan import ancestors_of
+from pipeline_core.language.registry import read_entries, write_entries
+from pipeline_core.language.script import Script
+from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.model.call import Call
+
+
+def carry_over(old: Script, account: Account, new: Script) -> dict[str, Call]:
+    """The new task's finished calls, by their keys in the old. `new.steps` is told of them."""
+    if old.start != new.start:
+        return {}
+    places = {step.id: index for index, step in enumerate(old.steps)}
+    entries = read_entries(write_entries(new.agents))  # as they would be kept
+    alike = {a for a in entries if a in old.agents and entries[a].inputs == old.agents[a].inputs}
+    carried: dict[str, Call] = {}
+    settled: set[str] = set()  # steps that will give just what they gave
+    for index, step in enumerate(new.steps):
+        was, before = places.get(step.id), _ancestors(new, index)
+        if was is None or not settled.issuperset(before) or before != _ancestors(old, was):
+            continue
+        if new.wording(index) != old.wording(was):
+            continue
+        progress, agents = account.steps[was], [choice.agent for choice in step.choices]
+        if progress.items is not None:
+            step.max_items = min(step.slots, progress.items)
+        for call in account.calls_of(was):
+            fits = call.agent in alike and call.agent in agents and (call.item or 0) < step.slots
+            if call.status == "completed" and fits:
+                step.carried += 1
+                carried[call.key] = Call(
+                    step=index,
+                    item=call.item,
+                    choice=agents.index(call.agent),
+                    agent=call.agent,
+                    status="completed",
+                    reused=True,
+                    duration_ms=0,
+                    output_size=call.output_size,
+                )
+        whole = progress.status == "completed" and step.carried == step.slots
+        if whole or progress.status == "skipped":
+            settled.add(step.id)
+    return carried
+
+
+def _ancestors(script: Script, index: int) -> list[str]:
+    return [script.steps[earlier].id for earlier in ancestors_of(script.steps, index)]

@@ -1,0 +1,100 @@
+"""Turning a quote into the task that is to be stored: its plan, and its account."""
+
+import uuid
+from dataclasses import dataclass
+
+from pipeline_core.infra.blobs import blob_for
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.infra.settings import Settings
+from pipeline_core.infra.stored import Blob
+from pipeline_core.language.plan import Callback, Plan
+from pipeline_core.language.registry import write_entries
+from pipeline_core.money.transfer import Transfer
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.runs.model.account import Account, Progress
+from pipeline_core.runs.model.call import Result
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.contents import ContentStore
+from pipeline_core.sales.pricing import REFUND_FEE
+from pipeline_core.sales.quote import Quote
+from pipeline_core.sales.resume import Resumption
+
+# Every call reads these two, so they are worth more room in the item than a payload is.
+_INLINE_SCRIPT_BYTES = 32 * 1024
+_WORKFLOW_KEEP_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A task, and what is still to be stored beside it."""
+
+    task: Task
+    json: list[tuple[Blob, Json]]
+    results: dict[str, Result]  # of the tasks that it resumes
+    resumption: Resumption | None
+
+
+@part
+class DraftTask:
+    settings: Settings
+    content_store: ContentStore
+    clock: Clock
+
+    def __call__(self, task_id: str, quote: Quote, charge: Transfer) -> Draft:
+        request, script = quote.request, quote.script
+        json: list[tuple[Blob, Json]] = []
+
+        def keep(value: Json, inline_bytes: int = limits.INLINE_BLOB_BYTES) -> Blob:
+            json.append((blob_for(task_id, value, inline_bytes), value))
+            return json[-1][0]
+
+        account = self._account(task_id, quote, charge)
+        results = quote.resumption.results() if quote.resumption else {}
+        output = request.workflow.output if request.workflow else None
+        plan = Plan(
+            session_id=script.start.session_id,
+            steps=script.steps,
+            payload=keep(request.payload),
+            wiring=keep(request.wiring, _INLINE_SCRIPT_BYTES),
+            entries=keep(write_entries(script.agents), _INLINE_SCRIPT_BYTES),
+            output=keep(output) if output else None,
+            reusable=[key for key in results if key not in account.calls],
+            debug=request.debug and not account.private,
+            warnings=quote.lasting_warnings,
+            lifetime=request.keep_seconds or self._lifetime(account),
+            state_machine=self.settings.state_machine_arn,
+        )
+        if url := request.callback_url:
+            attempts = request.callback_attempts
+            plan.callback = Callback(url=url, secret=request.callback_secret, attempts=attempts)
+        return Draft(Task(account, plan), json, results, quote.resumption)
+
+    def store(self, draft: Draft) -> None:
+        for blob, value in draft.json:
+            self.content_store.blobs.put(blob, value)
+        self.content_store.adopt(draft.task, draft.results)
+        if draft.resumption:
+            draft.resumption.hand_to(draft.task.id)
+
+    def _lifetime(self, account: Account) -> int:
+        a_day = min(_WORKFLOW_KEEP_SECONDS, self.settings.max_keep_seconds) if account.fees else 0
+        return max(self.settings.task_ttl_seconds, a_day)
+
+    def _account(self, task_id: str, quote: Quote, charge: Transfer) -> Account:
+        carried = quote.resumption.carried.values() if quote.resumption else ()
+        return Account(
+            task_id=task_id,
+            network=self.settings.network.id,
+            created_at=self.clock.now(),
+            shard=uuid.UUID(task_id).int % self.settings.shards,
+            charge=charge,
+            budget=quote.price.cost,
+            subsidy_reserved=max(0, quote.price.cost - quote.price.amount),
+            refund_fee=REFUND_FEE if self.settings.refund_policy == "automatic" else None,
+            fees=quote.price.fees,
+            edition=quote.price.edition,
+            steps=[Progress(agent=step.choices[0].agent) for step in quote.script.steps],
+            calls={call.key: call for call in carried},
+        )

@@ -1,0 +1,70 @@
+"""Whether the operator can afford a task: the wallet's balance, and the day's subsidy."""
+
+from pipeline_core.infra.part import part
+from pipeline_core.infra.telemetry import logger, measure
+from pipeline_core.money.chain.chain import Chain, ChainDown
+from pipeline_core.money.commitments import Commitments
+from pipeline_core.money.subsidy import Subsidy
+from pipeline_core.protocol.errors import Rejection, unavailable
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.store.tasks import Tasks
+
+_DAY = 24 * 3600
+
+
+@part
+class Funds:
+    wallet: str
+    chain: Chain
+    tasks: Tasks
+    commitments: Commitments
+    subsidy: Subsidy
+
+    def reserve(self, account: Account) -> None:
+        """Runs after the claim, so that simultaneous requests see what each other will owe."""
+        if not self._can_afford(account):
+            measure(LowWalletRefusals=1)
+            message = (
+                "Pipeline's wallet is too low to pay for this. Nothing was charged. Try later."
+            )
+            raise unavailable("wallet_low", message, 60)
+        if not self.subsidy.reserve(account):
+            measure(SubsidyCapRefusals=1)
+            raise unavailable(
+                "subsidy_cap_reached",
+                "This pipeline costs more than its price, and today's subsidy is spent. Nothing "
+                "was charged. Use cheaper agents, or try after midnight UTC.",
+                _DAY - int(account.created_at) % _DAY,
+            )
+
+    def release(self, account: Account) -> None:
+        self.subsidy.release(account)
+
+    def _can_afford(self, account: Account) -> bool:
+        """Debts are read before the balance, so a payment in between errs on the safe side."""
+        revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
+        bound, margin = self.commitments.add(account), revenue - account.owed
+        if bound is not None and self._balance() + revenue >= bound:
+            return True
+        debts = {one.task_id: one.owed for one in self.tasks.open_accounts() if one.owed}
+        debts.pop(account.task_id, None)
+        if self._balance() + margin >= sum(debts.values()):
+            return True
+        if margin < 0:
+            return False
+        # A task owes nothing until its charge lands, and this one would not draw on that money.
+        owed = sum(a.owed for a in self.tasks.accounts(debts) if a.charge.status != "pending")
+        return self._balance() + margin >= owed
+
+    def _balance(self) -> int:
+        try:
+            return self.chain.balance(self.wallet)
+        except ChainDown as down:
+            raise chain_unavailable(down) from None
+
+
+def chain_unavailable(down: ChainDown) -> Rejection:
+    logger.warning("The RPC node is down", cause=str(down))
+    message = "The chain can't be read just now. Nothing was charged. Try again shortly."
+    return unavailable("chain_unavailable", message, 5)

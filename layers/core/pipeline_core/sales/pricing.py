@@ -1,0 +1,53 @@
+"""What a task costs its caller, and the caps that it must stay under."""
+
+from dataclasses import dataclass
+
+from pipeline_core.infra.settings import Settings
+from pipeline_core.language.plan import Step
+from pipeline_core.protocol.errors import bad_request
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.runs.model.account import Edition, Fees
+
+# Kept from a refund to cover the two settlements, so that failing on purpose is never free.
+REFUND_FEE = 2000
+
+
+def check_length(steps: int, settings: Settings) -> None:
+    if steps > settings.max_steps:
+        raise bad_request(
+            "too_many_steps",
+            f"pipeline has {steps} steps, and the limit is {settings.max_steps}. Shorten it.",
+        )
+
+
+@dataclass(frozen=True)
+class Price:
+    amount: int  # charged up front
+    cost: int  # the most that the agents can take of it
+    fees: Fees | None = None  # set if it is metered
+    edition: Edition | None = None
+
+
+def of_list(steps: list[Step], settings: Settings, *, trusted: bool) -> Price:
+    """A stranger is never paid with the operator's money, whatever the pricing mode."""
+    cost = _cost("pipeline", steps, settings.max_task_cost)
+    if settings.pricing_mode == "cost_plus" or not trusted:
+        return Price(max(settings.price, cost + settings.margin), cost)
+    return Price(settings.price, cost)
+
+
+def metered(steps: list[Step], settings: Settings, edition: Edition | None = None) -> Price:
+    cost = _cost("workflow", steps, settings.max_workflow_cost)
+    fees = Fees(task=settings.workflow_fee, call=settings.call_fee)
+    kept = fees.for_calls(sum(step.possible_calls for step in steps))
+    return Price(cost + kept + (edition.markup if edition else 0), cost, fees, edition)
+
+
+def _cost(subject: str, steps: list[Step], cap: int) -> int:
+    if (cost := sum(step.ceiling for step in steps)) > cap:
+        raise bad_request(
+            "cost_cap_exceeded",
+            f"{subject} would pay its agents {usdc(cost)} USDC ({cost} base units), and the limit "
+            f"is {usdc(cap)} USDC ({cap}). Use fewer or cheaper agents.",
+        )
+    return cost

@@ -1,0 +1,198 @@
+"""Everything that can be refused without touching money. Invoke and the dry run share it."""
+
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from pipeline_core.infra.guard import Forbidden, Guard
+from pipeline_core.infra.part import part
+from pipeline_core.infra.settings import Settings
+from pipeline_core.language.lists import ListScript, check_list, compile_list
+from pipeline_core.language.routing.routes import Route
+from pipeline_core.language.routing.scope import Later, Scope
+from pipeline_core.language.script import Script
+from pipeline_core.language.workflow_script import WorkflowScript
+from pipeline_core.language.workflows import Counts, check_workflow, compile_workflow
+from pipeline_core.market.catalog.table import FindAgents
+from pipeline_core.protocol import rawjson
+from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
+from pipeline_core.protocol.networks import usdc
+from pipeline_core.protocol.publication import Publication
+from pipeline_core.protocol.rawjson import Json
+from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.runs.model.account import Edition
+from pipeline_core.runs.status import privacy
+from pipeline_core.sales import pricing
+from pipeline_core.sales.pricing import Price
+from pipeline_core.sales.publications import Publications
+from pipeline_core.sales.resume import Resume, Resumption
+from pipeline_core.sales.vet_sellers import VetSellers
+
+
+@dataclass(frozen=True)
+class Quote:
+    request: InvokeRequest
+    script: ListScript | WorkflowScript
+    price: Price
+    routes: list[Route] = field(default_factory=list)  # one a step, once they have been checked
+    resumption: Resumption | None = None
+    unchecked_inputs: Json | None = None  # a published workflow's, for a resumed task's payload
+    workflow_price: int | None = None  # what a list's calls would cost as a workflow
+
+    @property
+    def private(self) -> bool:
+        return self.price.edition is not None and not self.price.edition.public
+
+    @property
+    def shown_routes(self) -> list[Route]:
+        return [] if self.private else self.routes
+
+    @property
+    def warnings(self) -> list[str]:
+        quote_warnings = [text for route in self.shown_routes for text in route.quote_warnings]
+        if self.workflow_price is not None and self.workflow_price < self.price.amount:
+            quote_warnings.append(
+                f"These calls cost at most {usdc(self.workflow_price)} USDC as a workflow, and a "
+                f'list costs {usdc(self.price.amount)}. Send them as "workflow": {{"route": true, '
+                '"steps": […]}, which is what the command does with --metered.'
+            )
+        return list(dict.fromkeys(self.lasting_warnings + quote_warnings))
+
+    @property
+    def lasting_warnings(self) -> list[str]:
+        """Those that stay true however the task turns out, and so are kept with it."""
+        warnings = [text for route in self.shown_routes for text in route.warnings]
+        if self.request.session_id is None and "session_id" in self.request.payload.fields:
+            warnings.append("payload.session_id is ignored. Set it beside payload.")
+        return list(dict.fromkeys(warnings))
+
+
+@part
+class Quoter:
+    settings: Settings
+    find_agents: FindAgents
+    guard: Guard
+    resume: Resume
+    vet_sellers: VetSellers
+    publications: Publications
+
+    def quote(self, request: InvokeRequest) -> Quote:
+        self._check_options(request)
+        publication = self.publication(request.published) if request.published else None
+        return self.quote_edition(request, publication)
+
+    def quote_edition(self, request: InvokeRequest, publication: Publication | None) -> Quote:
+        edition = None
+        if publication:
+            request = request.model_copy(update={"workflow": publication.workflow})
+            edition = Edition(**{name: getattr(publication, name) for name in Edition.model_fields})
+        resumption = None if request.resume is None else self.resume(request, edition)
+        if resumption and resumption.edition and resumption.counts is None:
+            # A new payload must fit the workflow's inputs, and only the latest version's are kept.
+            return self.quote_edition(request, self.publication(resumption.edition.name))
+        request, inputs = resumption.request if resumption else request, None
+        if publication:
+            from pipeline_core.sales.schemas import with_defaults
+
+            inputs = publication.inputs
+            request = request.model_copy(update={"payload": with_defaults(request.payload, inputs)})
+        if resumption:
+            resumption = replace(resumption, request=request, edition=edition or resumption.edition)
+            return self._quote_the_rest(resumption, inputs)
+        _check_payload(request.payload, inputs)
+        with privacy.guarding(edition):
+            script = self._compile(request, edition)
+            quote = self._checked(Quote(request, script, self._price(request, script, edition)))
+        return quote if quote.price.fees else replace(quote, workflow_price=self._metered(script))
+
+    def admit(self, quote: Quote, payer: str) -> Quote:
+        """The checks that read a resumed task's payload, which only its payer may learn from."""
+        if quote.resumption is None:
+            return quote
+        quote.resumption.check_payer(payer)
+        _check_payload(quote.request.payload, quote.unchecked_inputs)
+        with privacy.guarding(quote.price.edition):
+            return self._checked(quote)
+
+    def publication(self, name: str) -> Publication:
+        if publication := self.publications.find(name):
+            return publication
+        hint = did_you_mean(name, self.publications.names())
+        listed = " GET /entrypoints/pipeline/workflows lists them."
+        message = f"No published workflow is named {quoted(name)}.{hint or listed}"
+        raise Rejection(404, "unknown_workflow", message)
+
+    def standing_price(self, publication: Publication) -> int | None:
+        """None if it depends on the payload, or the workflow can't be sold just now."""
+        request = InvokeRequest(workflow=publication.workflow)
+        edition = Edition(name=publication.name, version=0, markup=publication.markup)
+        with suppress(Rejection):
+            return self._price(request, self._compile(request, edition, {}), edition).amount
+        return None
+
+    def _quote_the_rest(self, resumption: Resumption, inputs: Json | None) -> Quote:
+        request, edition = resumption.request, resumption.edition
+        if resumption.counts is None:  # the payload is the request's own
+            _check_payload(request.payload, inputs)
+            inputs = None
+        with privacy.guarding(edition):
+            script = self._compile(request, edition, resumption.counts)
+            resumption = resumption.carried_into(script)
+            price = self._price(request, script, edition)
+        return Quote(request, script, price, resumption=resumption, unchecked_inputs=inputs)
+
+    def _compile(
+        self, request: InvokeRequest, edition: Edition | None, counts: Counts | None = None
+    ) -> ListScript | WorkflowScript:
+        # Never the task id: that guards the status, and this goes to every agent.
+        session_id = request.session_id or str(uuid.uuid4())
+        start = Scope(request.payload, session_id, self.settings.agent_id)
+        script: ListScript | WorkflowScript
+        if request.workflow:
+            script = compile_workflow(request.workflow, self.find_agents(request), start, counts)
+        else:
+            pricing.check_length(len(request.pipeline), self.settings)
+            script = compile_list(request.pipeline, self.find_agents(request), start)
+        self.vet_sellers(script, by_operator=edition is not None)
+        return script
+
+    def _price(self, request: InvokeRequest, script: Script, edition: Edition | None) -> Price:
+        if request.workflow or request.resume is not None:
+            return pricing.metered(script.steps, self.settings, edition)
+        trusted = all(agent.trusted for agent in script.agents.values())
+        return pricing.of_list(script.steps, self.settings, trusted=trusted)
+
+    def _metered(self, script: Script) -> int | None:
+        with suppress(Rejection):
+            return pricing.metered(script.steps, self.settings).amount
+        return None
+
+    def _checked(self, quote: Quote) -> Quote:
+        script = quote.script
+        routes = check_list(script) if isinstance(script, ListScript) else check_workflow(script)
+        for index, route in enumerate(routes):
+            for name, source in route.downloads.items():
+                if url := source.original if isinstance(source, Later) else source:
+                    subject = f'{script.place(index)} would fetch "{name}", but its URL'
+                    self._check_url(rawjson.text_of(url) or "", "invalid_fetch_url", subject)
+        return replace(quote, routes=routes)
+
+    def _check_options(self, request: InvokeRequest) -> None:
+        if request.callback_url is not None:
+            self._check_url(request.callback_url, "invalid_callback_url", "callback_url")
+        if request.keep_seconds and request.keep_seconds > (most := self.settings.max_keep_seconds):
+            message = f"keep_seconds is {request.keep_seconds}, and the limit is {most}. Lower it."
+            raise bad_request("invalid_request", message)
+
+    def _check_url(self, url: str, code: str, subject: str) -> None:
+        try:
+            self.guard.check_url(url.strip())
+        except Forbidden as forbidden:
+            raise bad_request(code, f"{subject} {forbidden}.") from None
+
+
+def _check_payload(payload: Json, inputs: Json | None) -> None:
+    if inputs:
+        from pipeline_core.sales.schemas import check_payload
+
+        check_payload(payload, inputs)

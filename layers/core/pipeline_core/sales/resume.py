@@ -1,0 +1,168 @@
+"""Starting from an ended task: its request, and the calls that need not be bought again."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.part import part
+from pipeline_core.language.lists import ListScript
+from pipeline_core.language.script import Script
+from pipeline_core.language.workflow_script import WorkflowScript
+from pipeline_core.language.workflows import Counts
+from pipeline_core.protocol import limits
+from pipeline_core.protocol.errors import Rejection
+from pipeline_core.protocol.networks import same_address
+from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
+from pipeline_core.runs.model.account import Account, Edition
+from pipeline_core.runs.model.call import Call, Result, job_key, reuse_key
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status import privacy
+from pipeline_core.runs.status.reader import find_task
+from pipeline_core.runs.store.contents import Contents
+from pipeline_core.runs.store.tasks import Tasks
+from pipeline_core.sales.carry_over import carry_over
+
+
+@dataclass(frozen=True)
+class Resumption:
+    tasks: Tasks
+    line: list[ScriptRunner]  # the task that is named, the one that resumed it, and so on
+    request: InvokeRequest  # with what it left out taken from the first of them
+    counts: Counts | None  # None if it has a payload of its own
+    edition: Edition | None  # or canceling and resuming would get round an author's markup
+    base: Contents | None = None  # the task whose calls are carried over at the sale
+    carried: dict[str, Call] = field(default_factory=dict)  # by their keys in that task
+
+    def carried_into(self, script: Script) -> "Resumption":
+        """Unless a payload is to be compared: the price would tell anyone if it is the old one."""
+        if self.counts is None:
+            return self
+        base = next(old for old in reversed(self._sources()) if _same(old, self.line[0]))
+        account = base.contents.task.account
+        if self.edition not in (None, account.edition):
+            return self
+        return replace(self, base=base.contents, carried=carry_over(base.script, account, script))
+
+    def check_payer(self, payer: str) -> None:
+        if not same_address(payer, self.line[0].contents.task.account.charge.payer):
+            message = "Only the wallet that paid for a task can resume it. Nothing was charged."
+            raise Rejection(403, "not_your_task", message)
+
+    def results(self) -> dict[str, Result]:
+        """What the line has bought, by its keys in the new task, which needs its own copies."""
+        results: dict[str, Result] = {}
+        for old in self._sources():
+            results |= _left_over(old.contents) | _bought(old.contents)
+        if self.base:
+            for key, result in self.base.results_of(self.carried).items():
+                results.pop(reuse_key(result.digest or "", self.carried[key].item), None)
+                results[self.carried[key].key] = result
+        free: dict[str, Any] = {"reused": True, "sent": False, "transaction": None}
+        free |= {"duration_ms": 0} | ({} if self.request.debug else {"input": None})
+        return {key: result.model_copy(update=free) for key, result in results.items()}
+
+    def hand_to(self, task_id: str) -> None:
+        """Put a new task at the end of the line, before it is paid for. Of two, one wins."""
+        last = self.line[-1].contents.task
+        known = last.account.resumed_by  # one that was never paid for, if any
+
+        def link(draft: Task) -> None:
+            if draft.account.resumed_by == known:
+                draft.account.resumed_by = task_id
+
+        if (winner := self.tasks.update(last, link).account.resumed_by) != task_id:
+            raise _still_running(winner)
+
+    def _sources(self) -> list[ScriptRunner]:
+        tasks = ((old, old.contents.task) for old in self.line)
+        return [old for old, task in tasks if task.kept and _may_reuse(task.account, self.edition)]
+
+
+@part
+class Resume:
+    tasks: Tasks
+    runners: ScriptRunners
+    clock: Clock
+
+    def __call__(self, request: InvokeRequest, edition: Edition | None) -> Resumption:
+        """`edition` is of the published workflow that the request names."""
+        task = find_task(self.tasks, request.resume or "", self.clock.now())
+        line = [*map(self.runners.open, self._line(task))]
+        inherited: dict[str, Any] = {"session_id": request.session_id or task.plan.session_id}
+        old, kept_edition, counts = line[0], None, None
+        if not (request.pipeline or request.workflow):
+            inherited, kept_edition = inherited | _wiring(old.script), task.account.edition
+        elif not _may_reuse(task.account, edition):
+            raise privacy.refusal("can be resumed only as itself. Leave out the steps")
+        if request.payload == b"{}":
+            inherited["payload"], counts = old.script.start.payload, _counts(old.script)
+        request = request.model_copy(update=inherited)
+        return Resumption(self.tasks, line, request, counts, kept_edition)
+
+    def _line(self, first: Task) -> list[Task]:
+        line = [first]
+        while line[-1].account.outcome:
+            later = self.tasks.load(name) if (name := line[-1].account.resumed_by) else None
+            if later is None or later.account.charge.status == "unpaid":
+                return line
+            if len(line) >= limits.RESUMES:
+                message = f"That task has been resumed {len(line)} times. Resume {later.id}."
+                raise Rejection(409, "too_many_resumes", message)
+            line.append(later)
+        raise _still_running(line[-1].id if line[1:] else None)
+
+
+def _still_running(resumed_by: str | None) -> Rejection:
+    subject = f"was resumed as {resumed_by}, which " if resumed_by else ""
+    message = f"That task {subject}is still running. Wait for it to end, or cancel it first."
+    return Rejection(409, "task_running", message)
+
+
+def _may_reuse(account: Account, edition: Edition | None) -> bool:
+    """A private workflow's outputs go to no steps but its own."""
+    same = account.edition and edition and account.edition.name == edition.name
+    return not account.private or bool(same)
+
+
+def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
+    wirings = [old.contents.json(old.contents.task.plan.wiring) for old in (one, other)]
+    return wirings[0] == wirings[1] and one.script.start == other.script.start
+
+
+def _bought(old: Contents) -> dict[str, Result]:
+    """Its calls' answers, and the jobs that it paid for and did not wait for."""
+    items = {key: call.item for key, call in old.task.account.calls.items() if call.has_result}
+    for key, call in old.task.account.calls.items():
+        if call.polled and call.cut_short:
+            items = {job_key(key): call.item} | items
+    found = old.results_of(items)
+    return {
+        reuse_key(result.digest, items[key]): result
+        for key, result in found.items()
+        if result.digest and (result.output or result.job)
+    }
+
+
+def _left_over(old: Contents) -> dict[str, Result]:
+    """What it was given by the task that it resumed, and ended too early to use."""
+    reusable, calls = old.task.plan.reusable, old.task.account.calls
+    results = old.results_of(key for key, call in calls.items() if call.has_result)
+    used = {reuse_key(result.digest or "", calls[key].item) for key, result in results.items()}
+    used |= {reusable[call.reuses] for call in calls.values() if call.reuses is not None}
+    return old.results_of(key for key in reusable if key not in used)
+
+
+def _wiring(script: ListScript | WorkflowScript) -> dict[str, Any]:
+    if isinstance(script, ListScript):
+        return {"pipeline": script.wiring}
+    return {"workflow": script.workflow}
+
+
+def _counts(script: ListScript | WorkflowScript) -> Counts:
+    counts: dict[bytes, int] = {}
+    if isinstance(script, WorkflowScript):
+        for written, step in zip(script.workflow.steps, script.steps, strict=True):
+            if written.for_each:
+                counts[written.for_each] = max(step.slots, counts.get(written.for_each, 0))
+    return counts

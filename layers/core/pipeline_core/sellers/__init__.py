@@ -1,1 +1,0 @@
-"""Calling the agents, and paying them."""
