@@ -1,8 +1,10 @@
-"""The few DynamoDB operations that the tables share. Attributes are text, bytes or integers."""
+"""The few DynamoDB operations that the tables share. Whole numbers are read as `int`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
+from boto3.dynamodb.types import Binary, TypeDeserializer, TypeSerializer
 from botocore.exceptions import ClientError
 
 from pipeline_core.infra import aws
@@ -169,29 +171,20 @@ def put(table: str, item: Item, **allowed: Sequence[str]) -> dict[str, Any]:
 
 
 def encode(item: Item) -> dict[str, Any]:
-    return {name: _encoded(value) for name, value in item.items()}
-
-
-def _encoded(value: str | bytes | int | dict[str, Any]) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, bytes):
-        return {"B": value}
-    return {"S": value} if isinstance(value, str) else {"N": str(value)}
+    return {name: TypeSerializer().serialize(value) for name, value in item.items()}
 
 
 def decode(item: Mapping[str, Any]) -> Item:
-    """An attribute of any other type is a later release's, and stays as DynamoDB sent it."""
-    decoded = {name: _decoded(value) for name, value in item.items()}
+    decoded = {name: _plain(TypeDeserializer().deserialize(value)) for name, value in item.items()}
     if decoded.get("format", FORMAT) > FORMAT:
         raise ValueError(f"{decoded['pk']} was written by a later release; deploy that one again")
     return decoded
 
 
-def _decoded(value: dict[str, Any]) -> Any:
-    return (
-        int(value["N"]) if value.get("N", "").isdecimal() else value.get("S", value.get("B", value))
-    )
+def _plain(value: Any) -> Any:
+    if isinstance(value, Binary):
+        return bytes(value)  # type: ignore[call-overload]  # the stubs have it as str
+    return int(value) if isinstance(value, Decimal) and value == int(value) else value
 
 
 def sharded(key: str, shard: int) -> str:
