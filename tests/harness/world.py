@@ -6,14 +6,11 @@ from collections import deque
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from moto import mock_aws
 from x402.schemas import PaymentRequirements
 
-from distill_pipeline.sandbox.stack import read_template
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.status import StatusOptions, answer_status
 from pipeline_core.bootstrap import Parts
-from pipeline_core.infra import aws
 from pipeline_core.infra.settings import Settings
 from pipeline_core.language.registry import build_registry, offered
 from pipeline_core.protocol import wire
@@ -21,13 +18,12 @@ from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.signing import KeySigner, sign_transfer
 from pipeline_core.runs.strands import execution_name, key_in, next_state
+from tests.harness.aws import TEMPLATE, open_aws
 from tests.harness.clock import FakeClock
 from tests.harness.parties import Facilitator, Internet, Receiver, Seller, Token
 
-TEMPLATE = read_template()
 WALLET, CALLER = KeySigner(b"\1" * 32), KeySigner(b"\2" * 32)
 FUNDS = 10_000_000
-_TABLE_KEYS = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
 CALLBACK = "https://receiver.example/"
 
 
@@ -206,15 +202,8 @@ class World:
 
 @contextmanager
 def open_world():
-    aws._client.cache_clear()
-    with mock_aws(config={"core": {"reset_boto3_session": False}}):
-        for table in ("TasksTable", "LedgerTable", "CatalogTable"):
-            properties = TEMPLATE["Resources"][table]["Properties"]
-            shape = {key: properties[key] for key in _TABLE_KEYS if key in properties}
-            aws.dynamodb().create_table(TableName=table, **shape)
-        aws.s3().create_bucket(Bucket="bucket")
+    with open_aws():
         yield World()
-    aws._client.cache_clear()
 
 
 def answered(handle):
