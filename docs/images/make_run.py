@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
 
-from distill_pipeline.cli.demo import DELAYS, RESEARCH
+from distill_pipeline.cli.sandbox.demo import DELAYS, RESEARCH
 from distill_pipeline.sandbox import open_sandbox
 from distill_pipeline.sandbox.stack import PROJECT
 

@@ -7,8 +7,8 @@ import pytest
 from rich.console import Console
 
 from distill_pipeline import Client, Status
-from distill_pipeline.cli.display import Display
-from distill_pipeline.cli.progress import Progress
+from distill_pipeline.cli.outputs.display import Display
+from distill_pipeline.cli.outputs.progress import Progress
 from tests.harness import proxy
 
 HOSTILE = "\x1b]0;title\x07[bold red]x"

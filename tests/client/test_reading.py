@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from distill_pipeline.bodies import write_body
+from distill_pipeline.cli.agents.registry import read_entries
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.arguments import read_document, read_payload, read_seconds
-from distill_pipeline.cli.registry_file import read_entries
-from distill_pipeline.cli.requesting import read_request
-from distill_pipeline.cli.yaml_json import InvalidYaml, to_json
+from distill_pipeline.cli.inputs.arguments import read_document, read_payload, read_seconds
+from distill_pipeline.cli.inputs.request import read_request
+from distill_pipeline.cli.inputs.yaml_json import InvalidYaml, to_json
 from distill_pipeline.importing.source import Unreadable, read_source
 from distill_pipeline.models import Document
 

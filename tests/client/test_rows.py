@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from distill_pipeline.cli.arguments import read_payload
-from distill_pipeline.cli.saving import save
+from distill_pipeline.cli.inputs.arguments import read_payload
+from distill_pipeline.cli.outputs.result_file import save
 from pipeline_core.protocol import rawjson
 
 HASH, LONG = "0x" + "00" * 31 + "1f", "123456789012345678901"

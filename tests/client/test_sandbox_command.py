@@ -14,8 +14,8 @@ from eth_account import Account
 
 from distill_pipeline import Client, PaymentRefused
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.demo import demonstrate, demonstrate_workflow
-from distill_pipeline.cli.display import Display
+from distill_pipeline.cli.outputs.display import Display
+from distill_pipeline.cli.sandbox.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.sandbox.emulator import SandboxError, free_port
 from pipeline_core.language.registry import build_registry
 from scripts.local_env import describe_sandbox

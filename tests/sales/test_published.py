@@ -6,7 +6,7 @@ import pytest
 from jsonschema import validate
 
 from distill_pipeline import Status
-from distill_pipeline.cli.receipts import receipts
+from distill_pipeline.cli.outputs.receipts import receipts
 from pipeline_core.api.discovery.workflows import list_workflows
 from pipeline_core.api.published import post_published
 from pipeline_core.protocol import limits, rawjson

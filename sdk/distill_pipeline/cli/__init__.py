@@ -2,33 +2,24 @@
 
 import io
 import sys
+from importlib import import_module
 
-from distill_pipeline.cli import (
-    accounting,
-    calling,
-    cataloguing,
-    exits,
-    importing,
-    operating,
-    publishing,
-    registering,
-    sandboxing,
-    serving_mcp,
-)
+from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed, app, plain
 
-__all__ = [
-    "accounting",
-    "calling",
-    "cataloguing",
-    "importing",
-    "main",
-    "operating",
-    "publishing",
-    "registering",
-    "sandboxing",
-    "serving_mcp",
-]  # each adds its commands
+# Each adds its commands as it is imported, and --help lists them in this order.
+for _module in (
+    "operator.ledger",
+    "caller.tasks",
+    "agents.catalog",
+    "agents.registry",
+    "agents.listings",
+    "operator.maintenance",
+    "operator.workflows",
+    "sandbox.commands",
+    "caller.mcp",
+):
+    import_module(f"{__name__}.{_module}")
 
 
 def main() -> None:

@@ -13,8 +13,14 @@ import typer
 
 from distill_pipeline.cli.app import CommandFailed, app
 from distill_pipeline.cli.exits import REFUSED
-from distill_pipeline.cli.opening import PANEL, Region, Stack, Yes, opened
-from distill_pipeline.cli.reporting import AsJson, confirm, print_json, print_rows, print_table
+from distill_pipeline.cli.operator.stack import PANEL, Region, Stack, Yes, opened
+from distill_pipeline.cli.outputs.reports import (
+    AsJson,
+    confirm,
+    print_json,
+    print_rows,
+    print_table,
+)
 from pipeline_core.protocol.networks import usdc
 
 if TYPE_CHECKING:

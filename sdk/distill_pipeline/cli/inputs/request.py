@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from distill_pipeline.bodies import Options, Steps
-from distill_pipeline.cli.arguments import name_of, read_document, read_payload, read_steps
+from distill_pipeline.cli.inputs.arguments import name_of, read_document, read_payload, read_steps
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import did_you_mean, quoted
 from pipeline_core.protocol.rawjson import Json

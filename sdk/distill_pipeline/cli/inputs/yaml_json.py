@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import yaml
 
-from distill_pipeline.cli.cells import EXACT_DIGITS, names_a_code
+from distill_pipeline.cli.inputs.cells import EXACT_DIGITS, names_a_code
 from distill_pipeline.files import Unreadable
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import quoted

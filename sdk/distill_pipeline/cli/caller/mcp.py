@@ -6,8 +6,8 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import app, needs_extra
-from distill_pipeline.cli.arguments import read_key, read_usdc
-from distill_pipeline.cli.options import PANEL, WALLET, Keystore, MaxPrice, Url
+from distill_pipeline.cli.caller.options import PANEL, WALLET, Keystore, MaxPrice, Url
+from distill_pipeline.cli.inputs.arguments import read_key, read_usdc
 
 Budget = Annotated[
     str,

@@ -7,8 +7,7 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import agents_app, app
-from distill_pipeline.cli.arguments import read_seconds
-from distill_pipeline.cli.options import (
+from distill_pipeline.cli.caller.options import (
     PANEL,
     WALLET,
     Agents,
@@ -30,9 +29,10 @@ from distill_pipeline.cli.options import (
     Timeout,
     Url,
 )
+from distill_pipeline.cli.inputs.arguments import read_seconds
 
 if TYPE_CHECKING:
-    from distill_pipeline.cli.requesting import Request
+    from distill_pipeline.cli.inputs.request import Request
 
 
 @app.command(rich_help_panel=PANEL, epilog=WALLET)
@@ -56,7 +56,7 @@ def run(
     output: Output = None,
 ) -> None:
     """Pay for a list of agents or a workflow, and follow it to its result."""
-    from distill_pipeline.cli.requesting import read_request
+    from distill_pipeline.cli.inputs.request import read_request
 
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
@@ -86,7 +86,7 @@ def resume(
     output: Output = None,
 ) -> None:
     """Pay for only what an ended task left undone, perhaps with a corrected workflow."""
-    from distill_pipeline.cli.requesting import read_request
+    from distill_pipeline.cli.inputs.request import read_request
 
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
@@ -116,15 +116,16 @@ def _pay(
     as_json: bool,
     output: str | None,
 ) -> None:
-    from distill_pipeline.cli import buying, saving
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.caller import purchase
+    from distill_pipeline.cli.outputs import result_file
+    from distill_pipeline.cli.outputs.display import Display
 
-    path, display = saving.writable(output), Display(as_json)
-    with buying.payer(request, url, keystore, max_price) as client:
-        quoted, request = buying.quote_for(client, request)
-        order = buying.order_for(client, request, idempotency_key)
-        ended = buying.buy(client, order, display, timeout, request.metered, quoted.warnings)
-    raise typer.Exit(buying.finish(ended, display, path))
+    path, display = result_file.writable(output), Display(as_json)
+    with purchase.payer(request, url, keystore, max_price) as client:
+        quoted, request = purchase.quote_for(client, request)
+        order = purchase.order_for(client, request, idempotency_key)
+        ended = purchase.buy(client, order, display, timeout, request.metered, quoted.warnings)
+    raise typer.Exit(purchase.finish(ended, display, path))
 
 
 @app.command(rich_help_panel=PANEL)
@@ -137,24 +138,25 @@ def status(
     output: Output = None,
 ) -> None:
     """Show a task's steps, result and receipts. Free."""
-    from distill_pipeline.cli import buying, saving
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.caller import purchase
+    from distill_pipeline.cli.outputs import result_file
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
-        path, display = saving.writable(output), Display(as_json)
+        path, display = result_file.writable(output), Display(as_json)
         if wait or timeout is not None:
             with exits.following(task_id):
                 last = display.task(task_id, client.watch(task_id, timeout=timeout))
         else:
             last = display.task(task_id, [client.status(task_id)])
-    raise typer.Exit(buying.finish(last, display, path))
+    raise typer.Exit(purchase.finish(last, display, path))
 
 
 @app.command(rich_help_panel=PANEL)
 def cancel(task_id: TaskId, url: Url, as_json: AsJson = False) -> None:
     """Stop a task. Its calls in flight are finished, and nothing more is bought. Free."""
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
@@ -179,9 +181,9 @@ def quote(
     as_json: AsJson = False,
 ) -> None:
     """Check a request, and show its price and where each input comes from. Free."""
-    from distill_pipeline.cli.buying import quote_for
-    from distill_pipeline.cli.display import Display
-    from distill_pipeline.cli.requesting import read_request
+    from distill_pipeline.cli.caller.purchase import quote_for
+    from distill_pipeline.cli.inputs.request import read_request
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
@@ -204,24 +206,24 @@ def sign(
     keystore: Keystore = None,
 ) -> None:
     """Print a payment header for a request, to send with curl -H. It pays once it is sent."""
-    from distill_pipeline.cli import buying
-    from distill_pipeline.cli.display import Display
-    from distill_pipeline.cli.requesting import read_request
+    from distill_pipeline.cli.caller import purchase
+    from distill_pipeline.cli.inputs.request import read_request
+    from distill_pipeline.cli.outputs.display import Display
 
     with exits.explained():
         request = read_request(agents or [], file, payload, settings or [], metered=metered)
-        with buying.payer(request, url, keystore, max_price) as client:
-            quoted, request = buying.quote_for(client, request)
-            order = buying.order_for(client, request)
+        with purchase.payer(request, url, keystore, max_price) as client:
+            quoted, request = purchase.quote_for(client, request)
+            order = purchase.order_for(client, request)
     standard_error = Display(as_json=True)
-    buying.show_terms(order, standard_error, request.metered, quoted.warnings)
+    purchase.show_terms(order, standard_error, request.metered, quoted.warnings)
     print(f"PAYMENT-SIGNATURE: {order.payment}")
 
 
 @agents_app.command("list")
 def list_agents(url: Url, as_json: AsJson = False) -> None:
     """List a deployment's agents, with their prices and inputs. Free."""
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:

@@ -8,8 +8,8 @@ from rich.padding import Padding
 from rich.spinner import Spinner
 from rich.text import Text
 
-from distill_pipeline.cli.lines import COLOURS, line
-from distill_pipeline.cli.receipts import payments_of, total
+from distill_pipeline.cli.outputs.lines import COLOURS, line
+from distill_pipeline.cli.outputs.receipts import payments_of, total
 from distill_pipeline.models import Call, Status, Step, Transfer
 
 _MARKS = {"completed": "✓", "failed": "✗"}

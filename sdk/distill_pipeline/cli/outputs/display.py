@@ -9,10 +9,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from distill_pipeline.cli.lines import COLOURS, line
-from distill_pipeline.cli.progress import Progress, new_words
-from distill_pipeline.cli.receipts import payments_of, receipts
-from distill_pipeline.cli.reporting import print_json
+from distill_pipeline.cli.outputs.lines import COLOURS, line
+from distill_pipeline.cli.outputs.progress import Progress, new_words
+from distill_pipeline.cli.outputs.receipts import payments_of, receipts
+from distill_pipeline.cli.outputs.reports import print_json
 from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Status
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc

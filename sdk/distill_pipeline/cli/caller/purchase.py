@@ -9,10 +9,10 @@ from pathlib import Path
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.arguments import read_key, read_usdc
-from distill_pipeline.cli.display import Display
-from distill_pipeline.cli.requesting import Request
-from distill_pipeline.cli.saving import save
+from distill_pipeline.cli.inputs.arguments import read_key, read_usdc
+from distill_pipeline.cli.inputs.request import Request
+from distill_pipeline.cli.outputs.display import Display
+from distill_pipeline.cli.outputs.result_file import save
 from distill_pipeline.client import Client
 from distill_pipeline.errors import PipelineError, Rejected, TermsDeclined
 from distill_pipeline.models import Order, Quote, Status

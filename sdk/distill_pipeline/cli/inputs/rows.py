@@ -1,4 +1,4 @@
-"""From CSV and TSV, as people and their programs save them, to an array of objects."""
+"""From JSON, JSON Lines, CSV or TSV, as people and their programs save them, to one JSON value."""
 
 import csv
 import io
@@ -6,14 +6,16 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal
 
-from distill_pipeline.cli.cells import Ambiguous, has_decimal_comma, read_column, unguarded
-from distill_pipeline.files import Unreadable
+from distill_pipeline.cli.inputs.cells import Ambiguous, has_decimal_comma, read_column, unguarded
+from distill_pipeline.files import Unreadable, parse_json
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import quoted
 from pipeline_core.protocol.rawjson import Json
 
+LINES = (".jsonl", ".ndjson")
 TABLES = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 
 _SEPARATORS = "\t;,"
@@ -218,3 +220,40 @@ def _places(header: Row) -> dict[str, int]:
         if count > 1:
             raise Unreadable(f"has {count} columns named {quoted(name)}. Give each its own name")
     return {unguarded(name): place for place, name in names.items()}
+
+
+def read_data(text: str, name: str) -> Json:
+    """A file's JSON value, or its rows. Where the name doesn't say which, the text does."""
+    suffix = PurePath(name).suffix.lower()
+    first = text.lstrip().partition("\n")[0]
+    if not first:
+        raise Unreadable("is empty")
+    try:
+        whole = parse_json(text)
+    except Unreadable:
+        if suffix == ".json" or first.startswith("```"):
+            raise
+        if suffix in LINES or _is_container(first):
+            return _lines(text)
+        if suffix in TABLES or (first[0] not in "[{" and has_columns(text)):
+            return read_table(text, suffix)
+        raise
+    if suffix in LINES and whole.kind != "array":
+        return rawjson.dump([whole])
+    return read_table(text, suffix) if suffix in TABLES and whole[:1] not in b"[{" else whole
+
+
+def _is_container(line: str) -> bool:
+    with suppress(Unreadable):
+        return parse_json(line).kind in ("object", "array")
+    return False
+
+
+def _lines(text: str) -> Json:
+    values = []
+    for number, line in enumerate(text.split("\n"), start=1):  # a string may hold U+2028
+        try:
+            values += [parse_json(line)] if line.strip() else []
+        except Unreadable as error:
+            raise Unreadable(f"line {number} {str(error).replace('line 1 ', '')}") from None
+    return rawjson.dump(values)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from distill_pipeline.cli.agents.registry import NetworkOption, read_entries, write_entries
 from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
-from distill_pipeline.cli.registering import NetworkOption
-from distill_pipeline.cli.reporting import AsJson, print_json
+from distill_pipeline.cli.outputs.reports import AsJson, print_json
 
 
 @agents_app.command("import")
@@ -26,7 +26,6 @@ def import_agents(
 ) -> None:
     """Write an entry for each seller in a listing. No seller is called or paid."""
     with needs_extra("operator"):
-        from distill_pipeline.cli.registry_file import read_entries, write_entries
         from distill_pipeline.importing.merging import import_records
         from distill_pipeline.importing.source import Unreadable, read_source
         from pipeline_core.infra.guard import Guard

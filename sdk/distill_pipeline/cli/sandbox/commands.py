@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, needs_extra
-from distill_pipeline.cli.arguments import KEY, read_usdc
 from distill_pipeline.cli.exits import REFUSED, explained
-from distill_pipeline.cli.hosting import host
+from distill_pipeline.cli.inputs.arguments import KEY, read_usdc
+from distill_pipeline.cli.sandbox.signals import host
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, usdc
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ app.add_typer(sandbox_app, name="sandbox", rich_help_panel=_PANEL)
 def demo() -> None:
     """Pay for a list and a workflow in a throwaway sandbox, and check them against the chain."""
     with needs_extra("sandbox"):
-        from distill_pipeline.cli.demo import run_demo
+        from distill_pipeline.cli.sandbox.demo import run_demo
 
     run_demo()
 

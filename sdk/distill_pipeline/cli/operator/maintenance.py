@@ -6,10 +6,24 @@ from typing import Annotated
 import typer
 
 from distill_pipeline.cli.app import CommandFailed, app, plain
-from distill_pipeline.cli.arguments import read_usdc
 from distill_pipeline.cli.exits import INTERRUPTED, REFUSED, explained
-from distill_pipeline.cli.opening import PANEL, REGION_HELP, STACK_HELP, Region, Stack, Yes, opened
-from distill_pipeline.cli.reporting import AsJson, confirm, print_findings, print_json, print_rows
+from distill_pipeline.cli.inputs.arguments import read_usdc
+from distill_pipeline.cli.operator.stack import (
+    PANEL,
+    REGION_HELP,
+    STACK_HELP,
+    Region,
+    Stack,
+    Yes,
+    opened,
+)
+from distill_pipeline.cli.outputs.reports import (
+    AsJson,
+    confirm,
+    print_findings,
+    print_json,
+    print_rows,
+)
 from pipeline_core.protocol.networks import ADDRESS_PATTERN, same_address, usdc
 
 wallet_app = typer.Typer(invoke_without_command=True)

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from distill_pipeline.cli import rows
-from distill_pipeline.cli.tables import TABLES
+from distill_pipeline.cli.inputs import rows
+from distill_pipeline.cli.inputs.rows import TABLES
 from distill_pipeline.files import Unreadable, decode, parse_json
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
@@ -167,7 +167,7 @@ def _json(text: str, subject: str) -> Json:
 
 def _yaml(text: str, subject: str) -> Json:
     """JSON is read as JSON, since PyYAML refuses some of it, such as a tab before a key."""
-    from distill_pipeline.cli import yaml_json
+    from distill_pipeline.cli.inputs import yaml_json
 
     with _about(subject):
         try:

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from distill_pipeline.cli import exits, reporting
+from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed, agents_app, plain
-from distill_pipeline.cli.arguments import read_usdc
-from distill_pipeline.cli.opening import Region, Stack, opened
-from distill_pipeline.cli.options import AsJson, Url
+from distill_pipeline.cli.caller.options import AsJson, Url
+from distill_pipeline.cli.inputs.arguments import read_usdc
+from distill_pipeline.cli.operator.stack import Region, Stack, opened
+from distill_pipeline.cli.outputs import reports
 from pipeline_core.protocol.networks import usdc
 
 if TYPE_CHECKING:
@@ -31,14 +32,14 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find agents in a deployment's catalog, best first. Free."""
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
         most = None if max_price is None else read_usdc(max_price)
         page = client.search(" ".join(words or ()), max_price=most, limit=limit, cursor=cursor)
     if as_json:
-        reporting.print_json(page.raw)
+        reports.print_json(page.raw)
         return
     display = Display()
     for agent in page.agents:
@@ -54,7 +55,7 @@ def show(
     agent_id: Annotated[str, typer.Argument(metavar="ID")], url: Url, as_json: AsJson = False
 ) -> None:
     """Show an agent's price, inputs, outputs and example. Free."""
-    from distill_pipeline.cli.display import Display
+    from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     agent_id = agent_id.strip().lower()
@@ -65,7 +66,7 @@ def show(
         message = f"There is no agent {agent_id}.{near} Try `pipeline agents search`."
         raise CommandFailed(message, exits.REFUSED)
     if as_json:
-        reporting.print_json(agent.wire())
+        reports.print_json(agent.wire())
         return
     display = Display()
     display.say((agent.id, "bold"), (f"  {usdc(agent.price)} USDC", "dim"))
@@ -96,10 +97,10 @@ def publish(
     file: Annotated[Path, typer.Option(help="The registry file.")],
     stack: Stack = None,
     region: Region = None,
-    as_json: reporting.AsJson = False,
+    as_json: reports.AsJson = False,
 ) -> None:
     """Add a file's agents to a running stack's catalog, or update them, with no deployment."""
-    from distill_pipeline.cli.registry_file import read_entries
+    from distill_pipeline.cli.agents.registry import read_entries
 
     entries = read_entries(file)
     with opened(stack, region) as deployment:
@@ -116,7 +117,7 @@ def remove(
     ids: Annotated[list[str], typer.Argument(metavar="ID")],
     stack: Stack = None,
     region: Region = None,
-    as_json: reporting.AsJson = False,
+    as_json: reports.AsJson = False,
 ) -> None:
     """Take published agents out of a running stack's catalog. Tasks already sold keep them."""
     with opened(stack, region) as deployment:
@@ -143,7 +144,7 @@ def _explain(changes: "Changes", done: list[str], as_json: bool) -> None:
         return [f"{name} {reason}.".replace("\n", " ") for name, reason in reasons.items()]
 
     if as_json:
-        reporting.print_json(vars(changes))
+        reports.print_json(vars(changes))
     else:
         for line in done + lines(changes.skipped):
             print(plain(line))

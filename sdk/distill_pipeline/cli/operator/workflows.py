@@ -7,9 +7,9 @@ import typer
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed, app, needs_extra
-from distill_pipeline.cli.arguments import read_document
-from distill_pipeline.cli.opening import Region, Stack, opened
-from distill_pipeline.cli.reporting import AsJson, print_json, print_rows, print_table
+from distill_pipeline.cli.inputs.arguments import read_document
+from distill_pipeline.cli.operator.stack import Region, Stack, opened
+from distill_pipeline.cli.outputs.reports import AsJson, print_json, print_rows, print_table
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted
 from pipeline_core.protocol.networks import usdc

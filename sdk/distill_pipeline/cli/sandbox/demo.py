@@ -8,10 +8,10 @@ from eth_account import Account
 
 from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed
-from distill_pipeline.cli.buying import buy
-from distill_pipeline.cli.display import Display
-from distill_pipeline.cli.hosting import host
-from distill_pipeline.cli.requesting import read_request
+from distill_pipeline.cli.caller.purchase import buy
+from distill_pipeline.cli.inputs.request import read_request
+from distill_pipeline.cli.outputs.display import Display
+from distill_pipeline.cli.sandbox.signals import host
 from distill_pipeline.client import Client
 from distill_pipeline.models import Call, Status
 from distill_pipeline.sandbox import Sandbox, SandboxError, open_sandbox

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from distill_pipeline.cli.arguments import KEY
+from distill_pipeline.cli.inputs.arguments import KEY
 
 PANEL = "Call a deployment"
 WALLET = f"The wallet's key is read from {KEY} or --keystore."

@@ -1,6 +1,7 @@
 """`pipeline agents add` and `pipeline agents check`: keeping a registry file up to date."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,7 +9,8 @@ import typer
 
 from distill_pipeline.cli.app import CommandFailed, agents_app, needs_extra, plain
 from distill_pipeline.cli.exits import REFUSED
-from distill_pipeline.cli.reporting import AsJson, print_findings, print_json
+from distill_pipeline.cli.outputs.reports import AsJson, print_findings, print_json
+from distill_pipeline.files import Unreadable, decode, parse_json
 
 if TYPE_CHECKING:
     from pipeline_core.protocol.rawjson import Json
@@ -45,7 +47,6 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Write a service's registry entry from its 402, without paying it."""
-    from distill_pipeline.cli.registry_file import read_entries, write_entries
     from distill_pipeline.probing import FieldsRefused, ProbeFailed
     from pipeline_core.language import registry
     from pipeline_core.protocol import rawjson
@@ -145,3 +146,34 @@ def check(
         print(f"No agent is enabled on {NETWORKS[network].name} in {file or 'the built-in list'}.")
     with needs_extra("operator"):  # for the guard, if an agent was imported
         print_findings(check_agents(chosen, NETWORKS[network], allow_host or ()), as_json)
+
+
+def read_entries(file: Path) -> dict[str, Any]:
+    """A repeated id is refused, since writing the file again would drop one of its entries."""
+    try:
+        entries = json.loads(parse_json(decode(file.read_bytes())))
+    except OSError as error:
+        raise CommandFailed(f"{file} can't be read: {error.strerror}.") from None
+    except Unreadable as error:
+        raise CommandFailed(f"{file} {error}.") from None
+    if not isinstance(entries, dict):
+        raise CommandFailed(f"{file} must be a JSON object of agent ids and their entries.")
+    return entries
+
+
+def write_entries(file: Path, entries: dict[str, Any]) -> None:
+    """All or nothing, since the file holds pins that no seller can bring back."""
+    target = file.resolve()
+    draft = target.with_name(f".{target.name}.new")
+    text = json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
+    try:
+        try:
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+            if target.exists():
+                target.open("ab").close()  # a rename would replace even a read-only file
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise CommandFailed(f"Could not write {file}: {error.strerror}.") from None

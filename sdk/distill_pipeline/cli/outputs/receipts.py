@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from distill_pipeline.cli.lines import line
+from distill_pipeline.cli.outputs.lines import line
 from distill_pipeline.models import Status, Step, Transfer
 from pipeline_core.protocol.networks import usdc
 

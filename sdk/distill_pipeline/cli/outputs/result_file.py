@@ -10,9 +10,8 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from distill_pipeline.cli.cells import guarded, is_plain_number
-from distill_pipeline.cli.rows import LINES
-from distill_pipeline.cli.tables import TABLES, split
+from distill_pipeline.cli.inputs.cells import guarded, is_plain_number
+from distill_pipeline.cli.inputs.rows import LINES, TABLES, split
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 

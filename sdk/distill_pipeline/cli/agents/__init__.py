@@ -1,0 +1,1 @@
+"""`pipeline agents`: a deployment's catalog, and the registry file."""

@@ -1,0 +1,1 @@
+"""The commands that buy a task and follow it."""

@@ -1,0 +1,1 @@
+"""The commands that work on a deployed stack, with AWS credentials."""

@@ -1,0 +1,1 @@
+"""The commands that run the whole service on this machine."""
