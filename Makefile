@@ -15,7 +15,7 @@ demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
 
 QUICK := $(BIN)/pytest -m "not deep"
-IN_THE_SANDBOX := tests/client tests/e2e
+IN_THE_SANDBOX := tests/client tests/commands tests/e2e
 
 test: .venv/.dev  ## The quick tests, in two halves side by side. ARGS=tests/runs picks some.
 ifdef ARGS

@@ -25,7 +25,7 @@ DEEP = [
     Path(__file__).parent / name
     for name in (
         "client/test_packaging.py",
-        "client/test_sandbox_command.py",
+        "commands/sandbox",
         "crash",
         "interop",
         "stack",

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from distill_pipeline import Client
-from tests.client.command import in_this_process
+from tests.harness.command import in_this_process
 from tests.harness.proxy import proxy_to
 
 

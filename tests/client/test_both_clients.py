@@ -22,8 +22,8 @@ from distill_pipeline import (
     Unavailable,
     calls,
 )
-from tests.client.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, showing, task
 from tests.harness import proxy
+from tests.harness.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, showing, task
 
 ORDER = Order(price=1, network="eip155:8453", body="{}", payment="e30=")
 LATER = {"status": "archived", "novel": {"n": 1}}

@@ -16,8 +16,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.client.command import PROJECT
 from tests.harness.caller import LOG
+from tests.harness.command import PROJECT
 
 HEAVY = {"aws-lambda-powertools", "boto3", "botocore", "flask", "ministack", "py-evm", "web3"}
 

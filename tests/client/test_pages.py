@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.command import PIPELINE, PROJECT
+from tests.harness.command import PIPELINE, PROJECT
 
 
 def examples(page, language):

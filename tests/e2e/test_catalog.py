@@ -11,7 +11,7 @@ from flask import Flask, request
 
 from distill_pipeline import Client
 from distill_pipeline.sandbox.market import paywalled, serve
-from tests.client.command import PROJECT, in_this_process
+from tests.harness.command import PROJECT, in_this_process
 from tests.harness.listings import NEEDS_CITY, PAYEE, current, imported
 from tests.harness.workflows import flow, step
 

@@ -12,8 +12,8 @@ import httpx
 import pytest
 
 from distill_pipeline.sandbox.market.samples.corpus import PAGES
-from tests.client.command import PIPELINE, PROJECT, started
 from tests.harness import proxy
+from tests.harness.command import PIPELINE, PROJECT, started
 from tests.harness.mcp_clients import ended, over_http, over_stdio, read
 
 SEARCH_PRICE = 3000 + 250 + 2000

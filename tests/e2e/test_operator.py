@@ -16,8 +16,8 @@ from eth_account import Account
 from distill_pipeline.operator import withdrawal
 from distill_pipeline.operator.ledger import read_ledger, record_withdrawal
 from pipeline_core.infra.items import Throttled
-from tests.client.command import in_this_process
 from tests.harness.caller import TRACE, TRACE_FORGE, eventually
+from tests.harness.command import in_this_process
 from tests.harness.proxy import replying, then
 
 ELSEWHERE = "0x" + "33" * 20

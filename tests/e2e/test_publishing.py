@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from distill_pipeline.sandbox.stack import PROJECT
-from tests.client.command import in_this_process
+from tests.harness.command import in_this_process
 
 PAGE = (PROJECT / "docs/publishing.md").read_text()
 AUTHOR = "0x" + "11" * 20

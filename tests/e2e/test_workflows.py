@@ -8,9 +8,9 @@ import pytest
 
 from distill_pipeline import Client, Rejected
 from distill_pipeline.sandbox.market.samples.feeds import CENTS
-from tests.client.command import PROJECT, in_this_process
 from tests.harness import proxy
 from tests.harness.caller import eventually
+from tests.harness.command import PROJECT, in_this_process
 from tests.harness.rig import open_rig
 
 EXAMPLES = PROJECT / "examples"

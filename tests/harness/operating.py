@@ -4,7 +4,7 @@ import json
 
 from distill_pipeline.operator import deployment
 from pipeline_core.money.chain.chain import Arrivals
-from tests.client.command import in_this_process
+from tests.harness.command import in_this_process
 
 
 def open_command(world, monkeypatch, capsys):

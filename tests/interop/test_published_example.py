@@ -10,8 +10,8 @@ import pytest
 from distill_pipeline.sandbox.emulator import run_emulator
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
 from distill_pipeline.sandbox.stack import STACK_NAME
-from tests.client.command import PIPELINE, PROJECT
 from tests.harness.caller import Caller
+from tests.harness.command import PIPELINE, PROJECT
 from tests.harness.mcp_clients import ended, over_http
 from tests.harness.rig import Rig
 

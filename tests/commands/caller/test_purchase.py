@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.client.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, listing, showing
 from tests.harness import proxy
+from tests.harness.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, listing, showing
 from tests.harness.caller import LOG
 
 NO_AGENT = proxy.replying(400, {"error": "No such agent.", "code": "unknown_agent"})

@@ -19,9 +19,9 @@ from distill_pipeline.cli.sandbox.demo import demonstrate, demonstrate_workflow
 from distill_pipeline.sandbox.emulator import SandboxError, free_port
 from pipeline_core.language.registry import build_registry
 from scripts.local_env import describe_sandbox
-from tests.client.command import started
 from tests.harness import proxy
 from tests.harness.caller import LOG, eventually
+from tests.harness.command import started
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self").exists(), reason="finds children in /proc")
 

@@ -15,7 +15,7 @@ import trustme
 
 from distill_pipeline import Client, Unavailable
 from distill_pipeline.models import Order
-from tests.client.command import PIPELINE
+from tests.harness.command import PIPELINE
 
 HOST = "pipeline.invalid"  # only the proxy below is ever asked for it
 STATUS = ("status", "1", "--url", f"https://{HOST}")

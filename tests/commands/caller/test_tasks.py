@@ -13,10 +13,9 @@ import pytest
 from eth_account import Account
 
 from distill_pipeline import Client
-from tests.client import answers
-from tests.client.command import started
-from tests.harness import proxy
+from tests.harness import answers, proxy
 from tests.harness.caller import LOG, eventually
+from tests.harness.command import started
 
 TRACE = ("trace", "--set", f"log={LOG}")
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e[bold red]x[/nothing]:smile:\r\nReceipts"
