@@ -814,7 +814,7 @@ Resources:
     Type: AWS::Serverless::Function
     DependsOn: [StatusFunction, WebhookFunction]
     Properties:
-      Description: Closes a finished task's account and sends its refund.
+      Description: Closes a finished task's hold, and pays debts.
       CodeUri: functions/books
       MemorySize: 512
       Timeout: 180
@@ -847,10 +847,11 @@ Resources:
             EventBusName: !Ref EventBus
             Pattern:
               source: [distill.pipeline]
-              detail-type: [Task Finished, Books Overdue]
+              detail-type: [Task Finished, Books Overdue, Debt Due]
 
   SweepFunction:
     Type: AWS::Serverless::Function
+    DependsOn: BooksFunction # so that no earlier release closes a hold once the journal is whole
     Properties:
       Description: Finishes what dead processes left, and erases expired data.
       CodeUri: functions/sweep
@@ -875,6 +876,9 @@ Resources:
             - Effect: Allow
               Action: dynamodb:Query
               Resource: [!Sub "${TasksTable.Arn}/index/due", !Sub "${LedgerTable.Arn}/index/due"]
+            - Effect: Allow
+              Action: dynamodb:Scan # once, to put an earlier release's history in the journal
+              Resource: !GetAtt LedgerTable.Arn
             - Effect: Allow
               Action: [dynamodb:UpdateItem, dynamodb:BatchWriteItem]
               Resource: !GetAtt TasksTable.Arn

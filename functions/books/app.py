@@ -1,4 +1,4 @@
-"""Closes a finished task's account and sends its refund, or checks that the wallet can sign."""
+"""Closes a finished task's hold, pays a debt, or checks that the wallet can sign."""
 
 from typing import Any
 
@@ -12,5 +12,8 @@ def handler(event: dict[str, Any], _context: object) -> dict[str, str | None] | 
         return {"problem": parts.check_wallet.for_cloudformation(event)}
     if event.get("check") == "wallet":
         return {"problem": parts.check_wallet()}
-    parts.close_account(event["detail"]["task_id"])
+    if "debt" in event["detail"]:
+        parts.pay_debt(event["detail"]["debt"])
+    else:
+        parts.close_hold(event["detail"]["task_id"])
     return None

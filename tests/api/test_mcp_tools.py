@@ -126,7 +126,7 @@ def test_a_fault_after_payment_still_gives_the_task_id(assistant, world, monkeyp
     monkeypatch.setattr(StatusReader, "wait_for_end", broken)
     result = assistant.buy("run", ONE_CALL)
     assert (result.failed, result.receipt["success"]) == (False, True)
-    assert world.account(result.json["task_id"]).charge.status == "paid"
+    assert world.task(result.json["task_id"]).hold.charge.status == "paid"
 
 
 def test_a_fault_that_hides_an_earlier_payment_gets_no_terms(assistant, world, monkeypatch):

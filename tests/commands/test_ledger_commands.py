@@ -53,6 +53,8 @@ def test_tasks_are_listed_newest_first_and_can_be_narrowed(pipeline, history):
     assert listed() == [bad, good, old]
     assert listed("--failed") == [bad, old]
     assert listed("--since", "1d") == listed("--since", " 2 H") == [bad, good]
+    assert listed("--until", "1d") == listed("--since", "4d", "--until", "2d") == [old]
+    assert pipeline("tasks", "--since", "1d", "--until", "2d").code == 2
     assert listed("--since", "999999999w") == listed("--since", "2020-01-01") == listed()
     row = pipeline("tasks", "--failed", "--since", "1d").out.splitlines()[1].split()
     assert row[1:] == [bad, "partial", "both", "0.0035", "http_400", "b"]
@@ -97,7 +99,7 @@ def test_a_payout_reconciles_unless_the_chain_contradicts_it(world, pipeline, hi
     checked = reported(pipeline("ledger", "--reconcile", "--json"))["reconciliation"]
     assert (checked["differences"], checked["open"]) == ([], 0)
 
-    payout = world.account(history[1]).payout
+    payout = world.sent(history[1], "payout")
     world.token.used[payout.id] = Paid(payout.transaction, 4999)
     done = pipeline("ledger", "--reconcile")
     assert (done.code, f"payout {history[1]}: the ledger has 5000" in done.err) == (1, True)
@@ -106,7 +108,7 @@ def test_a_payout_reconciles_unless_the_chain_contradicts_it(world, pipeline, hi
 def test_a_story_tells_the_workflow_and_its_authors_share(world, pipeline, history):
     _, good, bad = history
     assert {"Workflow    both, version 1", "Fees        0.0035 USDC"} <= set(story(pipeline, good))
-    assert world.account(good).payout.transaction in pipeline("task", good).out
+    assert world.sent(good, "payout").transaction in pipeline("task", good).out
     assert "Payout      none" in pipeline("task", bad).out
     facts = reported(pipeline("task", good, "--json"))
     assert (facts["payout"]["amount"], facts["fees"]) == (5000, kept(2, 0))
@@ -165,7 +167,7 @@ def test_a_payout_that_cannot_land_is_written_off_and_the_account_closes(world, 
     assert (debt["kind"], debt["amount"], debt["payee"].lower()) == ("payout", 5000, AUTHOR)
     world.sweep(after=400)
 
-    assert (world.account(task_id).closed, world.token.balance(AUTHOR)) == (True, 0)
+    assert (world.task(task_id).settled, world.token.balance(AUTHOR)) == (True, 0)
     assert "Payout      0.005 USDC written off" in pipeline("task", task_id).out
     assert pipeline("write-off", task_id, "--yes").code == 2
     assert pipeline("ledger", "--reconcile").code == 0
@@ -178,7 +180,7 @@ def test_writing_off_a_payout_never_takes_an_untried_refund_with_it(world, pipel
     task_id = world.run(BY_NAME)["task_id"]
 
     early = pipeline("write-off", task_id, "--yes")
-    assert (early.code, "may also owe a refund" in early.err) == (2, True)
+    assert (early.code, "No refund or payout has been tried" in early.err) == (2, True)
     world.sweep(after=130)
     done = pipeline("write-off", task_id, "--yes")
     assert (done.code, CALLER.address in done.out) == (0, False)
@@ -189,4 +191,4 @@ def test_the_wallet_is_reported_in_base_units(world, pipeline):
     task_id = world.submit(BY_NAME)
     wallet = reported(pipeline("wallet", "--json"))
     assert wallet["balance"] == world.token.balance(wallet["address"])
-    assert wallet["owed"] == world.account(task_id).owed
+    assert wallet["owed"] == world.task(task_id).hold.owed

@@ -20,7 +20,7 @@ def pipeline(world, monkeypatch, capsys):
 
 
 def shortfall(world):
-    owed = sum(account.owed for account in world.parts.tasks.open_accounts())
+    owed = sum(account.owed for account in world.unfinished)
     assert owed
     return max(0, owed - world.token.balance(WALLET.address))
 

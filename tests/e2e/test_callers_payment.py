@@ -8,6 +8,7 @@ import pytest
 from tests.harness import proxy
 from tests.harness.caller import TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying, then
+from tests.harness.rig import sent
 
 
 def settlements(rig):
@@ -96,7 +97,10 @@ def test_money_that_lands_after_a_definite_refusal_goes_back_whole(rig, caller):
 
     ledger = rig.aws("dynamodb").scan(TableName=rig.resource("LedgerTable"))["Items"]
     [key] = [i["pk"]["S"] for i in ledger if caller.address in i.get("document", {}).get("S", "")]
-    assert (rig.closed_account(key.removeprefix("task#")).refunded, caller.spent) == (30000, 0)
+    assert (sent(rig.settled(key.removeprefix("task#")), "refund").moved, caller.spent) == (
+        30000,
+        0,
+    )
     assert rig["trace"].seen == []
 
 
@@ -107,9 +111,9 @@ def test_a_refund_is_sent_once_through_lost_answers_and_rival_attempts(rig, call
 
     rig["facilitator"].script(replying(500), then(replying(500)), when=refunding)
     task_id = caller.run({**TRACE_FORGE, "payload": {"log": "hello"}})["task_id"]  # the gate shuts
-    accounts = at_once([lambda: rig.closed_account(task_id)] * 3)
+    tasks = at_once([lambda: rig.settled(task_id)] * 3)
 
-    assert [account.refunded for account in accounts] == [18000] * 3
+    assert [sent(task, "refund").moved for task in tasks] == [18000] * 3
     assert caller.spent == 12000
 
 
@@ -152,7 +156,7 @@ def test_an_aborted_execution_still_ends_its_task(rig, caller):
 
     assert (ended["status"], ended["failed_at"]) == ("partial", "forge")
     assert rig.market.inbox.wait(task_id, 90).headers["x-distill-event"] == "pipeline.partial"
-    assert (rig.closed_account(task_id).cost, caller.spent) == (30000, 30000)
+    assert (rig.settled(task_id).hold.cost, caller.spent) == (30000, 30000)
     later = caller.poll(task_id).json()
     assert later["steps"][1].pop("payment")["status"] == "paid"
     assert ended["steps"][1].pop("payment")["status"] == "pending"

@@ -182,7 +182,7 @@ def test_logs_carry_the_ids_and_none_of_the_callers_data(rig, caller):
     def lines():
         return [line for line in rig.logs() if task_id in line]
 
-    eventually(lambda: all(m in "".join(lines()) for m in ("Webhook attempt", "Account closed")))
+    eventually(lambda: all(m in "".join(lines()) for m in ("Webhook attempt", "Hold closed")))
     assert all('"session_id":"line\\nbreak \\"quoted\\""' in line for line in lines())
     everything = "".join(rig.logs())
     assert "private_" not in everything

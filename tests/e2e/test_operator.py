@@ -14,11 +14,12 @@ import pytest
 from eth_account import Account
 
 from distill_pipeline.operator import withdrawal
-from distill_pipeline.operator.ledger import read_ledger, record_withdrawal
+from distill_pipeline.operator.ledger import read_period
 from pipeline_core.infra.items import Throttled
 from tests.harness.caller import TRACE, TRACE_FORGE, eventually
 from tests.harness.command import in_this_process
 from tests.harness.proxy import replying, then
+from tests.harness.rig import sent
 
 ELSEWHERE = "0x" + "33" * 20
 
@@ -61,12 +62,12 @@ def history(shared_rig):
     caller = shared_rig.caller()
     gated = {**TRACE_FORGE, "payload": {"log": "hello"}, "session_id": "\x1b[2Jclear"}
     tasks = [caller.submit(body) for body in (TRACE, TRACE_FORGE, gated)]
-    return [shared_rig.closed_account(task_id) for task_id in tasks]
+    return [shared_rig.settled(task_id) for task_id in tasks]
 
 
 @pytest.fixture
 def since_history(history):
-    return f"--since={datetime.fromtimestamp(history[0].created_at - 0.001, UTC).isoformat()}"
+    return f"--since={datetime.fromtimestamp(history[0].hold.created_at - 0.001, UTC).isoformat()}"
 
 
 def test_the_ledger_totals_exports_and_reconciles(history, since_history, pipeline):
@@ -76,9 +77,7 @@ def test_the_ledger_totals_exports_and_reconciles(history, since_history, pipeli
     assert "match the chain; 0 are open" in done.out
 
     rows = csv.DictReader(io.StringIO(pipeline("ledger", "--csv", "-").out))
-    last = [
-        (r["kind"], r["agent"], r["amount"]) for r in rows if r["task_id"] == history[2].task_id
-    ]
+    last = [(r["kind"], r["agent"], r["amount"]) for r in rows if r["task_id"] == history[2].id]
     assert last == [("charge", "", "30000"), ("step", "trace", "10000"), ("refund", "", "18000")]
     assert "Revenue     0.00" in pipeline("ledger", "--since", "2999-01-01").out
 
@@ -95,27 +94,32 @@ def test_reconciling_finds_an_entry_that_the_chain_contradicts(
     rig, history, since_history, pipeline, lie
 ):
     dynamodb, table = rig.aws("dynamodb"), rig.resource("LedgerTable")
-    key = {"pk": {"S": f"task#{history[0].task_id}"}}
+    key = {"pk": {"S": f"task#{history[0].id}"}}
     true = dynamodb.get_item(TableName=table, Key=key)["Item"]
-    account = json.loads(true["document"]["S"])
-    account["calls"]["0"]["payment"] |= lie
-    dynamodb.put_item(TableName=table, Item={**true, "document": {"S": json.dumps(account)}})
+    task = json.loads(true["document"]["S"])
+    task["hold"]["costs"]["0"]["payment"] |= lie
+    dynamodb.put_item(TableName=table, Item={**true, "document": {"S": json.dumps(task)}})
     done = pipeline("ledger", "--reconcile", since_history)
     dynamodb.put_item(TableName=table, Item=true)
 
     assert done.code == 1
-    assert f"step {history[0].task_id}" in done.err
+    assert f"step {history[0].id}" in done.err
 
 
 def test_a_tasks_story_is_told_before_and_after_its_data_is_erased(rig, history, pipeline):
-    account = history[2]
-    before = pipeline("task", account.task_id.upper()).out
+    task = history[2]
+    before = pipeline("task", task.id.upper()).out
     assert "can_submit" in before
     assert "\x1b" not in before
 
     rig.sweep(time.time() + 700)
-    after = pipeline("task", account.task_id).out
-    for fact in ("partial", "erased", "forge failed (gate_closed)", account.refund.transaction):
+    after = pipeline("task", task.id).out
+    for fact in (
+        "partial",
+        "erased",
+        "forge failed (gate_closed)",
+        sent(task, "refund").transaction,
+    ):
         assert fact in after
     assert pipeline("task", "nope").code == 1
 
@@ -204,15 +208,15 @@ def test_a_refund_is_written_off_on_a_yes_and_its_last_signature_still_counts(
     task_id = caller.submit({**TRACE_FORGE, "payload": {"log": "hello"}})
     eventually(lambda: refunds)
 
-    assert pipeline("write-off", history[2].task_id, "--yes").code == 2
+    assert pipeline("write-off", history[2].id, "--yes").code == 2
     assert pipeline("write-off", task_id, stdin=b"n\n").code == 1
-    assert not rig.task(task_id).account.written_off
+    assert not any(debt.written_off for debt in rig.task(task_id).debts.values())
     done = pipeline("write-off", task_id, stdin=b"y\n")
     assert (done.code, f"Wrote off 0.018 USDC to {caller.address}" in done.out) == (0, True)
     assert "0.018 USDC written off" in pipeline("task", task_id).out
 
     httpx.post(f"{rig.market.facilitator_url}/settle", json=refunds[-1], trust_env=False)
-    assert rig.closed_account(task_id).refunded == 18000
+    assert sent(rig.settled(task_id), "refund").moved == 18000
     assert "written off" not in pipeline("task", task_id).out
 
 
@@ -242,13 +246,13 @@ def test_a_withdrawal_needs_a_yes_and_is_sent_once(rig, pipeline, since):
 def test_an_interrupted_withdrawal_is_finished_from_the_chain(rig, history, pipeline):
     assert pipeline("wallet", "withdraw", "0x" + "22" * 20, "0.25", "--yes").code == 0
     with rig.core() as parts:
-        [sent] = [
+        [withdrawal] = [
             m.transfer
-            for m in read_ledger(parts.settings.ledger_table).movements
+            for m in read_period(parts, 0, 2**40).movements
             if m.transfer.amount == 250_000
         ]
         before_the_answer = {"status": "pending", "transaction": None, "final": False}
-        record_withdrawal(parts.tasks, sent.model_copy(update=before_the_answer))
+        parts.ledger.record_withdrawal(withdrawal.model_copy(update=before_the_answer))
 
     assert f"250000,paid,{sent.transaction}" in pipeline("ledger", "--csv", "-").out
 

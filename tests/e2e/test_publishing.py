@@ -9,6 +9,7 @@ import pytest
 
 from distill_pipeline.sandbox.stack import PROJECT
 from tests.harness.command import in_this_process
+from tests.harness.rig import sent
 
 PAGE = (PROJECT / "docs/publishing.md").read_text()
 AUTHOR = "0x" + "11" * 20
@@ -40,8 +41,8 @@ def test_the_guides_workflow_is_published_bought_reconciled_and_removed(
 
     before = rig.market.balance(AUTHOR)
     status = caller.run({"workflow": "price", "payload": {"symbol": "BTC"}})
-    account = rig.closed_account(status["task_id"])
-    assert rig.market.balance(AUTHOR) - before == account.payout.moved == 2000
+    task = rig.settled(status["task_id"])
+    assert rig.market.balance(AUTHOR) - before == sent(task, "payout").moved == 2000
     books = json.loads(pipeline("ledger", "--reconcile", "--by", "workflow", "--json").out)
     assert books["reconciliation"]["differences"] == []
     assert [row["payouts"] for row in books["by_workflow"] if row["workflow"] == "price"] == [2000]

@@ -155,7 +155,7 @@ def test_ten_thousand_rows_arrive_whole_by_polling_and_by_webhook(rig, caller):
     assert json.loads(rig.market.inbox.wait(task_id, 90).body) == status
 
     # Polling again needs neither the outputs nor a second copy of the status.
-    rig.closed_account(task_id)
+    rig.settled(task_id)
     s3, bucket = rig.aws("s3"), rig.resource("Bucket")
     for entry in s3.list_objects_v2(Bucket=bucket, Prefix=f"{task_id}/data/")["Contents"]:
         s3.delete_object(Bucket=bucket, Key=entry["Key"])

@@ -8,7 +8,7 @@ from werkzeug import Response
 from tests.harness import proxy
 from tests.harness.caller import TRACE, TRACE_FORGE
 from tests.harness.proxy import replying, then
-from tests.harness.rig import open_rig
+from tests.harness.rig import open_rig, sent
 
 TIMEOUT = 6
 LOST = "The agent was paid, but its answer was lost"
@@ -64,7 +64,7 @@ def test_an_answer_lost_after_payment_is_reported_and_not_paid_again(rig, caller
 
     assert status["error"].endswith(LOST)
     assert status["steps"][0]["payment"]["status"] == "paid"
-    assert rig.closed_account(status["task_id"]).refunded == 18000
+    assert sent(rig.settled(status["task_id"]), "refund").moved == 18000
     assert (rig.earned_since(before), caller.spent) == ({"trace": 10000}, 12000)
 
 
@@ -74,7 +74,7 @@ def test_an_agent_that_collects_late_is_deducted_from_the_refund(rig, caller):
     task_id = caller.run(TRACE)["task_id"]
     assert held[0]().status_code == 200
 
-    assert (rig.closed_account(task_id).refunded, caller.spent) == (18000, 12000)
+    assert (sent(rig.settled(task_id), "refund").moved, caller.spent) == (18000, 12000)
 
 
 @pytest.mark.deep
@@ -108,7 +108,9 @@ class TestWaiting:
 
     def test_a_refund_waits_until_the_chain_shows_an_authorization_expired(self, rig, caller):
         rig["forge"].on_paid(replying(400))
-        account = rig.closed_account(caller.run(TRACE_FORGE)["task_id"])
+        task = rig.settled(caller.run(TRACE_FORGE)["task_id"])
 
-        assert account.refund.signed_at >= int(rig["forge"].paid[0].authorization["validBefore"])
-        assert (account.calls["1"].payment.status, caller.spent) == ("unpaid", 12000)
+        assert sent(task, "refund").signed_at >= int(
+            rig["forge"].paid[0].authorization["validBefore"]
+        )
+        assert (task.hold.payment_for("1").status, caller.spent) == ("unpaid", 12000)

@@ -93,4 +93,4 @@ def test_an_event_that_was_lost_is_noticed_and_sent(rig, caller, receiver):
 
     rig.sweep(time.time() + 60)
     assert settled(rig, task_id) == "delivered"
-    assert eventually(lambda: rig.task(task_id).account.closed)
+    assert eventually(lambda: rig.task(task_id).settled)

@@ -51,7 +51,7 @@ def buy(pipeline, rig, caller):
         ran = pipeline(*arguments, "--json", stdin=stdin)
         assert ran.code == 0, ran.err
         status = json.loads(ran.out)
-        rig.closed_account(status["task_id"])
+        rig.settled(status["task_id"])
         fees = WORKFLOW_FEE + CALL_FEE * calls
 
         assert (status["payment"]["amount"], status["payment"]["fees"]) == (price, fees)
@@ -114,7 +114,7 @@ def test_a_canceled_task_is_resumed_by_its_payer_for_the_price_of_what_is_left(
         canceled = pipeline("cancel", task_id)
         gate.set()
         stopped = client.wait(task_id)
-        rig.closed_account(task_id)
+        rig.settled(task_id)
         assert client.cancel(task_id).status == "partial"
     stranger = rig.caller()
     with Client(rig.sandbox.api_url, stranger.account.key) as other, pytest.raises(Rejected) as no:

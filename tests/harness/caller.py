@@ -86,9 +86,9 @@ class Caller:
         """Spend a nonce behind the service's back."""
         now = int(time.time())
         fields = {"payer": self.address, "payee": to, "amount": amount, "nonce": nonce}
-        transfer = Transfer(**fields, signed_at=now, valid_before=now + 60)
+        transfer = Transfer(network=BASE.id, **fields, signed_at=now, valid_before=now + 60)
         facilitator = Facilitator(Http(), self.sandbox.market.facilitator_url, Clock())
-        return send_transfer(transfer, KeySigner(self.account.key), BASE, facilitator)
+        return send_transfer(transfer, KeySigner(self.account.key), facilitator)
 
     def buy(self, body, headers=None):
         return self.post(body, self.sign(body), headers)

@@ -36,7 +36,9 @@ PACES = {  # blocks before the head → seconds before it
 
 def signed(ago, valid=3600, **more):
     times = {"signed_at": NOW - ago, "valid_before": NOW - ago + valid}
-    return Transfer(payer=PAYER, payee=PAYEE, amount=100, nonce=NONCE, **times, **more)
+    return Transfer(
+        network="eip155:8453", payer=PAYER, payee=PAYEE, amount=100, nonce=NONCE, **times, **more
+    )
 
 
 @dataclass

@@ -52,6 +52,8 @@ class Token:
     def verdict(self, transfer):
         if transfer.payee in self.unreadable:
             raise ChainDown("no answer")
+        if transfer.network != self.network.id:
+            return Unknown("it is on another network")
         if transfer.id in self.used:
             return self.used[transfer.id]
         return Refused("expired") if self.clock.now() >= transfer.valid_before else Unknown()

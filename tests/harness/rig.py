@@ -87,20 +87,28 @@ class Rig:
 
     def open_accounts(self):
         with self.core() as parts:
-            return list(parts.tasks.open_accounts())
+            return [*parts.ledger.open_holds(), *parts.ledger.owed(parts.settings.network_id)]
 
     def sweep(self, now):
         """The real sweep, told the time, so that a test need not sit out its grace period."""
         with self.core() as parts:
             parts.sweep(now)
 
-    def closed_account(self, task_id):
-        """Ask the books again, as the sweep would, until they have closed this task's account."""
+    def settled(self, task_id):
+        """Ask the books again, as the sweep would, until nothing more can move for this task."""
 
         def probe():
             self.invoke("BooksFunction", {"detail": {"task_id": task_id}})
-            account = self.task(task_id).account
-            return account.closed and account
+            for debt in (task := self.task(task_id)).debts.values():
+                if debt.due_at:  # without its wait
+                    with self.core() as parts:
+                        parts.ledger.update(
+                            debt.key, lambda due: setattr(due, "due_at", due.due_at and 1)
+                        )
+            for share in task.hold.shares.values():
+                if share.debt in task.debts:
+                    self.invoke("BooksFunction", {"detail": {"debt": share.debt}})
+            return (task := self.task(task_id)).settled and task
 
         return eventually(probe)
 
@@ -141,3 +149,8 @@ def open_rig_watching_aws(parameters=None, agents=None, delays=None):
     ):
         proxy.target, rig.proxies["aws"] = rig.sandbox.emulator.url, proxy
         yield rig
+
+
+def sent(task, kind):
+    """The transfer that carries a task's refund or payout."""
+    return task.debts[task.hold.shares[kind].debt].transfer

@@ -93,7 +93,10 @@ class World:
         parts.http = parts.egress = self.internet
         parts.chain, parts.wallet, parts.executions = self.token, WALLET, self.executions
         parts.registry = offered(build_registry(self.entries), BASE.id)
-        parts.events = SimpleNamespace(announce=lambda name, t: self.events.append((name, t.id)))
+        parts.events = SimpleNamespace(
+            announce=lambda name, task: self.events.append((name, task.id)),
+            ask_to_pay=lambda debt: self.events.append(("Debt Due", debt)),
+        )
         parts.dead_letters = SimpleNamespace(post=lambda t, why, _: self.letters.append(why))
         parts.capacity = SimpleNamespace(scarce=False)
 
@@ -185,19 +188,30 @@ class World:
         while self.executions.states:
             self.step()
         while self.events:
-            name, task_id = self.events.popleft()
-            if name != "Webhook Overdue":
-                self.parts.close_account(task_id)
-            if name != "Books Overdue":
-                self.parts.send_webhook.deliver(task_id)
+            name, subject = self.events.popleft()
+            if name == "Debt Due":
+                self.parts.pay_debt(subject)
+            if name in ("Task Finished", "Books Overdue"):
+                self.parts.close_hold(subject)
+            if name in ("Task Finished", "Webhook Overdue"):
+                self.parts.send_webhook.deliver(subject)
 
     def sweep(self, after):
         self.clock.sleep(after)
         self.parts.sweep(self.clock.now())
         self.work()
 
-    def account(self, task_id):
-        return self.parts.tasks.require(task_id).account
+    def task(self, task_id):
+        return self.parts.tasks.require(task_id)
+
+    def sent(self, task_id, kind):
+        """The transfer that carries a task's refund or payout."""
+        share = (task := self.task(task_id)).hold.shares.get(kind)
+        return share and task.debts[share.debt].transfer
+
+    @property
+    def unfinished(self):
+        return [*self.parts.ledger.open_holds(), *self.parts.ledger.debts_in(0)]
 
 
 @contextmanager

@@ -61,7 +61,7 @@ def at(seller, route, **pins):
 def settled(rig, caller, body):
     """The status, once the refund has been sent."""
     task_id = caller.run(body)["task_id"]
-    rig.closed_account(task_id)
+    rig.settled(task_id)
     return caller.poll(task_id).json()
 
 

@@ -50,7 +50,7 @@ def test_each_way_of_buying_the_example_pays_its_author_once(node, rig):
 
     def check(task_id, spent):
         sold.append(rig.caller(0).wait(task_id))
-        rig.closed_account(task_id)
+        rig.settled(task_id)
         assert sold[-1]["final_output"]["summary"]
         assert len(sold[-1]["final_output"]["sources"]) == 3
         assert (spent(), market.balance(AUTHOR) - before) == (PRICE, len(sold) * MARKUP)
@@ -74,7 +74,7 @@ def test_each_way_of_buying_the_example_pays_its_author_once(node, rig):
         customer = Caller(other.sandbox)
         outer = customer.run({"workflow": {"steps": [step]}})
         assert outer["status"] == "completed", outer
-        other.closed_account(outer["task_id"])
+        other.settled(outer["task_id"])
     check(outer["final_output"]["task_id"], lambda: customer.spent - 3000 - 250)
 
     assert outer["final_output"]["final_output"] == sold[0]["final_output"]

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.sales.carry_over import digest
+from pipeline_core.runs.calls.reuse_call import digest
 from tests.harness.workflows import failing, flow, kept, step
 
 

@@ -19,7 +19,7 @@ from pipeline_core.money.sending import send_transfer
 from pipeline_core.money.transfer import Paid, Refused, Unknown
 from pipeline_core.protocol.networks import BASE, BASE_SEPOLIA
 from pipeline_core.protocol.signing import KeySigner
-from pipeline_core.runs.model.account import Transfer
+from pipeline_core.runs.model.run import Transfer
 
 PAYEE, STRANGER = "0x" + "11" * 20, "0x" + "22" * 20
 
@@ -46,6 +46,7 @@ def signer(market):
 def transfer(signer):
     now, nonce = int(time.time()), "0x" + secrets.token_hex(32)
     return Transfer(
+        network="eip155:8453",
         payer=signer.address,
         payee=PAYEE,
         amount=100,
@@ -58,9 +59,7 @@ def transfer(signer):
 @pytest.fixture
 def settle(market, signer, transfer):
     facilitator = Facilitator(Http(), market.facilitator_url, Clock())
-    return lambda **changes: send_transfer(
-        transfer.model_copy(update=changes), signer, BASE, facilitator
-    )
+    return lambda **changes: send_transfer(transfer.model_copy(update=changes), signer, facilitator)
 
 
 def test_an_unused_authorization_is_unknown_until_it_expires(chain, transfer):

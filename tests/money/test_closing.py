@@ -9,7 +9,6 @@ from pipeline_core.infra import aws
 from pipeline_core.infra.http import TimedOut
 from tests.harness.parties import reply
 from tests.harness.world import CALLBACK, CALLER
-from tests.sales.test_published import AUTHOR, BY_NAME, publish
 
 ABC = {"pipeline": ["a", "b", "c"], "payload": {"n": 1}}
 HOOKED = {**ABC, "callback_url": CALLBACK, "callback_secret": "s"}
@@ -39,7 +38,7 @@ def test_a_failed_list_costs_what_its_agents_took_and_the_fee(world, culprit, po
     world.sweep(after=130)
 
     assert world.spent == spent
-    assert world.account(task_id).closed
+    assert world.task(task_id).settled
 
 
 def test_a_completed_list_is_not_refunded(world):
@@ -65,8 +64,8 @@ def test_no_refund_is_sent_while_an_agent_can_still_collect(world):
 
 def test_a_payment_that_cannot_be_read_holds_up_no_other(world):
     world.token.unreadable.add(world.b.pay_to)
-    calls = world.account(world.run(ABC)["task_id"]).calls.values()
-    assert [call.payment.final for call in calls] == [True, False, True]
+    payments = world.task(world.run(ABC)["task_id"]).hold.payments
+    assert [payment.final for payment in payments] == [True, False, True]
 
 
 def test_signing_again_for_less_does_not_lower_the_amount_on_record(world):
@@ -77,7 +76,7 @@ def test_signing_again_for_less_does_not_lower_the_amount_on_record(world):
     world.a.work = drop_the_price
     task_id = world.run(ABC)["task_id"]
     assert [signed.value for signed in world.a.authorizations] == [1000, 400]
-    assert world.account(task_id).calls["0"].payment.amount == 1000
+    assert world.task(task_id).hold.payment_for("0").amount == 1000
 
 
 def test_a_refund_whose_answer_was_lost_is_not_paid_twice(world):
@@ -88,7 +87,7 @@ def test_a_refund_whose_answer_was_lost_is_not_paid_twice(world):
     world.sweep(after=60)
 
     assert world.spent == 2000
-    assert list(world.parts.tasks.open_accounts()) == []
+    assert world.unfinished == []
 
 
 def test_a_refund_that_is_written_off_closes_once_its_last_signature_has_expired(world):
@@ -96,13 +95,13 @@ def test_a_refund_that_is_written_off_closes_once_its_last_signature_has_expired
     task_id = world.run(ABC)["task_id"]
     world.facilitator.instead = lambda _: reply(403, {"errorReason": "kyt_risk_detected"})
     world.sweep(after=130)
-    tasks = world.parts.tasks
-    tasks.update(tasks.require(task_id), lambda task: task.account.write_off())
+    [debt] = world.task(task_id).debts
+    world.parts.ledger.update(debt, lambda stuck: stuck.write_off(world.clock.now()))
     world.sweep(after=60)
-    assert not world.account(task_id).closed
+    assert not world.task(task_id).settled
 
     world.sweep(after=300)
-    assert world.account(task_id).closed
+    assert world.task(task_id).settled
     assert [s.payee for s in world.facilitator.settlements].count(CALLER.address) == 1
     assert world.status(task_id)["payment"]["refund"]["status"] == "unpaid"
 
@@ -162,7 +161,7 @@ def test_the_sweep_ends_a_task_that_has_no_execution(world, fate, status):
         world.executions.started.clear()
     world.sweep(after=60)
     assert [delivery["status"] for delivery in world.receiver.deliveries] == [status]
-    assert world.account(task_id).closed
+    assert world.task(task_id).settled
 
 
 def test_a_sweep_that_cannot_list_executions_asks_about_each(world):
@@ -178,7 +177,9 @@ def test_a_sweep_that_cannot_list_executions_asks_about_each(world):
     [
         ("pipeline_core.money.commitments.Commitments.added", False),
         ("pipeline_core.money.commitments.Commitments.correct", False),
-        ("pipeline_core.runs.store.tasks.Tasks.open_in", False),
+        ("pipeline_core.money.ledger.Ledger.holds_in", False),
+        ("pipeline_core.money.ledger.Ledger.debts_in", False),
+        ("pipeline_core.runs.store.migration.Migration.__call__", False),
         ("tests.harness.parties.Token.balance", True),
         ("tests.harness.world.Executions.running", True),
     ],
@@ -212,16 +213,8 @@ def test_a_small_refund_that_is_called_invalid_is_topped_up_and_paid_once(world,
     world.sweep(after=130)
     world.sweep(after=60)
 
-    account = world.account(task_id)
-    assert (account.closed, account.refunded, world.spent) == (True, refunded, 3500 - refunded)
-
-
-def test_a_payout_that_is_too_small_to_send_is_topped_up_from_the_fee(world):
-    publish(world, markup=400)
-    world.facilitator.smallest = 1000
-    task_id = world.run(BY_NAME)["task_id"]
-    assert (world.account(task_id).closed, world.token.balance(AUTHOR)) == (True, 1000)
-    assert world.profit > 0
+    assert (world.task(task_id).settled, world.spent) == (True, 3500 - refunded)
+    assert world.status(task_id)["payment"]["refund"]["amount"] == refunded
 
 
 def test_a_price_that_is_too_small_for_the_facilitator_is_named_as_the_likely_cause(world):

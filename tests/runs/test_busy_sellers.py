@@ -145,7 +145,7 @@ def test_a_canceled_task_does_not_wait_out_a_job(world, stall, poll, seconds):
     world.work()
 
     assert world.status(task_id)["error_code"] == "canceled"
-    assert world.account(task_id).ended_at - began <= seconds
+    assert world.task(task_id).run.ended_at - began <= seconds
 
 
 def test_a_canceled_task_takes_a_job_that_is_about_to_end(world, stall):

@@ -129,7 +129,7 @@ def test_a_call_of_a_fan_out_reads_only_its_own_item(world, monkeypatch):
     task_id = world.submit(flow(over_payload, over_a, payload={"pages": pages}))
     world.work()
 
-    assert world.account(task_id).outcome == "completed"
+    assert world.task(task_id).run.outcome == "completed"
     assert [sent["n"] for sent in world.b.inputs] == list(range(12))
     assert sum(read) < 6 * 12 * 20_000
 

@@ -9,9 +9,9 @@ from tests.harness.world import CALLBACK, WALLET
 A = {"pipeline": ["a"]}
 
 
-def test_a_sale_lists_no_open_accounts_while_the_wallet_covers_the_bound(world, monkeypatch):
+def test_a_sale_lists_no_open_holds_while_the_wallet_covers_the_bound(world, monkeypatch):
     world.sweep(after=0)
-    monkeypatch.delattr(type(world.parts.tasks), "open_in")
+    monkeypatch.delattr(type(world.parts.ledger), "holds_in")
     assert [world.buy(A).status for _ in range(3)] == [200] * 3
 
 
@@ -31,7 +31,7 @@ def test_a_bound_that_errs_high_refuses_nobody(world):
     for _ in range(3):
         world.run(A)
         world.clock.sleep(130)
-        world.parts.close_account(world.executions.started[-1])
+        world.parts.close_hold(world.executions.started[-1])
     assert world.spent == 6000
 
 
@@ -42,7 +42,7 @@ def test_each_shard_has_its_own_sweep_and_its_share_of_the_subsidy(world):
     sold = []
     while len(sold) < 4:
         sold += [a.json["task_id"] for a in [world.buy(body)] if a.status == 200]
-    assert sorted(world.account(task_id).shard for task_id in sold) == [0, 0, 1, 1]
+    assert sorted(world.task(task_id).hold.shard for task_id in sold) == [0, 0, 1, 1]
     assert world.buy(body).json["code"] == "subsidy_cap_reached"
 
     world.executions.states.clear()

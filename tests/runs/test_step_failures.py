@@ -226,7 +226,7 @@ def test_an_answer_lost_after_payment_is_reported_and_not_paid_again(world, trac
 
     assert status["error"].endswith(LOST)
     assert status["steps"][0]["payment"]["status"] == "paid"
-    assert world.account(status["task_id"]).refunded == 18000
+    assert world.sent(status["task_id"], "refund").moved == 18000
     assert (earnings(world), world.spent) == ({"trace": 10000}, 12000)
 
 
@@ -281,5 +281,5 @@ def test_the_chain_corrects_an_agent_that_gives_no_receipt(world, trace):
     trace.on_paid(without_receipt)
     status = world.run(TRACE)
 
-    assert world.account(status["task_id"]).cost == 10000
+    assert world.task(status["task_id"]).hold.cost == 10000
     assert status["steps"][0]["payment"]["transaction"]

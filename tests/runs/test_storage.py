@@ -9,13 +9,14 @@ from pipeline_core.infra import aws
 from pipeline_core.infra.blobs import blob_for
 from pipeline_core.infra.items import FORMAT, Conflict
 from pipeline_core.language.plan import Choice, Plan, in_a_line
+from pipeline_core.money.hold import Hold
 from pipeline_core.money.subsidy import Subsidy
 from pipeline_core.money.transfer import Paid, Transfer, derive_nonce
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.runs.model.account import Account, Progress
 from pipeline_core.runs.model.advance import always_run
 from pipeline_core.runs.model.call import Call, Result
+from pipeline_core.runs.model.run import Progress, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.sales.claims import KEY_SECONDS, Claims, Ticket
 
@@ -32,25 +33,30 @@ def tasks(world):
 
 def transfer(amount):
     return Transfer(
-        payer="0xa", payee="0xb", amount=amount, nonce="0x1", signed_at=NOW, valid_before=NOW
+        network=BASE.id,
+        payer="0xa",
+        payee="0xb",
+        amount=amount,
+        nonce="0x1",
+        signed_at=NOW,
+        valid_before=NOW,
     )
 
 
 def new_task(task_id="t", steps=2):
-    account = Account(
-        task_id=task_id,
+    hold = Hold(
+        id=task_id,
         network=BASE.id,
         created_at=NOW,
         charge=transfer(30000),
         budget=20000 * steps,
-        steps=[Progress(agent="a") for _ in range(steps)],
         subsidy_reserved=10000,
         refund_fee=2000,
     )
     line = in_a_line([Choice(agent="a", ceiling=20000)] * steps)
-    return Task(
-        account, Plan(session_id="s", steps=line, payload=SMALL, wiring=SMALL, lifetime=600)
-    )
+    blobs = dict.fromkeys(("payload", "wiring", "entries"), SMALL)
+    run = RunState(steps=[Progress(agent="a") for _ in range(steps)])
+    return Task(run, hold, Plan(session_id="s", steps=line, lifetime=600, **blobs))
 
 
 def running(tasks, task):
@@ -74,7 +80,7 @@ def test_a_change_made_to_a_stale_copy_is_made_again_to_the_fresh_one(tasks):
     tasks.update(stale, lambda t: t.record("0", DONE, NOW))
     after = tasks.update(stale, lambda t: t.record("0", Result(failure="late"), NOW))
 
-    assert [step.status for step in after.account.steps] == ["completed", "running"]
+    assert [step.status for step in after.run.steps] == ["completed", "running"]
     assert tasks.load("t") == after
 
 
@@ -89,12 +95,12 @@ def test_an_ended_task_never_changes_its_steps(tasks):
         assert tasks.update(ended, change) is ended
 
 
-def test_only_open_accounts_are_in_the_index(tasks):
+def test_only_open_holds_are_in_the_index(tasks):
     task = running(tasks, new_task(steps=1))
-    assert [account.owed for account in tasks.open_accounts()] == [28000]  # a refund, at worst
+    assert [hold.owed for hold in tasks.ledger.open_holds()] == [28000]  # a refund, at worst
 
-    tasks.update(task, lambda t: (t.record("0", DONE, NOW), t.account.close()))
-    assert list(tasks.open_accounts()) == []
+    tasks.update(task, lambda t: (t.record("0", DONE, NOW), tasks.ledger.release(t.hold, "0xb")))
+    assert tasks.ledger.open_holds() == []
 
 
 def test_an_item_from_a_later_format_is_not_misread(tasks):
@@ -106,14 +112,14 @@ def test_an_item_from_a_later_format_is_not_misread(tasks):
 
 def test_fields_that_a_later_release_added_survive_a_write(tasks):
     document = json.loads(running(tasks, new_task()).item["document"])
-    document["new"] = document["calls"]["0"]["new"] = [1]
+    document["hold"]["new"] = document["run"]["calls"]["0"]["new"] = [1]
     rewrite_account(document={"S": json.dumps(document)}, tags={"SS": ["x"]})
     tasks.update(tasks.require("t"), lambda t: t.record("0", DONE, NOW))
 
     item = tasks.require("t").item
     document = json.loads(item["document"])
-    assert (document["new"], document["calls"]["0"]["new"]) == ([1], [1])
-    assert item["tags"] == {"SS": ["x"]}
+    assert (document["hold"]["new"], document["run"]["calls"]["0"]["new"]) == ([1], [1])
+    assert item["tags"] == {"x"}
 
 
 def test_a_large_account_is_stored_small_and_read_whole(tasks):
@@ -121,22 +127,23 @@ def test_a_large_account_is_stored_small_and_read_whole(tasks):
     for index in range(100):
         payment = transfer(1000)
         payment.nonce = derive_nonce("t", str(index)) if index else "0xnot-derived"
-        task.account.calls[str(index)] = Call(step=index, agent="a", payment=payment, new=[index])
+        task.run.calls[str(index)] = Call(step=index, agent="a", new=[index])
+        task.hold.post(str(index), reached=True, payment=payment)
     tasks.create(task)
 
     assert len(task.item["document"]) < 2048
-    assert tasks.require("t").account == task.account
+    assert tasks.require("t") == task
 
 
 def test_a_call_among_others_reads_before_it_writes(tasks, monkeypatch):
     task = new_task()
-    task.account.calls = {str(index): Call(step=index, agent="a") for index in range(2)}
+    task.run.calls = {str(index): Call(step=index, agent="a") for index in range(2)}
     stale = tasks.create(task)
     tasks.update(stale, lambda t: t.authorize("0", transfer(1), NOW))
     monkeypatch.setattr(aws.dynamodb(), "put_item", put := Mock(wraps=aws.dynamodb().put_item))
     after = tasks.update(stale, lambda t: t.authorize("1", transfer(2), NOW))
 
-    assert (put.call_count, [payment.amount for payment in after.account.payments]) == (1, [1, 2])
+    assert (put.call_count, [payment.amount for payment in after.hold.payments]) == (1, [1, 2])
 
 
 def test_the_first_result_to_be_stored_stands(world):
@@ -166,8 +173,8 @@ def test_a_key_lapses_after_a_day_and_an_authorization_never(tasks):
 
 
 def test_reserving_and_releasing_subsidy_are_safe_to_repeat(tasks):
-    subsidy = Subsidy(tasks.items, tasks.ledger_table, daily_cap=20000)
-    one, two, three = (new_task(name).account for name in "123")
+    subsidy = Subsidy(tasks.items, tasks.ledger.table, daily_cap=20000)
+    one, two, three = (new_task(name).hold for name in "123")
     assert [*map(subsidy.reserve, (one, one, two, three))] == [True, True, True, False]
 
     subsidy.release(one)
@@ -177,11 +184,11 @@ def test_reserving_and_releasing_subsidy_are_safe_to_repeat(tasks):
 
 
 def test_subsidy_is_released_though_the_caller_paid_more_than_the_price(tasks):
-    subsidy, task = Subsidy(tasks.items, tasks.ledger_table, daily_cap=10000), new_task()
-    subsidy.reserve(task.account)
+    subsidy, task = Subsidy(tasks.items, tasks.ledger.table, daily_cap=10000), new_task()
+    subsidy.reserve(task.hold)
     task.settle_charge(Paid(PAID.transaction, 55000), NOW, always_run)
-    subsidy.release(task.account)
-    assert subsidy.reserve(new_task("next").account)
+    subsidy.release(task.hold)
+    assert subsidy.reserve(new_task("next").hold)
 
 
 def test_an_account_with_a_hundred_calls_stays_small_and_reads_back_whole(tasks):
@@ -193,5 +200,5 @@ def test_an_account_with_a_hundred_calls_stays_small_and_reads_back_whole(tasks)
         task.record(key, Result(output=SMALL, transaction=derive_nonce("receipt", key)), NOW)
     tasks.create(task)
 
-    assert len(task.item["document"]) < 12_000 < len(task.account.document()) / 4
-    assert tasks.require("t").account == task.account
+    assert len(task.item["document"]) < 12_000 < len(task.run.document() + task.hold.document()) / 4
+    assert (tasks.require("t").run, tasks.require("t").hold) == (task.run, task.hold)

@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 from pipeline_core.infra import aws
-from pipeline_core.language.registry import build_registry, withdrawn_entry
+from pipeline_core.language.registry import build_registry, read_entries
 from pipeline_core.money.transfer import derive_nonce
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.networks import BASE
 from pipeline_core.protocol.request import parse_request, parse_steps
 from pipeline_core.runs.calls.script_runner import ScriptRunner
 from pipeline_core.runs.model.call import call_key
+from pipeline_core.runs.store import formats
 from pipeline_core.sales.claims import Claims, Ticket
 
 STORED = json.loads(Path(__file__).with_name("format-1.json").read_text())
@@ -43,9 +44,9 @@ def test_a_stored_task_gives_the_status_that_it_gave(world, task):
 
 
 def test_its_claims_still_recognise_a_retry(world, task):
-    charge, request = task.account.charge, parse_request(json.dumps(STORED["request"]).encode())
+    charge, request = task.hold.charge, parse_request(json.dumps(STORED["request"]).encode())
     ticket = Ticket(BASE, charge.payer, charge.nonce, "k", "", request.fingerprint())
-    standing = Claims(world.parts.tasks).look_up(ticket, task.account.created_at)
+    standing = Claims(world.parts.tasks).look_up(ticket, task.hold.created_at)
 
     assert standing.on_authorization.same_request
     assert standing.on_key.task.id == TASK_ID
@@ -53,27 +54,40 @@ def test_its_claims_still_recognise_a_retry(world, task):
 
 def test_its_nonces_are_derived_as_they_were(task):
     """Or a task in flight during an upgrade could pay twice."""
-    assert task.account.calls["0"].payment.nonce == derive_nonce(TASK_ID, call_key(0))
-    assert task.account.refund.nonce == derive_nonce(TASK_ID, "refund")
+    assert task.hold.payment_for("0").nonce == derive_nonce(TASK_ID, call_key(0))
+    assert task.debts[task.hold.shares["refund"].debt].transfer.nonce == derive_nonce(
+        TASK_ID, "refund"
+    )
 
 
 def runner_without(world, task, *withdrawn):
     offered = {name: agent for name, agent in build_registry({}).items() if name not in withdrawn}
-    return ScriptRunner(world.parts.statuses.content_store.open(task), offered, "54366")
+    world.parts.registry = offered
+    return ScriptRunner(world.parts.content_store.open(world.task(task.id)), "54366")
 
 
 def test_its_agent_is_not_called_once_it_is_withdrawn(world, task):
     with pytest.raises(StepFailure, match="The operator has withdrawn trace") as failure:
-        runner_without(world, task, "trace").route(task.account, task.account.calls["0"])
+        runner_without(world, task, "trace").route(task.run, task.run.calls["0"])
     assert failure.value.code == "agent_withdrawn"
 
 
 def test_the_verdict_of_its_withdrawn_agent_still_closes_a_gate(world, task):
     with pytest.raises(StepFailure, match="can_submit: false"):
-        runner_without(world, task, "trace").route(task.account, task.account.calls["1"])
+        runner_without(world, task, "trace").route(task.run, task.run.calls["1"])
 
 
 def test_a_withdrawn_agent_keeps_what_it_replaces_and_a_deleted_one_is_never_paid():
-    shield, deleted = withdrawn_entry("shield"), withdrawn_entry("deleted")
+    shield, deleted = read_entries(formats._entries(["shield", "deleted"], {})).values()
     assert (shield.enabled, shield.replaces) == (False, {"request": "/sanitized_request"})
     assert (deleted.enabled, deleted.max_price) == (False, 0)
+
+
+def test_its_history_is_put_in_the_journal_once(world, task):
+    for _ in range(2):
+        world.parts.sweep(task.hold.created_at)
+    entries = world.parts.ledger.entries(0, 2**40)
+
+    assert sorted(entry.kind for entry in entries) == ["debt", "hold"]
+    assert sum(entry.postings["funds"] for entry in entries) == task.hold.margin == 2000
+    assert holds(json.loads(world.parts.statuses.read(world.task(TASK_ID))), STORED["status"])

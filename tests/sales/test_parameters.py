@@ -21,7 +21,7 @@ def test_the_daily_cap_counts_only_what_is_spent(world):
     Tap(world, "a").on_paid(replying(400))
     unspent = world.run(COSTLY)["task_id"]
     world.sweep(after=130)
-    assert world.account(unspent).subsidy_spent == 0
+    assert world.task(unspent).hold.subsidy_spent == 0
 
     assert [world.run(COSTLY)["status"] for _ in range(2)] == ["completed"] * 2
     before, refused = world.spent, world.buy(COSTLY)
@@ -46,7 +46,7 @@ def test_a_refund_waits_until_an_unused_authorization_has_expired(world):
     agent.on_paid(replying(400))
     task_id = world.run(A)["task_id"]
     world.sweep(after=int(agent.paid[0].authorization["validBefore"]) - world.clock.now() - 1)
-    assert world.account(task_id).refund is None
+    assert world.sent(task_id, "refund") is None
 
     world.sweep(after=1)
     status = world.status(task_id)
@@ -54,7 +54,7 @@ def test_a_refund_waits_until_an_unused_authorization_has_expired(world):
     assert status["payment"]["refund"] == {
         "status": "paid",
         "amount": 28000,
-        "transaction": world.token.used[world.account(task_id).refund.id].transaction,
+        "transaction": world.token.used[world.sent(task_id, "refund").id].transaction,
     }
     assert world.spent == 2000
 
@@ -66,7 +66,7 @@ def test_with_refunds_off_a_failure_returns_nothing(world):
     world.sweep(after=130)
 
     assert (status["status"], status["payment"]["refund"]) == ("partial", None)
-    assert (world.account(status["task_id"]).refund, world.spent) == (None, 30000)
+    assert (world.sent(status["task_id"], "refund"), world.spent) == (None, 30000)
 
 
 @pytest.mark.parametrize(("minimum", "refunded"), [(0, 500), (1000, 1000)])
@@ -83,8 +83,15 @@ def test_a_small_refund_is_topped_up_only_if_the_facilitator_calls_it_too_low(
     task_id = world.run({"pipeline": ["a", "b"]})["task_id"]
     world.sweep(after=130)
 
-    account = world.account(task_id)
-    assert (account.refund_due, account.refunded, world.spent) == (500, refunded, 3500 - refunded)
+    assert (
+        world.task(task_id).hold.due("refund"),
+        world.sent(task_id, "refund").moved,
+        world.spent,
+    ) == (
+        500,
+        refunded,
+        3500 - refunded,
+    )
     logged = str([vars(record) for record in caplog.records])
     assert ("amount_too_low" in logged) == bool(minimum)
 

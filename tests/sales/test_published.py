@@ -45,7 +45,7 @@ def published(world):
 
 def test_its_author_is_paid_the_markup_once_when_it_completes(world):
     status = world.run(BY_NAME)
-    world.parts.close_account(status["task_id"])
+    world.parts.close_hold(status["task_id"])
 
     assert (status["final_output"], status["workflow"]) == (
         [1, "x"],
@@ -71,9 +71,9 @@ def test_a_payout_whose_answer_was_lost_is_not_paid_twice(world):
     task_id = world.submit(BY_NAME)
     world.facilitator.instead = lambda signed: world.token.move(signed) and reply(502)
     world.work()
-    assert not world.account(task_id).closed
+    assert not world.task(task_id).settled
     world.sweep(after=60)
-    assert (world.account(task_id).closed, world.token.balance(AUTHOR)) == (True, 5000)
+    assert (world.task(task_id).settled, world.token.balance(AUTHOR)) == (True, 5000)
 
 
 def test_an_author_who_cannot_be_paid_holds_up_no_refund(world):
@@ -84,7 +84,7 @@ def test_an_author_who_cannot_be_paid_holds_up_no_refund(world):
     world.work()
 
     assert world.spent == kept(1, 1000) + 5000
-    assert [account.owed for account in world.parts.tasks.open_accounts()] == [5000]
+    assert [account.owed for account in world.unfinished] == [5000]
     assert world.status(task_id)["payment"]["payout"]["status"] == "pending"
 
 

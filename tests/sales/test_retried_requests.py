@@ -126,7 +126,7 @@ def test_a_payment_whose_settlement_never_began_can_be_sent_again_and_is_not_ref
     world.work()
     world.sweep(after=400)
     assert (world.status(task_id)["status"], world.spent) == ("completed", 30000)
-    assert list(world.parts.tasks.open_accounts()) == []
+    assert world.unfinished == []
 
 
 UNCLEAR = {

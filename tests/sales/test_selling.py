@@ -94,7 +94,7 @@ def test_a_refused_payment_that_lands_after_all_goes_back_whole(world):
     world.sweep(after=60)
 
     assert world.spent == world.profit == 0
-    assert list(world.parts.tasks.open_accounts()) == []
+    assert world.unfinished == []
 
 
 def test_a_paid_caller_gets_the_task_id_though_aws_hangs(world, monkeypatch):

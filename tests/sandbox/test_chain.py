@@ -12,7 +12,7 @@ from pipeline_core.infra.http import Http
 from pipeline_core.money.chain.chain import Chain
 from pipeline_core.money.transfer import Refused
 from pipeline_core.protocol.networks import BASE
-from pipeline_core.runs.model.account import Transfer
+from pipeline_core.runs.model.run import Transfer
 from tests.sandbox.buyer import FUNDS, http
 
 USED = encode_hex(keccak(b"AuthorizationUsed(address,bytes32)"))
@@ -128,7 +128,9 @@ def test_canceled_authorization_reads_as_used_and_moves_nothing(market, buyer, r
     # So the service must not take the flag for a payment.
     now, service = int(time.time()), Chain(Http(), market.rpc_url, BASE, Clock())
     fields = {"payer": buyer.address, "payee": buyer.address, "nonce": "0x" + nonce.hex()}
-    transfer = Transfer(**fields, amount=1, signed_at=now, valid_before=now + 60)
+    transfer = Transfer(
+        network="eip155:8453", **fields, amount=1, signed_at=now, valid_before=now + 60
+    )
     assert service.verdict(transfer) == Refused("canceled")
 
 

@@ -40,7 +40,7 @@ def eventful_day(rig):
     caller = rig.caller()
     task_id = caller.submit({**TRACE_FORGE, "callback_url": "https://your-agent.com/hook"})
     caller.wait(task_id)
-    rig.closed_account(task_id)
+    rig.settled(task_id)
 
     subsidised = {**TRACE, "pipeline": ["trace"] * 4}
     assert caller.buy(subsidised).json()["code"] == "subsidy_cap_reached"

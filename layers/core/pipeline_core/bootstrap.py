@@ -17,6 +17,7 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.items import Items
 from pipeline_core.infra.settings import Settings
 from pipeline_core.money.commitments import Commitments
+from pipeline_core.money.ledger import Ledger
 from pipeline_core.money.subsidy import Subsidy
 from pipeline_core.runs.cancel import Cancel
 from pipeline_core.runs.dead_letters import DeadLetters
@@ -40,11 +41,13 @@ if TYPE_CHECKING:
     from pipeline_core.money.chain.chain import Chain
     from pipeline_core.money.check_wallet import CheckWallet
     from pipeline_core.money.facilitator import Facilitator
+    from pipeline_core.money.pay_debt import PayDebt
     from pipeline_core.protocol.signing import Signer
     from pipeline_core.runs.calls.run_call import RunCall
     from pipeline_core.runs.calls.script_runner import ScriptRunners
-    from pipeline_core.runs.close import CloseAccount
+    from pipeline_core.runs.close import CloseHold
     from pipeline_core.runs.confirm_charge import ConfirmCharge
+    from pipeline_core.runs.store.migration import Migration
     from pipeline_core.runs.sweep import Sweep
     from pipeline_core.runs.webhooks import SendWebhook
     from pipeline_core.sales.publications import Publications
@@ -60,7 +63,8 @@ class Parts:
         self.settings = settings = settings or Settings.from_environment()
         self.clock = clock or Clock()
         self.items = Items(self.clock, patience)
-        self.tasks = Tasks(self.items, settings.tasks_table, settings.ledger_table, settings.shards)
+        self.ledger = Ledger(self.items, settings.ledger_table, settings.shards)
+        self.tasks = Tasks(self.items, self.ledger, settings.tasks_table, lambda: self.registry)
         self.commitments = Commitments(self.items, settings.ledger_table, settings.shards)
         self.results = Results(self.items, settings.tasks_table)
         self.follow_ups = FollowUps(self.items, settings.tasks_table)
@@ -157,7 +161,7 @@ class Parts:
     def runners(self) -> ScriptRunners:
         from pipeline_core.runs.calls.script_runner import ScriptRunners
 
-        return ScriptRunners(self.content_store, self.registry, self.settings.agent_id)
+        return ScriptRunners(self.content_store, self.settings.agent_id)
 
     @cached_property
     def statuses(self) -> StatusReader:
@@ -228,6 +232,7 @@ class Parts:
             MakeCall(self.tasks, buyer, forge, self.chain, clock, settings.authorization_seconds),
             PollJob(seller_http, clock),
             self.executions,
+            self.registry,
             clock,
         )
 
@@ -251,12 +256,16 @@ class Parts:
         )
 
     @cached_property
-    def close_account(self) -> CloseAccount:
-        from pipeline_core.runs.close import CloseAccount
+    def close_hold(self) -> CloseHold:
+        from pipeline_core.runs.close import CloseHold
 
-        return CloseAccount(
-            self.tasks, self.subsidy, self.chain, self.facilitator, self.wallet, self.clock
-        )
+        return CloseHold(self.tasks, self.subsidy, self.chain, self.pay_debt, self.clock)
+
+    @cached_property
+    def pay_debt(self) -> PayDebt:
+        from pipeline_core.money.pay_debt import PayDebt
+
+        return PayDebt(self.ledger, self.chain, self.facilitator, self.wallet, self.clock)
 
     @cached_property
     def check_wallet(self) -> CheckWallet:
@@ -264,6 +273,12 @@ class Parts:
         from pipeline_core.money.wallet import open_wallet
 
         return CheckWallet(partial(open_wallet, self.settings), self.http, self.clock)
+
+    @cached_property
+    def migration(self) -> Migration:
+        from pipeline_core.runs.store.migration import Migration
+
+        return Migration(self.tasks, self.follow_ups, self.settings.network_id)
 
     @cached_property
     def sweep(self) -> Sweep:
@@ -278,6 +293,7 @@ class Parts:
             self.events,
             self.dead_letters,
             self.finish,
+            self.migration,
             lambda: self.chain.balance(self.wallet_address),
             self.clock,
         )

@@ -100,8 +100,8 @@ class Deployment:
         return self.parts.wallet_address
 
     def owed(self) -> int:
-        """The most that open tasks may still take from the wallet."""
-        return sum(account.owed for account in self.parts.tasks.open_accounts())
+        """The most that open holds and debts may still take from the wallet."""
+        return sum(self.parts.ledger.owed(self.settings.network_id).values())
 
     def registry(self) -> Registry:
         """Read from the deployed layer, which may differ from any file on this machine."""

@@ -1,19 +1,18 @@
-"""The ledger as accounts and as movements, and its export."""
+"""A period of the journal, as tasks and as movements, and its export."""
 
 import csv
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TextIO
 
-from pipeline_core.infra import aws, items
-from pipeline_core.money.chain.chain import Chain
+from pipeline_core.bootstrap import Parts
+from pipeline_core.money.ledger import HOLD_PREFIX
 from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
-from pipeline_core.runs.model.account import Account
-from pipeline_core.runs.store.tasks import ACCOUNT_PREFIX, Tasks, read_account
-
-_WITHDRAWAL_PREFIX = "withdrawal#"
+from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.receipts import released
 
 Kind = Literal["charge", "step", "refund", "payout", "withdrawal"]
 
@@ -22,70 +21,74 @@ Kind = Literal["charge", "step", "refund", "payout", "withdrawal"]
 class Movement:
     kind: Kind
     transfer: Transfer
+    amount: int  # a debt's transfer may carry several tasks' shares
     task_id: str = ""
     agent: str = ""
     workflow: str = ""  # a published one's name
 
+    @property
+    def moved(self) -> int:
+        return self.amount if self.transfer.moved else 0
+
 
 @dataclass(frozen=True)
-class Ledger:
+class Period:
     """Each list is oldest first."""
 
-    accounts: list[Account]
+    tasks: list[Task]
     movements: list[Movement]
 
 
-def movements_of(account: Account) -> Iterator[Movement]:
-    workflow = account.edition.name if account.edition else ""
-    movement = partial(Movement, task_id=account.task_id, workflow=workflow)
-    yield movement("charge", account.charge)
-    for call in account.calls.values():
-        if call.payment:
-            yield movement("step", call.payment, agent=call.agent)
-    if account.refund:
-        yield movement("refund", account.refund)
-    if account.payout:
-        yield movement("payout", account.payout)
+def movements_of(task: Task) -> Iterator[Movement]:
+    hold, workflow = task.hold, task.run.edition.name if task.run.edition else ""
+    movement = partial(Movement, task_id=task.id, workflow=workflow)
+    yield movement("charge", hold.charge, hold.charge.amount)
+    for key, call in task.run.calls.items():
+        if payment := hold.payment_for(key):
+            yield movement("step", payment, payment.amount, agent=call.agent)
+    for kind, share in sorted(hold.shares.items(), reverse=True):
+        debt, shown = task.debts.get(share.debt), released(task, kind)
+        if debt and debt.transfer and shown:
+            yield movement(kind, debt.transfer, shown.amount or 0)
 
 
-def read_ledger(table: str, since: float = 0) -> Ledger:
-    """This scans, which is why it is a command and not part of the service."""
-    accounts: list[Account] = []
-    movements: list[Movement] = []
-    for page in aws.dynamodb().get_paginator("scan").paginate(TableName=table, ConsistentRead=True):
-        for item in map(items.decode, page["Items"]):
-            if item["pk"].startswith(ACCOUNT_PREFIX):
-                account = read_account(item)
-                if account.created_at >= since and (account.charge.moved or not account.void):
-                    accounts.append(account)
-                    movements += movements_of(account)
-            elif item["pk"].startswith(_WITHDRAWAL_PREFIX):
-                transfer = Transfer.model_validate_json(item["document"])
-                if transfer.signed_at >= int(since):  # it is in whole seconds
-                    movements.append(Movement("withdrawal", transfer))
-    return Ledger(
-        sorted(accounts, key=lambda account: account.created_at),
-        sorted(movements, key=lambda movement: movement.transfer.signed_at),
+def read_period(parts: Parts, since: float, until: float) -> Period:
+    """The tasks that were sold in it, and the withdrawals that were made."""
+    parts.migration(math.inf)
+    ledger = parts.ledger
+    # The unfinished come first, so that one which finishes meanwhile is not missed.
+    task_ids = {one.key.removeprefix(HOLD_PREFIX) for one in ledger.open_holds()}
+    withdrawals = {transfer.nonce: transfer for transfer in ledger.open_withdrawals()}
+    for entry in ledger.entries(int(since), until):
+        if entry.kind == "hold":
+            task_ids.add(entry.cause)
+        elif entry.kind == "withdrawal" and entry.transfer:
+            withdrawals[entry.cause] = entry.transfer
+    tasks = [
+        task
+        for task in parts.tasks.without_plans(task_ids)
+        if since <= task.hold.created_at < until and (task.hold.charge.moved or not task.hold.void)
+    ]
+    tasks.sort(key=lambda task: task.hold.created_at)
+    movements = [movement for task in tasks for movement in movements_of(task)]
+    movements += (
+        Movement("withdrawal", transfer, transfer.amount)
+        for transfer in withdrawals.values()
+        if int(since) <= transfer.signed_at < until
     )
+    return Period(tasks, sorted(movements, key=lambda movement: movement.transfer.signed_at))
 
 
-def record_withdrawal(tasks: Tasks, transfer: Transfer) -> None:
-    item = {"pk": _WITHDRAWAL_PREFIX + transfer.nonce, "document": transfer.model_dump_json()}
-    tasks.items.write([items.put(tasks.ledger_table, item)])
-
-
-def finish_withdrawals(movements: Iterable[Movement], tasks: Tasks, chain: Chain) -> None:
+def finish_withdrawals(movements: Iterable[Movement], parts: Parts) -> None:
     """The service follows a task's transfers. A withdrawal that was interrupted has only this."""
-    for transfer in (
-        m.transfer for m in movements if m.kind == "withdrawal" and not m.transfer.final
-    ):
-        transfer.resolve(chain.verdict(transfer))
-        if transfer.final:
-            record_withdrawal(tasks, transfer)
+    for transfer in (movement.transfer for movement in movements if movement.kind == "withdrawal"):
+        if not transfer.final:
+            transfer.resolve(parts.chain.verdict(transfer))
+            parts.ledger.record_withdrawal(transfer)
 
 
 def total(movements: Iterable[Movement], kind: Kind) -> int:
-    return sum(movement.transfer.moved for movement in movements if movement.kind == kind)
+    return sum(movement.moved for movement in movements if movement.kind == kind)
 
 
 def write_csv(movements: Iterable[Movement], out: TextIO) -> None:
@@ -95,4 +98,5 @@ def write_csv(movements: Iterable[Movement], out: TextIO) -> None:
     for movement in movements:
         transfer = movement.transfer
         what = timestamp(transfer.signed_at), movement.task_id, movement.kind, movement.agent
-        writer.writerow([*what, *(getattr(transfer, field) for field in fields), movement.workflow])
+        cells = transfer.model_dump() | {"amount": movement.amount}
+        writer.writerow([*what, *(cells[field] for field in fields), movement.workflow])

@@ -15,7 +15,7 @@ _CHECK_SECONDS = 30
 _NOTHING = "0x" + "00" * 32
 _NOBODY = _NOTHING[:42]
 _UNUSED = Transfer(
-    payer=_NOBODY, payee=_NOBODY, amount=0, nonce=_NOTHING, signed_at=0, valid_before=0
+    network="", payer=_NOBODY, payee=_NOBODY, amount=0, nonce=_NOTHING, signed_at=0, valid_before=0
 )
 
 

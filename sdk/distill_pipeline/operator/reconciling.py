@@ -29,9 +29,14 @@ class Reconciliation:
         return self.arrivals if self.differences else [*self.arrivals, verdict]
 
 
-def reconcile(movements: list[Movement], deployment: Deployment, since: float) -> Reconciliation:
+def reconcile(
+    movements: list[Movement], deployment: Deployment, since: float, until: float
+) -> Reconciliation:
+    movements = list({movement.transfer.id: movement for movement in movements}.values())
     ours = [deployment.wallet, deployment.settings.pay_to or deployment.wallet]
-    arrivals = report_arrivals(movements, deployment.chain, ours, since)
+    # The chain is read back from now, so a period that is over would be blamed for later sales.
+    current = until > deployment.chain.clock.now()
+    arrivals = report_arrivals(movements, deployment.chain, ours, since) if current else []
     final = [movement for movement in movements if movement.transfer.final]
     differences = [
         f"{movement.kind} {movement.task_id or movement.transfer.nonce}: {problem}"

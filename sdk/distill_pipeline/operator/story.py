@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from distill_pipeline.operator.ledger import movements_of
 from distill_pipeline.operator.summaries import outline
+from pipeline_core.money.hold import Kind
 from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
 from pipeline_core.protocol.networks import usdc
-from pipeline_core.runs.model.account import Account, Debt
 from pipeline_core.runs.model.call import Call, Result
 from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.status.receipts import released
 from pipeline_core.runs.status.report import error_of
 from pipeline_core.runs.store.results import Results
 
@@ -27,65 +29,67 @@ class Story:
     """It quotes errors, step ids and URLs while the task's data is kept, but never payloads."""
 
     task: Task
-    account: Account
     causes: Mapping[str, Result]
 
     @classmethod
     def of(cls, task: Task, results: Results) -> "Story":
-        keys = {step.cause for step in task.account.steps if step.cause}
-        keys |= {key for key, call in task.account.calls.items() if call.failure}
-        return cls(task, task.account, results.read(task, keys))
+        keys = {step.cause for step in task.run.steps if step.cause}
+        keys |= {key for key, call in task.run.calls.items() if call.failure}
+        return cls(task, results.read(task, keys))
 
     def facts(self) -> dict[str, Any]:
-        task, account = self.task, self.account
-        return outline(account) | {
+        task, run = self.task, self.task.run
+        shares = {
+            one.kind: (_movement(one.transfer) or {}) | {"amount": one.amount}
+            for one in movements_of(task)
+        }
+        return outline(task) | {
             "session_id": task.kept.session_id if task.kept else None,
-            "void": account.void,
-            "charge": _movement(account.charge),
-            "steps": [self._step_facts(index) for index in range(len(account.steps))],
-            "fees": account.fees_due if account.fees else None,
-            "refund": _movement(account.refund),
-            "payout": _movement(account.payout),
-            "written_off": account.written_off,
+            "void": task.hold.void,
+            "charge": _movement(task.hold.charge),
+            "steps": [self._step_facts(index) for index in range(len(run.steps))],
+            "fees": task.hold.fees_due if task.hold.fees else None,
+            "refund": shares.get("refund"),
+            "payout": shares.get("payout"),
+            "written_off": any(debt.written_off for debt in task.debts.values()),
             "webhook": task.webhook,
         }
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Label and text."""
-        task, account, edition = self.task, self.account, self.account.edition
+        task, run, edition = self.task, self.task.run, self.task.run.edition
         yield "Task", task.id
         if edition:
             yield "Workflow", f"{edition.name}, version {edition.version}"
         yield "Session", task.kept.session_id if task.kept else "erased with the caller's data"
-        yield "Status", "turned down, and never run" if account.void else task.status
-        if account.stop and account.outcome != "completed" and not account.void:
-            place = "" if account.stop.step is None else f", at step {account.stop.step}"
-            yield "Stopped", account.stop.code + place
-        yield "Started", timestamp(account.created_at)
-        yield "Ended", timestamp(account.ended_at) if account.ended_at else "not yet"
-        yield "Charge", f"{_transfer(account.charge)}, from {account.charge.payer}"
-        for index in range(len(account.steps)):
+        yield "Status", "turned down, and never run" if task.hold.void else task.status
+        if run.stop and run.outcome != "completed" and not task.hold.void:
+            place = "" if run.stop.step is None else f", at step {run.stop.step}"
+            yield "Stopped", run.stop.code + place
+        yield "Started", timestamp(task.hold.created_at)
+        yield "Ended", timestamp(run.ended_at) if run.ended_at else "not yet"
+        yield "Charge", f"{_transfer(task.hold.charge)}, from {task.hold.charge.payer}"
+        for index in range(len(run.steps)):
             yield f"Step {index}", self._step(index)
-            yield from (("", line) for call in account.calls_of(index) for line in self._call(call))
-        if account.fees and account.charge.moved and not account.void:
-            kept = account.charge.amount - account.cost - account.refund_due - account.payout_due
-            yield "Fees", f"{usdc(kept)} USDC{'' if account.outcome else ' so far'}"
-        yield "Refund", _debt(account, "refund")
+            yield from (("", line) for call in run.calls_of(index) for line in self._call(call))
+        if task.hold.fees and task.hold.charge.moved and not task.hold.void:
+            yield "Fees", f"{usdc(task.hold.margin)} USDC{'' if run.outcome else ' so far'}"
+        yield "Refund", _share(task, "refund")
         if edition and edition.markup:
-            yield "Payout", f"{_debt(account, 'payout')}, for the author {edition.author}"
+            yield "Payout", f"{_share(task, 'payout')}, for the author {edition.author}"
         yield "Webhook", _WEBHOOK[task.webhook]
-        yield "Account", "closed" if account.closed else "open"
+        yield "Account", "closed" if task.settled else "open"
 
     def _step_facts(self, index: int) -> dict[str, Any]:
-        step, plan = self.account.steps[index], self.task.kept
+        step, plan = self.task.run.steps[index], self.task.kept
         return {
             "id": plan.steps[index].id if plan else None,
-            "agent": self.account.agent_of(index),
+            "agent": self.task.run.agent_of(index),
             "status": step.status,
             "items": step.items,
             "error_code": step.failure,
             "error": self._error(step.failure, step.cause),
-            "calls": [self._call_facts(call) for call in self.account.calls_of(index)],
+            "calls": [self._call_facts(call) for call in self.task.run.calls_of(index)],
         }
 
     def _call_facts(self, call: Call) -> dict[str, Any]:
@@ -95,14 +99,14 @@ class Story:
             "reused": bool(call.reused),
             "error_code": call.failure,
             "error": self._error(call.failure, call.key),
-            "payment": _movement(call.payment),
+            "payment": _movement(self.task.hold.payment_for(call.key)),
         }
 
     def _step(self, index: int) -> str:
-        account, step, plan = self.account, self.account.steps[index], self.task.kept
-        name = f"{plan.steps[index].id}: " if plan and account.fees else ""
-        waiting = "not reached" if account.outcome else "waiting"
-        text = f"{name}{self._label(index, account.agent_of(index))} "
+        run, step, plan = self.task.run, self.task.run.steps[index], self.task.kept
+        name = f"{plan.steps[index].id}: " if plan and self.task.hold.fees else ""
+        waiting = "not reached" if run.outcome else "waiting"
+        text = f"{name}{self._label(index, run.agent_of(index))} "
         text += waiting if step.status == "waiting" else step.status
         if step.items is not None and (not plan or plan.steps[index].max_items is not None):
             text += f", with {step.items} item{'s' * (step.items != 1)}"
@@ -110,7 +114,7 @@ class Story:
 
     def _call(self, call: Call) -> Iterator[str]:
         """One that failed its step unsent is told by the step's own line."""
-        explained = self.account.steps[call.step].cause == call.key
+        explained = self.task.run.steps[call.step].cause == call.key
         if explained and not call.sent:
             return
         role = "fallback" if call.choice else "call"
@@ -120,7 +124,8 @@ class Story:
         if call.reused:
             yield f"{subject} was reused from the task that this one resumed: no payment"
         elif call.sent or call.status == "running":
-            paid = call.payment and f"{_transfer(call.payment)}, to {call.payment.payee}"
+            payment = self.task.hold.payment_for(call.key)
+            paid = payment and f"{_transfer(payment)}, to {payment.payee}"
             yield f"{subject} {took}{', polled' if call.polled else ''}: {paid or 'no payment'}"
         else:
             yield f"{subject} was not sent"
@@ -139,17 +144,17 @@ class Story:
         return f" ({failure}){f': {error}' if error else ''}" if failure else ""
 
 
-def _debt(account: Account, debt: Debt) -> str:
-    owed = account.outstanding(debt)
-    if account.written_off and owed:
-        return f"{usdc(owed)} USDC written off"
-    if sent := account.transfer_for(debt):
-        return _transfer(sent)
-    if account.outcome and owed:
-        if account.is_known(debt):
-            return f"{usdc(owed)} USDC not sent yet"
+def _share(task: Task, kind: Kind) -> str:
+    if (shown := released(task, kind)) is None:
+        return "none"
+    if kind not in task.hold.shares:
         return "waiting for an authorization to be used or to expire"
-    return "none"
+    amount, debt = usdc(shown.amount or 0), task.debts.get(task.hold.shares[kind].debt)
+    if debt is None:
+        return f"{amount} USDC, waiting to go out with more for the same address"
+    if shown.status == "unpaid":
+        return f"{amount} USDC written off"
+    return f"{amount} USDC {shown.status}{f' in {shown.transaction}' if shown.transaction else ''}"
 
 
 def _transfer(transfer: Transfer) -> str:

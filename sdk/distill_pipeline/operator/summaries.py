@@ -1,60 +1,69 @@
-"""Accounts, summed up: one by one, all together, by agent and by workflow."""
+"""Tasks, summed up: one by one, all together, by agent and by workflow."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import median_low
 from typing import Any
 
+from distill_pipeline.operator.ledger import movements_of, total
 from pipeline_core.protocol.answers import timestamp
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.call import Call
+from pipeline_core.runs.model.task import Task
 
 Row = dict[str, Any]
 
 
-def has_failed(account: Account) -> bool:
-    return account.outcome in ("partial", "failed")
+def has_failed(task: Task) -> bool:
+    return task.run.outcome in ("partial", "failed")
 
 
-def workflow_of(account: Account) -> str:
+def workflow_of(task: Task) -> str:
     """In the dashboard's words."""
-    return account.edition.name if account.edition else "(workflow)" if account.fees else "(list)"
+    return (
+        task.run.edition.name if task.run.edition else "(workflow)" if task.hold.fees else "(list)"
+    )
 
 
-def money(accounts: Sequence[Account]) -> dict[str, int]:
+def money(tasks: Sequence[Task]) -> dict[str, int]:
     """What has moved so far."""
-    revenue = sum(account.charge.moved for account in accounts)
+    movements = [movement for task in tasks for movement in movements_of(task)]
+    revenue = total(movements, "charge")
     spent = {
-        "cost": sum(account.cost for account in accounts),
-        "refunds": sum(account.refunded for account in accounts),
-        "payouts": sum(account.payout.moved for account in accounts if account.payout),
+        "cost": total(movements, "step"),
+        "refunds": total(movements, "refund"),
+        "payouts": total(movements, "payout"),
     }
     return {"revenue": revenue, **spent, "margin": revenue - sum(spent.values())}
 
 
-def outline(account: Account) -> Row:
-    stop = account.stop if has_failed(account) else None
+def outline(task: Task) -> Row:
+    stop = task.run.stop if has_failed(task) else None
     return {
-        "task_id": account.task_id,
-        "status": account.outcome or ("running" if account.begun else "queued"),
-        "workflow": workflow_of(account),
-        "version": account.edition.version if account.edition else None,
-        "started_at": timestamp(account.created_at),
-        "ended_at": timestamp(account.ended_at) if account.ended_at else None,
+        "task_id": task.id,
+        "status": task.status,
+        "workflow": workflow_of(task),
+        "version": task.run.edition.version if task.run.edition else None,
+        "started_at": timestamp(task.hold.created_at),
+        "ended_at": timestamp(task.run.ended_at) if task.run.ended_at else None,
         "error_code": stop.code if stop else None,
-        "failed_at": account.agent_of(stop.step) if stop and stop.step is not None else None,
-        "payer": account.charge.payer,
-        **money([account]),
-        "closed": account.closed,
+        "failed_at": task.run.agent_of(stop.step) if stop and stop.step is not None else None,
+        "payer": task.hold.payer,
+        **money([task]),
+        "closed": task.settled,
     }
 
 
-def by_agent(accounts: Sequence[Account]) -> list[Row]:
+def by_agent(tasks: Sequence[Task]) -> list[Row]:
     """The costliest first. Revenue is left out, since a task earns it and not one of its calls."""
     groups: dict[str, list[Call]] = defaultdict(list)
-    for call in (call for account in accounts for call in account.calls.values() if call.sent):
+    for call in (call for task in tasks for call in task.run.calls.values() if call.sent):
         groups[call.agent].append(call)
-    rows = [_agent(agent, calls) for agent, calls in sorted(groups.items())]
+    costs = Counter[str]()
+    for movement in (movement for task in tasks for movement in movements_of(task)):
+        costs[movement.agent] += movement.moved
+    rows = [
+        _agent(agent, calls) | {"cost": costs[agent]} for agent, calls in sorted(groups.items())
+    ]
     return sorted(rows, key=lambda row: -row["cost"])
 
 
@@ -66,15 +75,14 @@ def _agent(agent: str, calls: list[Call]) -> Row:
         "calls": len(calls),
         "failed": sum(call.status == "failed" for call in judged),
         "median_ms": median_low(times) if times else None,
-        "cost": sum(call.payment.moved for call in calls if call.payment),
     }
 
 
-def by_workflow(accounts: Sequence[Account]) -> list[Row]:
+def by_workflow(tasks: Sequence[Task]) -> list[Row]:
     """The best seller first."""
-    groups: dict[str, list[Account]] = defaultdict(list)
-    for account in accounts:
-        groups[workflow_of(account)].append(account)
+    groups: dict[str, list[Task]] = defaultdict(list)
+    for task in tasks:
+        groups[workflow_of(task)].append(task)
     rows: list[Row] = [
         {"workflow": name, "tasks": len(sold), "failed": sum(map(has_failed, sold)), **money(sold)}
         for name, sold in sorted(groups.items())

@@ -8,7 +8,6 @@ from contextlib import suppress
 from botocore.exceptions import BotoCoreError, ClientError
 
 from distill_pipeline.operator.deployment import Deployment
-from distill_pipeline.operator.ledger import record_withdrawal
 from pipeline_core.infra.items import Conflict, Throttled
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.money.chain.chain import ChainDown
@@ -25,16 +24,17 @@ def spare(deployment: Deployment) -> int:
     While the balance is read, a task may pay an agent, and another may be sold. So debts are read
     on both sides of it, and each task's larger one counts.
     """
-    tasks = deployment.parts.tasks
-    owed = Counter({account.task_id: account.owed for account in tasks.open_accounts()})
+    ledger, network = deployment.parts.ledger, deployment.settings.network_id
+    owed = Counter(ledger.owed(network))
     balance = deployment.chain.balance(deployment.wallet)
-    owed |= Counter({account.task_id: account.owed for account in tasks.open_accounts()})
+    owed |= Counter(ledger.owed(network))
     return max(0, balance - owed.total())
 
 
 def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
     wallet, now = deployment.parts.wallet, int(time.time())
     transfer = Transfer(
+        network=deployment.settings.network_id,
         payer=wallet.address,
         payee=to,
         amount=amount,
@@ -42,10 +42,8 @@ def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
         signed_at=now,
         valid_before=now + _VALID_SECONDS,
     )
-    record_withdrawal(deployment.parts.tasks, transfer)
-    settlement = send_transfer(
-        transfer, wallet, deployment.settings.network, deployment.facilitator
-    )
+    deployment.parts.ledger.record_withdrawal(transfer)
+    settlement = send_transfer(transfer, wallet, deployment.facilitator)
     if isinstance(settlement, Refused):  # only the facilitator's word; `pipeline ledger` follows it
         transfer.hear(settlement)
     else:
@@ -57,5 +55,5 @@ def withdraw(deployment: Deployment, to: str, amount: int) -> Settlement:
         transfer.resolve(settlement)
     # A failure here would invite a second withdrawal, and `pipeline ledger` mends the entry.
     with suppress(BotoCoreError, ClientError, Conflict, Throttled):
-        record_withdrawal(deployment.parts.tasks, transfer)
+        deployment.parts.ledger.record_withdrawal(transfer)
     return settlement

@@ -84,19 +84,19 @@ class PostInvoke:
         """The whole status if the task ends within the wait, and otherwise its id."""
 
         def whole(task: Task) -> Json | None:
-            return self.statuses.inline(task, options.fields) if task.account.outcome else None
+            return self.statuses.inline(task, options.fields) if task.run.outcome else None
 
         task, status = sale.task, None
         if options.wait:
             task, status = self.wait_and_read(task, began + options.wait, whole)
-        headers = receipt_headers(task.account)
+        headers = receipt_headers(task.hold.charge)
         headers |= {"Idempotent-Replayed": "true"} if sale.replayed else {}
         where = {"Location": f"{self.settings.public_url}{PREFIX}/status/{task.id}"}
         if status:
             unnamed = "task_id" not in options.fields
             return answer(200, status, headers | options.applied | (where if unnamed else {}))
-        headers |= ({} if task.account.outcome else POLL_AGAIN) | (where if whole_or_202 else {})
-        pending = whole_or_202 or task.account.charge.status == "pending"
+        headers |= ({} if task.run.outcome else POLL_AGAIN) | (where if whole_or_202 else {})
+        pending = whole_or_202 or task.hold.charge.status == "pending"
         return answer(202 if pending else 200, summary(task).wire(), headers)
 
     def wait_and_read(

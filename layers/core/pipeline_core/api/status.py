@@ -41,7 +41,7 @@ class StatusOptions:
 
 def answer_status(task: Task, options: StatusOptions, statuses: StatusReader) -> Answer:
     task = statuses.wait_for_end(task, statuses.clock.now() + options.wait)
-    headers = options.applied | ({} if task.account.outcome else POLL_AGAIN)
+    headers = options.applied | ({} if task.run.outcome else POLL_AGAIN)
     status = statuses.read(task, options.fields)
     if isinstance(status, Link):
         return answer(303, summary(task).wire(), {**headers, "Location": status.url})

@@ -13,9 +13,10 @@ from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Attempts, Backoff
 
 # The latest format that this code reads. Each item carries the earliest one that can read it.
-FORMAT = 2
+FORMAT = 3
 
 Item = dict[str, Any]
+Put = dict[str, Any]  # a write, as `put` describes it
 
 _CONTENTION = Backoff(first=0.02, longest=1, jitter=True)
 _RACES = {"ConditionalCheckFailed", "TransactionConflict"}
@@ -60,7 +61,7 @@ class Items:
                 found |= {item["pk"]: item for item in read}
         return found
 
-    def write(self, puts: Sequence[Any]) -> None:
+    def write(self, puts: Sequence[Put]) -> None:
         """Apply all the puts or none. Raises `Conflict` if a condition fails."""
         if len(puts) == 1:
             self._call(aws.dynamodb().put_item, **puts[0])
@@ -110,15 +111,24 @@ class Items:
     def scan(self, table: str) -> Iterator[Item]:
         return self._pages(aws.dynamodb().scan, TableName=table, ConsistentRead=True)
 
-    def due(self, table: str, queue: str, before: float) -> Iterator[Item]:
+    def scan_page(self, table: str, after: str) -> tuple[list[Item], str]:
+        """With the key to go on from, which is empty at the table's start and at its end."""
+        start = {"ExclusiveStartKey": encode({"pk": after})} if after else {}
+        scan = aws.dynamodb().scan
+        page = self._call(scan, TableName=table, ConsistentRead=True, Limit=_KEYS_A_READ, **start)
+        return [*map(decode, page["Items"])], decode(page.get("LastEvaluatedKey", {})).get("pk", "")
+
+    def due(self, table: str, queue: str, before: float, after: float = 0) -> Iterator[Item]:
         """Entries of a table's sparse index, oldest first. Finished items are not in it."""
         return self._pages(
             aws.dynamodb().query,
             TableName=table,
             IndexName="due",
-            KeyConditionExpression="#queue = :queue AND due_at <= :before",
+            KeyConditionExpression="#queue = :queue AND due_at BETWEEN :after AND :before",
             ExpressionAttributeNames={"#queue": "queue"},
-            ExpressionAttributeValues=encode({":queue": queue, ":before": int(before)}),
+            ExpressionAttributeValues=encode(
+                {":queue": queue, ":after": int(after), ":before": int(before)}
+            ),
         )
 
     def _pages(self, operation: Callable[..., Any], **request: Any) -> Iterator[Item]:
@@ -157,7 +167,7 @@ class Items:
         raise Throttled
 
 
-def put(table: str, item: Item, **allowed: Sequence[str]) -> dict[str, Any]:
+def put(table: str, item: Item, **allowed: Sequence[str]) -> Put:
     """Describe a write. With `attribute=[values]`, an existing item must have one of those."""
     request: dict[str, Any] = {"TableName": table, "Item": encode({"format": 1, **item})}
     for attribute, values in allowed.items():

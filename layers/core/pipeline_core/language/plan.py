@@ -52,7 +52,7 @@ class Plan(Stored):
     steps: list[Step]
     payload: Blob
     wiring: Blob  # the steps as the caller wrote them
-    entries: Blob | None = None  # the agents as they were sold; format 1 did not keep them
+    entries: Blob  # the agents as they were sold
     output: Blob | None = None  # a workflow's template for its result
     reusable: list[str] = []  # results that a resumed task left, by `reuse_key`
     debug: bool = False

@@ -95,14 +95,6 @@ def read_entries(entries: Json) -> Registry:
     return _ENTRIES.validate_json(bytes(entries), extra="ignore")
 
 
-def withdrawn_entry(agent_id: str) -> Agent:
-    """For an agent that a format-1 task was sold with: its gates and replacements still hold."""
-    entry = build_registry(operator_file()).get(agent_id) or Agent(
-        url="https://gone.invalid/", max_price=0
-    )
-    return entry.model_copy(update={"enabled": False})
-
-
 def read_file(path: Path) -> dict[str, Any]:
     try:
         entries = json.loads(path.read_bytes())

@@ -6,7 +6,7 @@ is really owed, and stores by how much `added` has run ahead of it. In between, 
 
 from pipeline_core.infra.items import Item, Items, sharded
 from pipeline_core.infra.part import part
-from pipeline_core.runs.model.account import Account
+from pipeline_core.money.hold import Hold
 
 
 @part
@@ -15,17 +15,17 @@ class Commitments:
     ledger_table: str
     shards: int
 
-    def add(self, account: Account) -> int | None:
+    def add(self, hold: Hold) -> int | None:
         """The bound with this task counted. None until every shard has been swept."""
-        own = self.items.add(self.ledger_table, _key(account.shard), "added", account.owed)
-        others = [_key(shard) for shard in range(self.shards) if shard != account.shard]
+        own = self.items.add(self.ledger_table, _key(hold.shard), "added", hold.owed)
+        others = [_key(shard) for shard in range(self.shards) if shard != hold.shard]
         counters = [own, *self.items.get({self.ledger_table: others}).values()]
         if len(counters) < self.shards or not all("excess" in counter for counter in counters):
             return None
         return sum(counter["added"] - int(counter["excess"]) for counter in counters)
 
     def added(self, shard: int) -> int:
-        """To be read before the open accounts are, so that a sale in between is counted twice."""
+        """To be read before the open holds are, so that a sale in between is counted twice."""
         added: int = self._counter(shard).get("added", 0)
         return added
 

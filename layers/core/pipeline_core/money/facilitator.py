@@ -18,13 +18,13 @@ from pipeline_core.infra.http import Http, HttpFailure, Unreachable
 from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.settings import Settings
+from pipeline_core.money.debt import SMALLEST_TRANSFER
 from pipeline_core.money.transfer import Paid, Refused, Settlement, Unknown
 from pipeline_core.protocol.errors import one_line
 from pipeline_core.protocol.networks import HASH_PATTERN
 
 Credentials = Callable[[str, str], dict[str, str]]  # method and URL → headers
 
-SMALLEST_TRANSFER = 1000  # that Coinbase is reported to settle
 _TOO_LOW, _INVALID = "amount_too_low", "invalid_payload"  # it has given both for a smaller one
 # Reasons that are given only before anything is broadcast. A used nonce, a failed transaction,
 # `invalid_payload` and a bad signature are missing on purpose: each has hidden a landed payment.

@@ -13,7 +13,6 @@ from pipeline_core.money.transfer import Refused, Transfer
 from pipeline_core.protocol import retry_secret, wire
 from pipeline_core.protocol.errors import Rejection, one_line
 from pipeline_core.protocol.networks import Network, same_address
-from pipeline_core.runs.model.account import Account
 
 OFFERED_SECONDS = 300
 # Shorter, and an authorization may lapse while it settles. Longer, and a settlement of unknown
@@ -75,6 +74,7 @@ class Payment(BaseModel):
 
     def transfer(self, now: float) -> Transfer:
         return Transfer(
+            network=self.accepted.network,
             payer=self.authorization.payer,
             payee=self.authorization.payee,
             amount=self.authorization.value,
@@ -155,11 +155,10 @@ class Paywall:
         return wire.requirements(self.network, self.pay_to, price, OFFERED_SECONDS)
 
 
-def receipt_headers(account: Account) -> dict[str, str]:
-    charge = account.charge
+def receipt_headers(charge: Transfer) -> dict[str, str]:
     if charge.transaction is None:
         return {}
     receipt = SettleResponse(
-        success=True, payer=charge.payer, transaction=charge.transaction, network=account.network
+        success=True, payer=charge.payer, transaction=charge.transaction, network=charge.network
     )
     return {"PAYMENT-RESPONSE": wire.encode_header(receipt)}

@@ -3,16 +3,15 @@
 from pipeline_core.money.facilitator import Facilitator
 from pipeline_core.money.transfer import Settlement, Transfer
 from pipeline_core.protocol import wire
-from pipeline_core.protocol.networks import Network
+from pipeline_core.protocol.networks import NETWORKS
 from pipeline_core.protocol.signing import Signer, sign_transfer
 
 _SETTLE_SECONDS = 30
 
 
-def send_transfer(
-    transfer: Transfer, wallet: Signer, network: Network, facilitator: Facilitator
-) -> Settlement:
+def send_transfer(transfer: Transfer, wallet: Signer, facilitator: Facilitator) -> Settlement:
     """The ledger must have the transfer first."""
+    network = NETWORKS[transfer.network]
     signed = sign_transfer(wallet, network, authorization_of(transfer))
     seconds = transfer.valid_before - transfer.signed_at
     terms = wire.requirements(network, transfer.payee, transfer.amount, seconds)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from pipeline_core.infra.items import Item, Items, sharded
 from pipeline_core.infra.part import part
-from pipeline_core.runs.model.account import Account
+from pipeline_core.money.hold import Hold
 
 
 @part
@@ -18,43 +18,43 @@ class Subsidy:
     ledger_table: str
     daily_cap: int  # of each shard
 
-    def reserve(self, account: Account) -> bool:
-        amount = account.subsidy_reserved
+    def reserve(self, hold: Hold) -> bool:
+        amount = hold.subsidy_reserved
         if not amount:
             return True
         reserved = amount <= self.daily_cap and self._update(
-            account,
+            hold,
             "SET #hold = :amount, #format = :format ADD #total :amount",
             "attribute_not_exists(#hold) AND (attribute_not_exists(#total) OR #total <= :room)",
             {":amount": amount, ":room": self.daily_cap - amount},
         )
-        return reserved or self._holds(account)  # a repeated write fails against itself
+        return reserved or self._has(hold)  # a repeated write fails against itself
 
-    def release(self, account: Account) -> None:
+    def release(self, hold: Hold) -> None:
         """Give back what the task did not spend of its reservation."""
-        if account.subsidy_reserved:
+        if hold.subsidy_reserved:
             self._update(
-                account,
+                hold,
                 "REMOVE #hold SET #format = :format ADD #total :change",
                 "attribute_exists(#hold)",
-                {":change": account.subsidy_spent - account.subsidy_reserved},
+                {":change": hold.subsidy_spent - hold.subsidy_reserved},
             )
 
-    def _holds(self, account: Account) -> bool:
-        day = self.items.get({self.ledger_table: [_day(account)]}).get(_day(account), {})
-        return _hold(account) in day
+    def _has(self, hold: Hold) -> bool:
+        day = self.items.get({self.ledger_table: [_day(hold)]}).get(_day(hold), {})
+        return _attribute(hold) in day
 
-    def _update(self, account: Account, update: str, condition: str, values: Item) -> bool:
-        names = {"#hold": _hold(account), "#total": "total", "#format": "format"}
+    def _update(self, hold: Hold, update: str, condition: str, values: Item) -> bool:
+        names = {"#hold": _attribute(hold), "#total": "total", "#format": "format"}
         return self.items.update(
-            self.ledger_table, _day(account), update, condition, names, {**values, ":format": 1}
+            self.ledger_table, _day(hold), update, condition, names, {**values, ":format": 1}
         )
 
 
-def _day(account: Account) -> str:
-    day = datetime.fromtimestamp(account.created_at, UTC)
-    return sharded(f"subsidy#{day:%Y-%m-%d}", account.shard)
+def _day(hold: Hold) -> str:
+    day = datetime.fromtimestamp(hold.created_at, UTC)
+    return sharded(f"subsidy#{day:%Y-%m-%d}", hold.shard)
 
 
-def _hold(account: Account) -> str:
-    return f"hold#{account.task_id}"
+def _attribute(hold: Hold) -> str:
+    return f"hold#{hold.id}"

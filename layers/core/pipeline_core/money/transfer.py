@@ -40,6 +40,7 @@ def derive_nonce(task_id: str, key: str) -> str:
 class Transfer(Stored):
     """One EIP-3009 authorization and what became of it. Signatures are never stored."""
 
+    network: str
     payer: str
     payee: str
     amount: int  # until it is final, the most that any signature of this nonce can take

@@ -18,9 +18,9 @@ class Cancel:
     def __call__(self, task_id: str) -> Task:
         """The task's own strands announce its end, unless they are all asleep."""
         task = find_task(self.tasks, task_id, self.clock.now())
-        if task.account.outcome:
+        if task.run.outcome:
             return task
         task = self.tasks.update(task, lambda draft: draft.stop(CANCELED, self.clock.now()))
-        if task.account.outcome and any(call.wakes_at for call in task.account.calls.values()):
+        if task.run.outcome and any(call.wakes_at for call in task.run.calls.values()):
             start_strands(task, self.executions, [LAST_STRAND])
         return task

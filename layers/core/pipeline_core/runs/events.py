@@ -20,6 +20,9 @@ class Events:
         detail = {"task_id": task.id, "status": task.status, "webhook_owed": task.webhook == "owed"}
         self._put(name, detail)
 
+    def ask_to_pay(self, debt: str) -> None:
+        self._put("Debt Due", {"debt": debt})
+
     def ask_for_sweep(self, shard: int) -> None:
         self._put("Sweep Due", {"shard": shard})
 

@@ -4,7 +4,6 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.runs.events import Events
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.call import FIRST_STRAND, INTERNAL_ERROR
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.follow_ups import FollowUps
@@ -26,51 +25,52 @@ class Finish:
     def __call__(self, task_id: str, strand: str = FIRST_STRAND, *, key: str | None = None) -> None:
         """The strand is named, or else is the one that was making the call `key`."""
         task = log_as(self.tasks.require(task_id))
-        if key in task.account.calls:
-            strand = task.account.calls[key].strand
-        if not task.account.outcome:
+        if key in task.run.calls:
+            strand = task.run.calls[key].strand
+        if not task.run.outcome:
             task = self._abandon(task, strand)
-        if task.account.outcome:  # else the last of its other strands will end it
+        if task.run.outcome:  # else the last of its other strands will end it
             self.announce(task)
 
     def announce(self, task: Task) -> None:
         self.enter(task)
         self.events.announce("Task Finished", task)
-        _report(task.account)
+        _report(task)
 
     def enter(self, task: Task) -> None:
-        """Comes before every event that can close the account, and so end the sweep's interest."""
+        """Comes before every event that can close the hold, and so end the sweep's interest."""
         if task.kept:
-            self.follow_ups.enter(task, webhook_due=(task.account.ended_at or 0) + GRACE_SECONDS)
+            self.follow_ups.enter(task, webhook_due=(task.run.ended_at or 0) + GRACE_SECONDS)
 
     def _abandon(self, task: Task, strand: str) -> Task:
         now = self.clock.now()
-        if call := task.account.call_on(strand):
+        if call := task.run.call_on(strand):
             key = call.key
             result = self.results.read(task, [key]).get(key)
             return self.tasks.update(task, lambda draft: draft.abandon(key, result, now))
-        if task.account.charge.status == "pending":
+        if task.hold.charge.status == "pending":
             return self.tasks.update(task, lambda draft: draft.stop(INTERNAL_ERROR, now))
         return task
 
 
-def _report(account: Account) -> None:
-    took_ms = round(((account.ended_at or 0) - account.created_at) * 1000)
-    chain = " > ".join(step.agent for step in account.steps)
-    faulted = account.stop is not None and account.stop.code == INTERNAL_ERROR
-    kind = account.edition.name if account.edition else "(workflow)" if account.fees else "(list)"
+def _report(task: Task) -> None:
+    run, hold = task.run, task.hold
+    took_ms = round(((run.ended_at or 0) - hold.created_at) * 1000)
+    chain = " > ".join(step.agent for step in run.steps)
+    faulted = run.stop is not None and run.stop.code == INTERNAL_ERROR
+    kind = run.edition.name if run.edition else "(workflow)" if hold.fees else "(list)"
     logger.info(
         "Task finished",
-        outcome=account.outcome,
+        outcome=run.outcome,
         chain=chain,
         workflow=kind,
         ms=took_ms,
         faulted=faulted,
     )
     measure(
-        TasksCompleted=int(account.outcome == "completed"),
-        TasksPartial=int(account.outcome == "partial"),
-        TasksFailed=int(account.outcome == "failed"),
+        TasksCompleted=int(run.outcome == "completed"),
+        TasksPartial=int(run.outcome == "partial"),
+        TasksFailed=int(run.outcome == "failed"),
         TaskDuration=took_ms,
         ExecutionFaults=int(faulted),
     )

@@ -18,11 +18,11 @@ State = dict[str, Any]
 
 def next_state(task: Task, strand: str) -> State:
     """What a strand is to do next."""
-    if task.account.outcome:
+    if task.run.outcome:
         return {"task_id": task.id, "next": "finish"}
-    if task.account.charge.status == "pending":
+    if not task.run.funded:
         return {"task_id": task.id, "next": "confirm"}
-    if (call := task.account.call_on(strand)) is None:
+    if (call := task.run.call_on(strand)) is None:
         return done_state(task)
     place = {"index": call.step, "item": call.item, "choice": call.choice or None}
     return {"task_id": task.id, "next": "step"} | {k: v for k, v in place.items() if v is not None}
@@ -91,16 +91,16 @@ class Executions:
 
 
 def hand_over(task: Task, executions: Executions, after: str | None = None) -> State:
-    """`after` is the call that ended. This reads only the account, so a retry can repeat it."""
+    """`after` is the call that ended. This reads only the run, so a retry can repeat it."""
     start_strands(task, executions, strands_after(task, after))
-    ended = task.account.calls.get(after or "")
+    ended = task.run.calls.get(after or "")
     if ended and ended.wakes_at:  # it was ended by a stop, whose own strand ends the task
         return done_state(task)
     return next_state(task, ended.strand if ended else FIRST_STRAND)
 
 
 def strands_after(task: Task, after: str | None) -> list[str]:
-    calls = task.account.in_flight
+    calls = task.run.in_flight
     return [call.strand for call in calls if call.after == after and call.strand == call.key]
 
 

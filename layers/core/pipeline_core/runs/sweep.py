@@ -1,6 +1,6 @@
 """The sweep: each minute, pick up whatever a dead process left. It never signs or settles."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,13 +13,15 @@ from pipeline_core.infra.telemetry import log_only, logger, measure
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.money.chain.chain import ChainDown
 from pipeline_core.money.commitments import Commitments
+from pipeline_core.money.debt import Debt, is_open
+from pipeline_core.money.ledger import HOLD_PREFIX, Owing
 from pipeline_core.runs.dead_letters import DeadLetters
 from pipeline_core.runs.events import Events
 from pipeline_core.runs.finish import GRACE_SECONDS, Finish
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.call import FIRST_STRAND
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.follow_ups import FollowUps
+from pipeline_core.runs.store.migration import Migration
 from pipeline_core.runs.store.tasks import Tasks, log_as
 from pipeline_core.runs.strands import Executions, execution_name
 from pipeline_core.runs.webhooks import give_up
@@ -28,6 +30,7 @@ _WORK_SECONDS = 45  # what doesn't fit waits for the next sweep
 _THREADS = 16
 _MOST_DESCRIBED = 200  # DescribeExecution's bucket holds 300, and is shared with the operator
 _MOST_REMINDERS = 10
+_MOST_DEBTS, _DEBTS_READ = 200, 25
 _T = TypeVar("_T")
 
 
@@ -41,6 +44,7 @@ class Sweep:
     events: Events
     dead_letters: DeadLetters
     finish: Finish
+    migration: Migration
     wallet_balance: Callable[[], int]
     clock: Clock
 
@@ -52,26 +56,39 @@ class Sweep:
         """
         faults: list[str] = []
         carrying_on = partial(_carrying_on, faults)
-        for other in range(1, self.tasks.shards) if shard == 0 else ():
+        for other in range(1, self.tasks.ledger.shards) if shard == 0 else ():
             with carrying_on("start another shard's sweep"):
                 self.events.ask_for_sweep(other)
-        each = partial(self._each, deadline=self.clock.now() + _WORK_SECONDS)
-        added = None
+        deadline = self.clock.now() + _WORK_SECONDS
+        each = partial(self._each, deadline=deadline)
+        ledger, added, debts = self.tasks.ledger, None, list[Owing]()
         with carrying_on("read the commitments"):
             added = self.commitments.added(shard)
-        with carrying_on("list the open accounts"):
-            unclosed = self.tasks.open_in(shard)
-            if added is not None:
-                with carrying_on("correct the commitments"):
-                    self.commitments.correct(shard, added, sum(one.owed for one in unclosed))
-            stale = [one.task_id for one in unclosed if one.created_at <= now - GRACE_SECONDS]
+        with carrying_on("list the open holds"):
+            holds = ledger.holds_in(shard)
+            with carrying_on("list the debts"):
+                debts = ledger.debts_in(shard)
+                if added is not None:
+                    self.commitments.correct(shard, added, sum(one.owed for one in holds + debts))
+            stale = [
+                one.key.removeprefix(HOLD_PREFIX) for one in holds if one.at <= now - GRACE_SECONDS
+            ]
             running = self._running() if stale else set()
-            allowance = iter(range(_MOST_DESCRIBED // self.tasks.shards))
-            _report(each(stale, lambda task: self._revive(task, now, running, allowance)), now)
+            allowance = iter(range(_MOST_DESCRIBED // ledger.shards))
+            tasks = each(stale, lambda task: self._revive(task, now, running, allowance))
+            # The debts that have been stuck the longest are due the last.
+            sealed = [one.key for one in debts if not is_open(one.key)][-_DEBTS_READ:]
+            _report(tasks, ledger.debts(sealed).values(), now)
         with carrying_on("list the webhooks that are due"):
             each(self.follow_ups.due("webhook", shard, now), lambda task: self._remind(task, now))
         with carrying_on("list the tasks to erase"):
             each(self.follow_ups.due("erase", shard, now), self._erase)
+        with carrying_on("ask for the debts that are due"):
+            due = [one.key for one in debts if one.at <= now][:_MOST_DEBTS]
+            side_by_side(self.events.ask_to_pay, due, _THREADS)
+        with carrying_on("put earlier history in the journal"):
+            if shard == 0:
+                self.migration(deadline)
         if not faults:
             measure(Sweeps=1)
         with carrying_on("read the wallet's balance"):
@@ -83,22 +100,17 @@ class Sweep:
             return self.executions.running()
         return set()
 
-    def _revive(
-        self, task: Task, now: float, running: set[str], allowance: Iterator[int]
-    ) -> Account:
-        account = task.account
-        if account.ended_at is None:
-            for strand in [call.strand for call in account.in_flight] or [FIRST_STRAND]:
+    def _revive(self, task: Task, now: float, running: set[str], allowance: Iterator[int]) -> Task:
+        run = task.run
+        if run.ended_at is None:
+            for strand in [call.strand for call in run.in_flight] or [FIRST_STRAND]:
                 suspect = execution_name(task.id, strand) not in running
                 if suspect and next(allowance, None) is not None:
                     self._resume(task, strand)
-        elif now - account.ended_at >= GRACE_SECONDS:
+        elif now - run.ended_at >= GRACE_SECONDS:
             self.finish.enter(task)
-            if account.closed:  # format 1 kept it here until its webhook was sent
-                self.tasks.update(task, lambda _: None)
-            else:
-                self.events.announce("Books Overdue", task)
-        return account
+            self.events.announce("Books Overdue", task)
+        return task
 
     def _resume(self, task: Task, strand: str) -> None:
         match self.executions.state_of(execution_name(task.id, strand)):
@@ -123,7 +135,7 @@ class Sweep:
         if task.kept is None:
             return
         if fate := task.delivery.fate:  # the ledger's story of the task goes on telling it
-            self.tasks.update(task, lambda draft: setattr(draft.account, "webhook", fate))
+            self.tasks.update(task, lambda draft: setattr(draft.run, "webhook", fate))
         self.blobs.erase(task.id)  # first, while the plan is still there to remind us
         self.follow_ups.erase(task)
 
@@ -156,11 +168,13 @@ def _carrying_on(faults: list[str], work: str) -> Iterator[None]:
         faults.append(work)
 
 
-def _report(accounts: list[Account], now: float) -> None:
-    unknown = [a.created_at for a in accounts if a.charge.status == "pending"]
+def _report(tasks: list[Task], debts: Iterable[Debt], now: float) -> None:
+    unknown = [task.hold.created_at for task in tasks if task.hold.charge.status == "pending"]
     # A payment that was refused is followed until it expires, and nothing is owed on it.
-    ended = [a for a in accounts if a.outcome and not a.closed and a.charge.status != "unpaid"]
+    held = (task for task in tasks if not task.hold.closed and task.hold.charge.status != "unpaid")
+    owed = [task.run.ended_at or now for task in held]
+    owed += (debt.since for debt in debts if debt.due_at and not debt.written_off)
     measure(
         UnknownPaymentAge=now - min(unknown, default=now),
-        RefundOwedAge=now - min((a.ended_at or now for a in ended), default=now),
+        RefundOwedAge=now - min(owed, default=now),
     )

@@ -8,11 +8,11 @@ and reused when its turn comes if its input turns out to be the same.
 from pipeline_core.language.plan import ancestors_of
 from pipeline_core.language.registry import read_entries, write_entries
 from pipeline_core.language.script import Script
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.call import Call
+from pipeline_core.runs.model.run import RunState
 
 
-def carry_over(old: Script, account: Account, new: Script) -> dict[str, Call]:
+def carry_over(old: Script, run: RunState, new: Script) -> dict[str, Call]:
     """The new task's finished calls, by their keys in the old. `new.steps` is told of them."""
     if old.start != new.start:
         return {}
@@ -27,10 +27,10 @@ def carry_over(old: Script, account: Account, new: Script) -> dict[str, Call]:
             continue
         if new.wording(index) != old.wording(was):
             continue
-        progress, agents = account.steps[was], [choice.agent for choice in step.choices]
+        progress, agents = run.steps[was], [choice.agent for choice in step.choices]
         if progress.items is not None:
             step.max_items = min(step.slots, progress.items)
-        for call in account.calls_of(was):
+        for call in run.calls_of(was):
             fits = call.agent in alike and call.agent in agents and (call.item or 0) < step.slots
             if call.status == "completed" and fits:
                 step.carried += 1

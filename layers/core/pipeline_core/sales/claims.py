@@ -67,7 +67,7 @@ class Claims:
     def look_up(self, ticket: Ticket, now: float) -> FoundClaims:
         ids = [ticket.authorization_id, *filter(None, [ticket.key_id])]
         found = FoundClaims()
-        for claim_id, item in self.tasks.items.get({self.tasks.ledger_table: ids}).items():
+        for claim_id, item in self.tasks.items.get({self.tasks.ledger.table: ids}).items():
             task = self.tasks.load(item["task_id"])
             if task is None and now < item["claimed_at"] + KEY_SECONDS:
                 raise items.Conflict  # its transaction is only half visible yet
@@ -79,7 +79,7 @@ class Claims:
                 found.on_authorization = claim
             else:
                 found.lapsed.append(item["task_id"])
-                if task and not on_key and not task.account.charge.final:
+                if task and not on_key and not task.hold.charge.final:
                     found.following = task
         if found.on_key and found.on_key.same_payment:  # the two reads may straddle a claim
             found.on_authorization = found.on_key
@@ -87,7 +87,7 @@ class Claims:
 
     def claim(self, ticket: Ticket, task: Task, found: FoundClaims) -> Task:
         """Store the task with its claims, or raise `Conflict` if another request was first."""
-        now, secret = int(task.account.created_at), ticket.secret
+        now, secret = int(task.hold.created_at), ticket.secret
         claim = {
             "task_id": task.id,
             "payment_hash": ticket.payment_hash,
@@ -99,12 +99,12 @@ class Claims:
         if ticket.key_id:
             claims.append({**claim, "pk": ticket.key_id, "ttl": now + KEY_SECONDS})
         holders = [task.id, *found.lapsed]
-        puts = [items.put(self.tasks.ledger_table, claim, task_id=holders) for claim in claims]
-        if found.following:  # one account follows an authorization, or two would count it
+        puts = [items.put(self.tasks.ledger.table, claim, task_id=holders) for claim in claims]
+        if found.following:  # one hold follows an authorization, or two would count it
             void = found.following.draft()
-            void.account.charge.resolve(Refused("sent again"))
-            task.account.charge.signed_at = void.account.charge.signed_at
-            puts.append(self.tasks.revise(void))
+            void.hold.charge.resolve(Refused("sent again"))
+            task.hold.charge.signed_at = void.hold.charge.signed_at
+            puts += self.tasks.revise(void)
         return self.tasks.create(task, puts)
 
 
@@ -119,15 +119,15 @@ def _compare(item: items.Item, task: Task, ticket: Ticket, now: float) -> Claim:
 
 
 def _holds_its_key(claim: Claim) -> bool:
-    account = claim.task.account
-    return not account.void and account.charge.status != "unpaid"
+    hold = claim.task.hold
+    return not hold.void and hold.charge.status != "unpaid"
 
 
 def _holds_its_authorization(claim: Claim) -> bool:
     """A void sale lets go, unless its money landed. While that still may, it lets go only to its
     buyer's retry: the payment may have been broadcast, or another signature could hide it."""
-    account = claim.task.account
-    if not account.void or account.charge.moved:
+    hold = claim.task.hold
+    if not hold.void or hold.charge.moved:
         return True
     retried = claim.by_its_buyer if claim.has_secret else claim.same_request
-    return not (account.charge.final or (claim.same_payment and retried))
+    return not (hold.charge.final or (claim.same_payment and retried))

@@ -1,4 +1,4 @@
-"""Turning a quote into the task that is to be stored: its plan, and its account."""
+"""Turning a quote into the task that is to be stored: its plan, its run and its hold."""
 
 import uuid
 from dataclasses import dataclass
@@ -10,14 +10,15 @@ from pipeline_core.infra.settings import Settings
 from pipeline_core.infra.stored import Blob
 from pipeline_core.language.plan import Callback, Plan
 from pipeline_core.language.registry import write_entries
+from pipeline_core.money.hold import Hold, Markup
 from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.runs.model.account import Account, Progress
 from pipeline_core.runs.model.call import Result
+from pipeline_core.runs.model.run import Progress, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.contents import ContentStore
-from pipeline_core.sales.pricing import REFUND_FEE
+from pipeline_core.sales.pricing import REFUND_FEE, Price
 from pipeline_core.sales.quote import Quote
 from pipeline_core.sales.resume import Resumption
 
@@ -50,7 +51,13 @@ class DraftTask:
             json.append((blob_for(task_id, value, inline_bytes), value))
             return json[-1][0]
 
-        account = self._account(task_id, quote, charge)
+        hold = self._hold(task_id, quote.price, charge)
+        carried = quote.resumption.carried.values() if quote.resumption else ()
+        run = RunState(
+            edition=quote.price.edition,
+            steps=[Progress(agent=step.choices[0].agent) for step in script.steps],
+            calls={call.key: call for call in carried},
+        )
         results = quote.resumption.results() if quote.resumption else {}
         output = request.workflow.output if request.workflow else None
         plan = Plan(
@@ -60,16 +67,16 @@ class DraftTask:
             wiring=keep(request.wiring, _INLINE_SCRIPT_BYTES),
             entries=keep(write_entries(script.agents), _INLINE_SCRIPT_BYTES),
             output=keep(output) if output else None,
-            reusable=[key for key in results if key not in account.calls],
-            debug=request.debug and not account.private,
+            reusable=[key for key in results if key not in run.calls],
+            debug=request.debug and not run.private,
             warnings=quote.lasting_warnings,
-            lifetime=request.keep_seconds or self._lifetime(account),
+            lifetime=request.keep_seconds or self._lifetime(hold),
             state_machine=self.settings.state_machine_arn,
         )
         if url := request.callback_url:
             attempts = request.callback_attempts
             plan.callback = Callback(url=url, secret=request.callback_secret, attempts=attempts)
-        return Draft(Task(account, plan), json, results, quote.resumption)
+        return Draft(Task(run, hold, plan), json, results, quote.resumption)
 
     def store(self, draft: Draft) -> None:
         for blob, value in draft.json:
@@ -78,23 +85,22 @@ class DraftTask:
         if draft.resumption:
             draft.resumption.hand_to(draft.task.id)
 
-    def _lifetime(self, account: Account) -> int:
-        a_day = min(_WORKFLOW_KEEP_SECONDS, self.settings.max_keep_seconds) if account.fees else 0
+    def _lifetime(self, hold: Hold) -> int:
+        a_day = min(_WORKFLOW_KEEP_SECONDS, self.settings.max_keep_seconds) if hold.fees else 0
         return max(self.settings.task_ttl_seconds, a_day)
 
-    def _account(self, task_id: str, quote: Quote, charge: Transfer) -> Account:
-        carried = quote.resumption.carried.values() if quote.resumption else ()
-        return Account(
-            task_id=task_id,
-            network=self.settings.network.id,
+    def _hold(self, task_id: str, price: Price, charge: Transfer) -> Hold:
+        edition = price.edition
+        author = edition.author if edition and edition.markup else None
+        return Hold(
+            id=task_id,
+            network=charge.network,
             created_at=self.clock.now(),
             shard=uuid.UUID(task_id).int % self.settings.shards,
             charge=charge,
-            budget=quote.price.cost,
-            subsidy_reserved=max(0, quote.price.cost - quote.price.amount),
+            budget=price.cost,
+            subsidy_reserved=max(0, price.cost - price.amount),
             refund_fee=REFUND_FEE if self.settings.refund_policy == "automatic" else None,
-            fees=quote.price.fees,
-            edition=quote.price.edition,
-            steps=[Progress(agent=step.choices[0].agent) for step in quote.script.steps],
-            calls={call.key: call for call in carried},
+            fees=price.fees,
+            markup=Markup(author=author, amount=edition.markup) if edition and author else None,
         )

@@ -4,10 +4,11 @@ from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.money.chain.chain import Chain, ChainDown
 from pipeline_core.money.commitments import Commitments
+from pipeline_core.money.hold import Hold
+from pipeline_core.money.ledger import HOLD_PREFIX
 from pipeline_core.money.subsidy import Subsidy
 from pipeline_core.protocol.errors import Rejection, unavailable
 from pipeline_core.protocol.networks import same_address
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.store.tasks import Tasks
 
 _DAY = 24 * 3600
@@ -21,41 +22,44 @@ class Funds:
     commitments: Commitments
     subsidy: Subsidy
 
-    def reserve(self, account: Account) -> None:
+    def reserve(self, hold: Hold) -> None:
         """Runs after the claim, so that simultaneous requests see what each other will owe."""
-        if not self._can_afford(account):
+        if not self._can_afford(hold):
             measure(LowWalletRefusals=1)
             message = (
                 "Pipeline's wallet is too low to pay for this. Nothing was charged. Try later."
             )
             raise unavailable("wallet_low", message, 60)
-        if not self.subsidy.reserve(account):
+        if not self.subsidy.reserve(hold):
             measure(SubsidyCapRefusals=1)
             raise unavailable(
                 "subsidy_cap_reached",
                 "This pipeline costs more than its price, and today's subsidy is spent. Nothing "
                 "was charged. Use cheaper agents, or try after midnight UTC.",
-                _DAY - int(account.created_at) % _DAY,
+                _DAY - int(hold.created_at) % _DAY,
             )
 
-    def release(self, account: Account) -> None:
-        self.subsidy.release(account)
+    def release(self, hold: Hold) -> None:
+        self.subsidy.release(hold)
 
-    def _can_afford(self, account: Account) -> bool:
+    def _can_afford(self, hold: Hold) -> bool:
         """Debts are read before the balance, so a payment in between errs on the safe side."""
-        revenue = account.charge.amount if same_address(account.charge.payee, self.wallet) else 0
-        bound, margin = self.commitments.add(account), revenue - account.owed
+        revenue = hold.charge.amount if same_address(hold.charge.payee, self.wallet) else 0
+        bound, margin = self.commitments.add(hold), revenue - hold.owed
         if bound is not None and self._balance() + revenue >= bound:
             return True
-        debts = {one.task_id: one.owed for one in self.tasks.open_accounts() if one.owed}
-        debts.pop(account.task_id, None)
-        if self._balance() + margin >= sum(debts.values()):
+        owed = self.tasks.ledger.owed(hold.network)
+        owed.pop(HOLD_PREFIX + hold.id, None)
+        if self._balance() + margin >= sum(owed.values()):
             return True
         if margin < 0:
             return False
         # A task owes nothing until its charge lands, and this one would not draw on that money.
-        owed = sum(a.owed for a in self.tasks.accounts(debts) if a.charge.status != "pending")
-        return self._balance() + margin >= owed
+        holds = [key.removeprefix(HOLD_PREFIX) for key in owed if key.startswith(HOLD_PREFIX)]
+        for task in self.tasks.without_plans(holds):
+            if task.hold.charge.status == "pending":
+                del owed[HOLD_PREFIX + task.id]
+        return self._balance() + margin >= sum(owed.values())
 
     def _balance(self) -> int:
         try:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from pipeline_core.infra.settings import Settings
 from pipeline_core.language.plan import Step
+from pipeline_core.money.hold import Fees
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
-from pipeline_core.runs.model.account import Edition, Fees
+from pipeline_core.runs.model.run import Edition
 
 # Kept from a refund to cover the two settlements, so that failing on purpose is never free.
 REFUND_FEE = 2000

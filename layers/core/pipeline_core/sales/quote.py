@@ -20,7 +20,7 @@ from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.publication import Publication
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest
-from pipeline_core.runs.model.account import Edition
+from pipeline_core.runs.model.run import Edition
 from pipeline_core.runs.status import privacy
 from pipeline_core.sales import pricing
 from pipeline_core.sales.pricing import Price

@@ -14,8 +14,8 @@ from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.request import InvokeRequest
 from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
-from pipeline_core.runs.model.account import Account, Edition
 from pipeline_core.runs.model.call import Call, Result, job_key, reuse_key
+from pipeline_core.runs.model.run import Edition, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status import privacy
 from pipeline_core.runs.status.reader import find_task
@@ -39,13 +39,13 @@ class Resumption:
         if self.counts is None:
             return self
         base = next(old for old in reversed(self._sources()) if _same(old, self.line[0]))
-        account = base.contents.task.account
-        if self.edition not in (None, account.edition):
+        run = base.contents.task.run
+        if self.edition not in (None, run.edition):
             return self
-        return replace(self, base=base.contents, carried=carry_over(base.script, account, script))
+        return replace(self, base=base.contents, carried=carry_over(base.script, run, script))
 
     def check_payer(self, payer: str) -> None:
-        if not same_address(payer, self.line[0].contents.task.account.charge.payer):
+        if not same_address(payer, self.line[0].contents.task.hold.payer):
             message = "Only the wallet that paid for a task can resume it. Nothing was charged."
             raise Rejection(403, "not_your_task", message)
 
@@ -65,18 +65,18 @@ class Resumption:
     def hand_to(self, task_id: str) -> None:
         """Put a new task at the end of the line, before it is paid for. Of two, one wins."""
         last = self.line[-1].contents.task
-        known = last.account.resumed_by  # one that was never paid for, if any
+        known = last.run.resumed_by  # one that was never paid for, if any
 
         def link(draft: Task) -> None:
-            if draft.account.resumed_by == known:
-                draft.account.resumed_by = task_id
+            if draft.run.resumed_by == known:
+                draft.run.resumed_by = task_id
 
-        if (winner := self.tasks.update(last, link).account.resumed_by) != task_id:
+        if (winner := self.tasks.update(last, link).run.resumed_by) != task_id:
             raise _still_running(winner)
 
     def _sources(self) -> list[ScriptRunner]:
         tasks = ((old, old.contents.task) for old in self.line)
-        return [old for old, task in tasks if task.kept and _may_reuse(task.account, self.edition)]
+        return [old for old, task in tasks if task.kept and _may_reuse(task.run, self.edition)]
 
 
 @part
@@ -92,8 +92,8 @@ class Resume:
         inherited: dict[str, Any] = {"session_id": request.session_id or task.plan.session_id}
         old, kept_edition, counts = line[0], None, None
         if not (request.pipeline or request.workflow):
-            inherited, kept_edition = inherited | _wiring(old.script), task.account.edition
-        elif not _may_reuse(task.account, edition):
+            inherited, kept_edition = inherited | _wiring(old.script), task.run.edition
+        elif not _may_reuse(task.run, edition):
             raise privacy.refusal("can be resumed only as itself. Leave out the steps")
         if request.payload == b"{}":
             inherited["payload"], counts = old.script.start.payload, _counts(old.script)
@@ -102,9 +102,9 @@ class Resume:
 
     def _line(self, first: Task) -> list[Task]:
         line = [first]
-        while line[-1].account.outcome:
-            later = self.tasks.load(name) if (name := line[-1].account.resumed_by) else None
-            if later is None or later.account.charge.status == "unpaid":
+        while line[-1].run.outcome:
+            later = self.tasks.load(name) if (name := line[-1].run.resumed_by) else None
+            if later is None or later.hold.charge.status == "unpaid":
                 return line
             if len(line) >= limits.RESUMES:
                 message = f"That task has been resumed {len(line)} times. Resume {later.id}."
@@ -119,10 +119,10 @@ def _still_running(resumed_by: str | None) -> Rejection:
     return Rejection(409, "task_running", message)
 
 
-def _may_reuse(account: Account, edition: Edition | None) -> bool:
+def _may_reuse(run: RunState, edition: Edition | None) -> bool:
     """A private workflow's outputs go to no steps but its own."""
-    same = account.edition and edition and account.edition.name == edition.name
-    return not account.private or bool(same)
+    same = run.edition and edition and run.edition.name == edition.name
+    return not run.private or bool(same)
 
 
 def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
@@ -132,8 +132,8 @@ def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
 
 def _bought(old: Contents) -> dict[str, Result]:
     """Its calls' answers, and the jobs that it paid for and did not wait for."""
-    items = {key: call.item for key, call in old.task.account.calls.items() if call.has_result}
-    for key, call in old.task.account.calls.items():
+    items = {key: call.item for key, call in old.task.run.calls.items() if call.has_result}
+    for key, call in old.task.run.calls.items():
         if call.polled and call.cut_short:
             items = {job_key(key): call.item} | items
     found = old.results_of(items)
@@ -146,7 +146,7 @@ def _bought(old: Contents) -> dict[str, Result]:
 
 def _left_over(old: Contents) -> dict[str, Result]:
     """What it was given by the task that it resumed, and ended too early to use."""
-    reusable, calls = old.task.plan.reusable, old.task.account.calls
+    reusable, calls = old.task.plan.reusable, old.task.run.calls
     results = old.results_of(key for key, call in calls.items() if call.has_result)
     used = {reuse_key(result.digest or "", calls[key].item) for key, result in results.items()}
     used |= {reusable[call.reuses] for call in calls.values() if call.reuses is not None}

@@ -5,9 +5,8 @@ from pipeline_core.infra.part import part
 from pipeline_core.money.chain.chain import Chain, ChainDown
 from pipeline_core.money.facilitator import Facilitator
 from pipeline_core.money.paywall import Payment, PaymentRefused, Paywall, receipt_headers
-from pipeline_core.money.transfer import Unknown
+from pipeline_core.money.transfer import Transfer, Unknown
 from pipeline_core.protocol.errors import Rejection
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status.receipts import receipt
 from pipeline_core.sales.claims import FoundClaims
@@ -30,7 +29,7 @@ class RecogniseRetry:
         """The task that this request has bought before, if it has."""
         if claim := found.on_authorization:
             if not claim.by_its_buyer:
-                raise _only_the_receipt(claim.task.account)
+                raise _only_the_receipt(claim.task.hold.charge)
             if not (claim.same_payment and claim.same_request):
                 message = "This payment was used for a different request. Sign a new one."
                 raise Rejection(409, "payment_reused", message)
@@ -47,8 +46,8 @@ class RecogniseRetry:
                 410,
                 "task_expired",
                 "This request was made before, and its task has expired. Nothing more was charged.",
-                headers=receipt_headers(task.account),
-                details={"task_id": task.id, "payment": receipt(task.account).wire()},
+                headers=receipt_headers(task.hold.charge),
+                details={"task_id": task.id, "payment": receipt(task).wire()},
             )
         return task
 
@@ -76,15 +75,15 @@ class RecogniseRetry:
         return isinstance(verdict, Unknown)
 
 
-def _only_the_receipt(account: Account) -> Rejection:
+def _only_the_receipt(charge: Transfer) -> Rejection:
     """What the chain shows anyway. It is the same for any request, so it confirms no guess."""
-    charge = account.charge.model_dump(include={"status", "amount", "transaction", "payer"})
+    shown = charge.model_dump(include={"status", "amount", "transaction", "payer", "network"})
     return Rejection(
         409,
         "payment_replayed",
         "This payment was sent before, and nothing more was charged. To get its task, send it "
         "with the same accepted.extra.retrySecret as then, or sign anew with the same idempotency "
         "key if it had one.",
-        headers=receipt_headers(account),
-        details={"payment": charge | {"network": account.network}},
+        headers=receipt_headers(charge),
+        details={"payment": shown},
     )

@@ -67,7 +67,7 @@ class Sell:
             try:
                 found = self.claims.look_up(order.ticket, self.clock.now())
                 if earlier := self.recognise(found, order.payment, order.deadline):
-                    if log_as(earlier).status == "queued" and earlier.account.in_flight:
+                    if log_as(earlier).status == "queued" and earlier.run.in_flight:
                         self._start(earlier, order.deadline)  # its invoke may have died first
                     return Sale(earlier, replayed=True)
                 return Sale(self._sell(order, found), replayed=False)
@@ -117,7 +117,7 @@ class Sell:
             # A copy that finds too little validity left looks for our claim before it says 402.
             # If there is still enough now, that copy can only come later, and will find it.
             order.payment.check_validity(self.clock.now())
-            self.funds.reserve(draft.task.account)
+            self.funds.reserve(draft.task.hold)
             self.draft_task.store(draft)
             if order.deadline - self.clock.now() < _SHORTEST_SETTLEMENT:
                 raise unavailable("too_slow", "Ran out of time. Nothing was charged. Try again.", 1)
@@ -126,7 +126,7 @@ class Sell:
             raise
 
     def _void(self, task: Task, *, follow: bool) -> None:
-        self.funds.release(task.account)
+        self.funds.release(task.hold)
         self.tasks.update(task, lambda draft: draft.void(self.clock.now(), follow=follow))
 
     # From here on the caller may have paid, and must get the task id in time, whatever fails.

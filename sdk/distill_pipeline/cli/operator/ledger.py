@@ -26,6 +26,8 @@ from pipeline_core.protocol.networks import usdc
 if TYPE_CHECKING:
     from distill_pipeline.operator.deployment import Deployment
     from distill_pipeline.operator.ledger import Movement
+    from pipeline_core.money.debt import Debt
+    from pipeline_core.money.hold import Kind
     from pipeline_core.runs.model.task import Task
 
 # Also as the service prints a time, so that one can be pasted.
@@ -36,6 +38,7 @@ _TIMES = [
     "%Y-%m-%dT%H:%M:%S%z",
     "%Y-%m-%dT%H:%M:%S.%f%z",
 ]
+_EVER = 2**40
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _SINCE = "a span such as 90m, 12h or 1d, or a time in UTC such as 2026-01-31 or 2026-01-31T09:00:00"
 _AMOUNTS = ("revenue", "cost", "refunds", "payouts", "margin")
@@ -43,6 +46,10 @@ _LISTED = ("started_at", "task_id", "status", "workflow", "margin", "error_code"
 
 Since = Annotated[
     str | None, typer.Option(metavar="TIME", help=f"Only tasks from then on: {_SINCE}.")
+]
+Until = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="Only tasks from before then, written as --since is."),
 ]
 
 
@@ -67,18 +74,19 @@ def tasks(
         bool, typer.Option("--failed", help="Only those that ended failed or partial.")
     ] = False,
     since: Since = None,
+    until: Until = None,
     limit: Annotated[int, typer.Option(min=1, help="The most tasks to show.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """List tasks, the newest first."""
-    start = _read_since(since)
+    start, end = _read_period(since, until)
     with opened(stack, region) as deployment:
-        from distill_pipeline.operator.ledger import read_ledger
+        from distill_pipeline.operator.ledger import read_period
         from distill_pipeline.operator.summaries import has_failed, outline
 
-        accounts = read_ledger(deployment.settings.ledger_table, start).accounts
-    found = [account for account in reversed(accounts) if has_failed(account) or not failed]
-    rows = [outline(account) for account in found[:limit]]
+        sold = read_period(deployment.parts, start, end).tasks
+    found = [one for one in reversed(sold) if has_failed(one) or not failed]
+    rows = [outline(one) for one in found[:limit]]
     if as_json:
         print_json({"tasks": rows, "total": len(found)})
         return
@@ -98,24 +106,38 @@ def write_off(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give up on a refund or a payout that can never land, so that its account can close."""
+    """Give up on a task's refund or payout that has been tried and can never land."""
     with opened(stack, region) as deployment:
-        from distill_pipeline.operator.debts import describe, objection, stuck
-
-        found = _find(deployment, task_id)
-        if problem := objection(found.account):
-            raise CommandFailed(problem, REFUSED)
-        confirm(f"Stop trying to pay {describe(stuck(found.account))}?", yes=yes, as_json=as_json)
-        written = deployment.parts.tasks.update(found, lambda draft: draft.account.write_off())
-    if not (debts := stuck(written.account)):
+        found, now = _find(deployment, task_id), deployment.parts.clock.now()
+        stuck = {
+            kind: debt
+            for kind, share in found.hold.shares.items()
+            if (debt := found.debts.get(share.debt)) and debt.due_at and not debt.written_off
+        }
+        if not stuck:
+            message = "No refund or payout has been tried and failed for this task."
+            raise CommandFailed(message, REFUSED)
+        confirm(f"Stop trying to pay {_describe(stuck)}?", yes=yes, as_json=as_json)
+        for kind, debt in stuck.items():
+            [stuck[kind]] = deployment.parts.ledger.update(debt.key, lambda d: d.write_off(now))
+    if not (written := {kind: debt for kind, debt in stuck.items() if debt.written_off}):
         raise CommandFailed("It has just landed, so nothing was written off.")
     if as_json:
-        print_json({"task_id": found.id, "written_off": [vars(debt) for debt in debts]})
+        debts = [{"kind": k, "amount": d.amount, "payee": d.payee} for k, d in written.items()]
+        print_json({"task_id": found.id, "written_off": debts})
     else:
         print(
-            f"Wrote off {describe(debts)}. Its last signature can still be used for five minutes. "
-            "Pay nothing by hand until `pipeline task` shows the account closed."
+            f"Wrote off {_describe(written)}. Its last signature can still be used for five "
+            "minutes. Pay nothing by hand until `pipeline task` shows the account closed."
         )
+
+
+def _describe(debts: Mapping["Kind", "Debt"]) -> str:
+    """A debt may also carry what other tasks owe to the same address."""
+    return " and ".join(
+        f"{usdc(debt.amount)} USDC to {debt.payee} (which has the {kind})"
+        for kind, debt in debts.items()
+    )
 
 
 @app.command(rich_help_panel=PANEL)
@@ -123,6 +145,7 @@ def ledger(
     stack: Stack = None,
     region: Region = None,
     since: Since = None,
+    until: Until = None,
     by: Annotated[
         Literal["agent", "workflow"] | None,
         typer.Option(case_sensitive=False, help="Add a row for each."),
@@ -134,22 +157,24 @@ def ledger(
     as_json: AsJson = False,
 ) -> None:
     """Show revenue, cost, refunds, payouts and margin."""
-    start, piped = _read_since(since), csv == Path("-")
+    (start, end), piped = _read_period(since, until), csv == Path("-")
     if piped and (as_json or by):
         raise CommandFailed("With --json or --by, give --csv a file in place of -.", REFUSED)
     with opened(stack, region) as deployment:
         from distill_pipeline.operator import reconciling, summaries
-        from distill_pipeline.operator.ledger import finish_withdrawals, read_ledger, total
+        from distill_pipeline.operator.ledger import finish_withdrawals, read_period, total
 
-        books = read_ledger(deployment.settings.ledger_table, start)
-        finish_withdrawals(books.movements, deployment.parts.tasks, deployment.chain)
-        sums = summaries.money(books.accounts) | {"withdrawn": total(books.movements, "withdrawal")}
-        rows = summaries.BREAKDOWNS[by](books.accounts) if by else []
+        books = read_period(deployment.parts, start, end)
+        finish_withdrawals(books.movements, deployment.parts)
+        sums = summaries.money(books.tasks) | {"withdrawn": total(books.movements, "withdrawal")}
+        rows = summaries.BREAKDOWNS[by](books.tasks) if by else []
         if not (piped or as_json):
             _print_sums(sums, rows)
         if csv:
             _export(books.movements, csv)
-        checked = reconciling.reconcile(books.movements, deployment, start) if reconcile else None
+        checked = (
+            reconciling.reconcile(books.movements, deployment, start, end) if reconcile else None
+        )
     if as_json:
         report: dict[str, object] = {**sums, **({f"by_{by}": rows} if by else {})}
         print_json(report | ({"reconciliation": vars(checked)} if checked else {}))
@@ -193,13 +218,19 @@ def _find(deployment: "Deployment", task_id: str) -> "Task":
     return found
 
 
-def _read_since(text: str | None) -> float:
-    if text is None:
-        return 0
+def _read_period(since: str | None, until: str | None) -> tuple[float, float]:
+    start = 0 if since is None else _read_time(since, "--since")
+    end = _EVER if until is None else _read_time(until, "--until")
+    if end <= start:
+        raise CommandFailed("--until must be later than --since.", REFUSED)
+    return start, end
+
+
+def _read_time(text: str, option: str) -> float:
     if span := re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text.strip().lower()):
         return max(0, time.time() - int(span[1]) * _SECONDS[span[2]])
     for form in _TIMES:
         with suppress(ValueError):
             moment = datetime.strptime(text.strip(), form)  # noqa: DTZ007 - UTC, if it has no zone
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    raise CommandFailed(f"--since takes {_SINCE}.", REFUSED)
+    raise CommandFailed(f"{option} takes {_SINCE}.", REFUSED)

@@ -146,7 +146,7 @@ class ToolCalls:
             task_id = task_id.strip().lower()
             if not (TASK_ID.fullmatch(task_id) and (task := statuses.tasks.load(task_id))):
                 raise
-            details = {"task_id": task.id, "payment": receipt(task.account).wire()}
+            details = {"task_id": task.id, "payment": receipt(task).wire()}
             raise Rejection(gone.status, gone.code, str(gone), details=details) from None
 
     def _buy(self, request: InvokeRequest, headers: dict[str, str]) -> Result:
@@ -171,7 +171,7 @@ class ToolCalls:
             }
         task, shown = invoke.wait_and_read(sale.task, began + LONGEST_WAIT, self._overview)
         shown = shown or receipt_only(task)
-        if settled := receipt_headers(task.account).get("PAYMENT-RESPONSE"):
+        if settled := receipt_headers(task.hold.charge).get("PAYMENT-RESPONSE"):
             shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(settled))}
         return shown
 

@@ -73,7 +73,7 @@ def overview(contents: Contents) -> Result:
     shown: dict[str, object] = {name: outline[name] for name in _OVERVIEW if name in outline}
     shown["steps"] = [_step(step) for step in rawjson.children(outline["steps"])]
     advice = _advice(contents.task)
-    if not contents.task.account.outcome:
+    if not contents.task.run.outcome:
         return result(shown | advice)
     ending = render_status(contents, {"final_output", "warnings"}).fields
     shown |= {"warnings": ending["warnings"]} if ending["warnings"] != b"[]" else {}
@@ -121,17 +121,19 @@ def _step(step: Json) -> dict[str, object]:
 
 
 def _advice(task: Task) -> dict[str, str]:
-    account = task.account
-    if account.outcome == "partial" and account.private:
+    run = task.run
+    if run.outcome == "partial" and run.private:
         return {"next": "To pay for only what is left, call run with resume set to this task_id."}
-    if account.outcome == "partial":
+    if run.outcome == "partial":
         return {
             "next": "To pay for only what is left, call run with resume set to this task_id, and "
             "perhaps a corrected workflow. status reads a finished step at /steps/STEP_ID/output."
         }
-    if account.outcome:
+    if run.outcome:
         return {}
-    state = "The payment is being confirmed" if account.charge.status == "pending" else "It runs on"
+    state = (
+        "The payment is being confirmed" if task.hold.charge.status == "pending" else "It runs on"
+    )
     return {"next": f"{state}. Call status with this task_id to wait for it. Don't pay again."}
 
 

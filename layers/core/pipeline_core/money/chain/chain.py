@@ -63,6 +63,8 @@ class Chain:
 
         A search that outlasts `seconds` raises ChainDown, and the next one carries on from there.
         """
+        if transfer.network != self.network.id:  # where its nonce is unused whatever has happened
+            return Unknown(f"it is on {transfer.network}, and the stack is now on another network")
         return self._decide(lambda token: self._verdict(token, transfer, theirs), seconds)
 
     def verdict_in(self, transaction: str, transfer: Transfer) -> Settlement:

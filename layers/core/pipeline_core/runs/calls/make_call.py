@@ -65,11 +65,15 @@ class Attempt:
 
     @property
     def call(self) -> Call:
-        return self.task.account.calls[self.key]
+        return self.task.run.calls[self.key]
+
+    @property
+    def payment(self) -> Transfer | None:
+        return self.task.hold.payment_for(self.key)
 
     @property
     def outage(self) -> Outage:
-        return Outage.before(self.call, self.task.plan, self.task.account.calls.values())
+        return Outage.before(self.call, self.task.plan, self.task.run.calls.values())
 
     @property
     def rivals(self) -> set[float]:
@@ -91,7 +95,7 @@ class MakeCall:
         result, failure, sent_before = attempt.result, None, attempt.call.sent
         try:
             _check_wanted(attempt)
-            agent, route = runner.route(task.account, attempt.call)
+            agent, route = runner.route(task.run, attempt.call)
             result.warnings = route.warnings
             download_inputs(route, agent, self.buyer.seller_http.egress, self.clock)
             message = runner.encode(agent, route)
@@ -101,7 +105,7 @@ class MakeCall:
                 result.reused, result.output = True, reused.output
                 result.job = reused.job and reused.job.model_copy(update={"began": began})
             elif agent.builtin:
-                sale = task.account.network, task.account.charge.payer, task.account.created_at
+                sale = task.hold.network, task.hold.payer, task.hold.created_at
                 output, warnings = self.forge(route.known, *sale)
                 result.output, result.warnings = attempt.keep(output), route.warnings + warnings
             else:
@@ -109,9 +113,7 @@ class MakeCall:
         except StepFailure as caught:
             failure = caught
         except _Paused:
-            attempt.wait = (
-                attempt.task.account.pause_of(attempt.call.agent).until - self.clock.now()
-            )
+            attempt.wait = attempt.task.run.pause_of(attempt.call.agent).until - self.clock.now()
         result.duration_ms = round((self.clock.now() - began) * 1000)
         result.sent = sent_before or bool(attempt.purchase and attempt.purchase.sent)
         if failure:
@@ -145,13 +147,14 @@ class MakeCall:
         return attempt.keep(decode(call.agent, agent, answer.reply.body, content_type))
 
     def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
-        now, stored = int(self.clock.now()), attempt.call.payment
+        now, stored = int(self.clock.now()), attempt.payment
         if stored and not same_address(stored.payee, terms.offer.pay_to):
             raise StepFailure("terms_refused", "The agent's payee changed while the step ran")
         needed = int(deadline) + _SETTLING_SECONDS
         lasting = stored.valid_before if stored and stored.valid_before >= needed else None
         wanted = lasting or max(now + self.authorization_seconds, needed)
         transfer = Transfer(
+            network=attempt.task.hold.network,
             payer=self.buyer.wallet.address,
             payee=terms.offer.pay_to,
             amount=terms.price,
@@ -167,7 +170,9 @@ class MakeCall:
 
     def _check_available(self, attempt: Attempt, agent: Agent) -> None:
         """Raises if the task's other calls have shown that this one would fail."""
-        if seconds := self._heed_pause(attempt, agent):
+        if attempt.task.hold.network != self.buyer.network.id:
+            why = "the task was paid for on another network than the stack is now on"
+        elif seconds := self._heed_pause(attempt, agent):
             why = f"it has asked for a wait of {math.ceil(seconds):,} s more"
         elif (outage := attempt.outage).is_down(self.clock.now()):
             why = f"it has just failed this task's other calls ({outage.failures[-1].failure})"
@@ -186,7 +191,7 @@ class MakeCall:
 
     def _heed_pause(self, attempt: Attempt, agent: Agent) -> float:
         """Raises `_Paused`, or gives what is left of a pause that is too long to wait for."""
-        pause, now = attempt.task.account.pause_of(attempt.call.agent), self.clock.now()
+        pause, now = attempt.task.run.pause_of(attempt.call.agent), self.clock.now()
         patience = agent.timeout_seconds if attempt.call.has_fallback(attempt.task.plan) else None
         if now < pause.until and pause.is_worth_waiting(now, patience):
             raise _Paused
@@ -196,7 +201,7 @@ class MakeCall:
         if attempt.call.has_fallback(attempt.task.plan) and failures >= _TRIES_BEFORE_A_FALLBACK:
             return False
         attempt.task = self.tasks.refresh(attempt.task)
-        if attempt.task.account.stop or not attempt.task.running(attempt.key):
+        if attempt.task.run.stop or not attempt.task.running(attempt.key):
             attempt.result.interrupted = True
             return False
         return not self._heed_pause(attempt, agent) and attempt.outage.allows_retries
@@ -210,7 +215,7 @@ class MakeCall:
 
     def _account_for(self, failure: StepFailure, attempt: Attempt) -> StepFailure:
         """Say so if the money went and brought nothing back."""
-        payment = attempt.call.payment
+        payment = attempt.payment
         if payment is None or failure.code in _ANSWERED or not attempt.task.running(attempt.key):
             return failure
         in_doubt = bool(attempt.rivals or (attempt.purchase and attempt.purchase.in_doubt))

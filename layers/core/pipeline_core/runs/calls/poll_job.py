@@ -27,7 +27,7 @@ class PollJob:
         try:
             reply = jobs.poll(self.seller_http, agent, job, self.clock.now())
             if isinstance(reply, jobs.Pending):
-                if task.account.stop and not reply.answered:
+                if task.run.stop and not reply.answered:
                     raise StepFailure(STOPPED, "The task stopped")
                 attempt.wait = reply.seconds
                 return attempt

@@ -32,7 +32,7 @@ def find_reusable(
 ) -> tuple[Task, Result | None]:
     """`result` has the digest of the call's input. Taking another item's result is a write."""
     call, reusable, stem = (
-        task.account.calls[key],
+        task.run.calls[key],
         task.plan.reusable,
         reuse_key(result.digest or ""),
     )
@@ -43,7 +43,7 @@ def find_reusable(
                 item = other.removeprefix(stem).removeprefix("-")
                 if not (item and _has_same_input(task, call, int(item), runner)):
                     task = tasks.update(task, partial(Task.reuse, key=key, number=number))
-                    call = task.account.calls[key]
+                    call = task.run.calls[key]
         if call.reuses is None:
             return task, None
         found = reusable[call.reuses]
@@ -51,10 +51,10 @@ def find_reusable(
 
 
 def _has_same_input(task: Task, call: Call, item: int, runner: ScriptRunner) -> bool:
-    if item < (task.account.steps[call.step].items or 0):
+    if item < (task.run.steps[call.step].items or 0):
         with suppress(StepFailure):
             own, its = (
-                runner.route(task.account, call.model_copy(update={"item": one}))[1]
+                runner.route(task.run, call.model_copy(update={"item": one}))[1]
                 for one in (call.item, item)
             )
             return (own.known, own.downloads) == (its.known, its.downloads)

@@ -28,6 +28,7 @@ class RunCall:
     make_call: MakeCall
     poll_job: PollJob
     executions: Executions
+    deployed: Registry
     clock: Clock
 
     def __call__(self, task_id: str, key: str) -> State:
@@ -39,7 +40,7 @@ class RunCall:
             if attempt.wait is None:
                 now = self.clock.now()
                 task = self.tasks.update(task, lambda t: t.record(key, result, now, runner))
-                _report(task.account.calls[key], runner.offered)
+                _report(task.run.calls[key], self.deployed)
             wait = result.job.pause if result.job else attempt.wait or 0
             if call := (task := self._sleep(task, attempt, wait)).running(key):
                 return poll_state(task, call.strand, wait)
@@ -47,7 +48,7 @@ class RunCall:
 
     def _attempt(self, task: Task, key: str, runner: ScriptRunner) -> Attempt:
         """An earlier attempt may have stored the answer that it paid for, and then died."""
-        call = task.account.calls[key]
+        call = task.run.calls[key]
         begun = call.sent or call.polled
         stored = self.content_store.results.read(task, [key, job_key(key)] if begun else [])
         accepted = stored.get(job_key(key))
@@ -56,7 +57,7 @@ class RunCall:
         if accepted and accepted.job:
             attempt = self.poll_job(task, key, accepted, accepted.job, runner)
         else:
-            task = task if task.account.begun else self.tasks.update(task, Task.begin)
+            task = task if task.run.begun else self.tasks.update(task, Task.begin)
             attempt = self.make_call(task, key, runner)
             if attempt.call.polled and attempt.result.failure:  # a rival's payment was accepted
                 attempt.wait = 0
@@ -67,7 +68,7 @@ class RunCall:
     def _sleep(self, task: Task, attempt: Attempt, wait: float) -> Task:
         """A job's short sleeps go unrecorded, which saves a write for each poll."""
         call, now = task.running(attempt.key), self.clock.now()
-        if not call or (call.polled and wait <= CANCELED_JOB_SECONDS and not task.account.stop):
+        if not call or (call.polled and wait <= CANCELED_JOB_SECONDS and not task.run.stop):
             return task
         deadline, sent = attempt.purchase.deadline if attempt.purchase else 0, attempt.result.sent
         return self.tasks.update(task, lambda t: t.sleep(call.key, now + wait, now, deadline, sent))

@@ -6,7 +6,7 @@ from functools import cached_property
 from pipeline_core.infra.part import part
 from pipeline_core.language.entries import Agent
 from pipeline_core.language.lists import ListScript
-from pipeline_core.language.registry import Registry, read_entries, withdrawn_entry
+from pipeline_core.language.registry import read_entries
 from pipeline_core.language.routing import messages
 from pipeline_core.language.routing.messages import Message
 from pipeline_core.language.routing.routes import Route
@@ -16,9 +16,9 @@ from pipeline_core.language.workflow_script import WorkflowScript
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import read_wiring
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.advance import Fail, Opening, Run, Skip
 from pipeline_core.runs.model.call import OUTPUT_FAILED, Call, Result, opening_key
+from pipeline_core.runs.model.run import RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status.report import fill_output
 from pipeline_core.runs.store.contents import Contents, ContentStore
@@ -27,27 +27,26 @@ from pipeline_core.runs.store.contents import Contents, ContentStore
 @dataclass(frozen=True)
 class ScriptRunner:
     contents: Contents
-    offered: Registry
     own_agent_id: str
     _openings: dict[int, Opening] = field(default_factory=dict)  # a lost race asks again
 
-    def __call__(self, account: Account, index: int) -> Opening:
+    def __call__(self, run: RunState, index: int) -> Opening:
         """The task's `Opener`."""
         if index not in self._openings:
             try:
-                self._openings[index] = self._open(account, index)
+                self._openings[index] = self._open(run, index)
             except StepFailure as failure:
                 reason = Result(failure=failure.code, error=one_line(str(failure)))
                 self.contents.results.write(self.contents.task, opening_key(index), reason)
                 self._openings[index] = Fail(failure.code)
         return self._openings[index]
 
-    def route(self, account: Account, call: Call) -> tuple[Agent, Route]:
+    def route(self, run: RunState, call: Call) -> tuple[Agent, Route]:
         agent, script = self.outline.agents[call.agent], self.outline
         if not agent.enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
-        item = None if call.item is None else self._item(account, call.step, call.item)
-        earlier = self._earlier(account, script.reads(call.step, call.agent))
+        item = None if call.item is None else self._item(run, call.step, call.item)
+        earlier = self._earlier(run, script.reads(call.step, call.agent))
         script = self.script if script.reads_payload(call.step, call.agent) else script
         return agent, script.route(call.step, item, call.agent, earlier)
 
@@ -63,52 +62,47 @@ class ScriptRunner:
     def outline(self) -> ListScript | WorkflowScript:
         """The script without the payload, which may be large, and which many calls don't read."""
         plan, json = self.contents.task.plan, self.contents.json
-        if plan.entries:
-            agents = read_entries(json(plan.entries))
-        else:  # format 1 did not keep them
-            names = (step.choices[0].agent for step in plan.steps)
-            agents = {name: self.offered.get(name) or withdrawn_entry(name) for name in names}
+        agents = read_entries(json(plan.entries))
         start = Scope(Json(b"{}"), plan.session_id, self.own_agent_id)
         if isinstance(wiring := read_wiring(json(plan.wiring)), list):
             return ListScript(plan.steps, agents, start, wiring)
         return WorkflowScript(plan.steps, agents, start, wiring)
 
-    def _open(self, account: Account, index: int) -> Opening:
+    def _open(self, run: RunState, index: int) -> Opening:
         """Raises `StepFailure`."""
         steps = self.contents.task.plan.steps
         if index == len(steps):
-            return self._check_output(account)
+            return self._check_output(run)
         if (reads := steps[index].opens_on) is None:
             return Run()
-        earlier = self._earlier(account, reads)
+        earlier = self._earlier(run, reads)
         if not self.script.runs(index, earlier):
             return Skip()
         if items := self.script.items(index, earlier):
             self.contents.keep_items(index, items)
         return Run(None if items is None else len(items))
 
-    def _item(self, account: Account, step: int, number: int) -> Json | None:
+    def _item(self, run: RunState, step: int, number: int) -> Json | None:
         if (item := self.contents.item(step, number)) is None:  # its items were not kept
-            self._open(account, step)
+            self._open(run, step)
         return item or self.contents.item(step, number)
 
-    def _check_output(self, account: Account) -> Run:
+    def _check_output(self, run: RunState) -> Run:
         try:
-            fill_output(self.contents, account)
+            fill_output(self.contents, run)
         except StepFailure as failure:
             raise StepFailure(OUTPUT_FAILED, str(failure)) from None
         return Run()
 
-    def _earlier(self, account: Account, steps: list[int]) -> Earlier:
-        outputs = self.contents.outputs(account, steps)
-        return {i: self.outline.seen_as(i, account.agent_of(i), outputs[i]) for i in outputs}
+    def _earlier(self, run: RunState, steps: list[int]) -> Earlier:
+        outputs = self.contents.outputs(run, steps)
+        return {i: self.outline.seen_as(i, run.agent_of(i), outputs[i]) for i in outputs}
 
 
 @part
 class ScriptRunners:
     content_store: ContentStore
-    offered: Registry
     own_agent_id: str
 
     def open(self, task: Task) -> ScriptRunner:
-        return ScriptRunner(self.content_store.open(task), self.offered, self.own_agent_id)
+        return ScriptRunner(self.content_store.open(task), self.own_agent_id)

@@ -5,7 +5,6 @@ from typing import Literal
 from pipeline_core.infra.stored import Blob, Stored
 from pipeline_core.language.plan import Plan
 from pipeline_core.market.job import Job
-from pipeline_core.money.transfer import Transfer
 
 FIRST_STRAND = ""
 LAST_STRAND = "end"  # announces a task that was canceled while all its strands slept
@@ -42,7 +41,7 @@ def reuse_key(digest: str, item: int | None = None) -> str:
 
 
 class Call(Stored):
-    """The ledger's side of a call, which holds nothing that a caller or an agent wrote."""
+    """The run's side of a call, which holds nothing that a caller or an agent wrote."""
 
     step: int
     item: int | None = None
@@ -59,7 +58,6 @@ class Call(Stored):
     reused: bool | None = None
     reuses: int | None = None  # which of the plan's `reusable` it took, if that was another item's
     polled: bool | None = None
-    payment: Transfer | None = None
     attempts: list[float] | None = None  # when each attempt that may have paid gives up
     duration_ms: int | None = None
     output_size: int | None = None
@@ -78,12 +76,6 @@ class Call(Stored):
         """It ended because the task did, which says nothing about its agent."""
         return bool(self.interrupted) or self.failure in (STOPPED, INTERNAL_ERROR)
 
-    @property
-    def surely_sent(self) -> bool:
-        """`sent` is stored first, so if its process died, only the agent's collecting proves it."""
-        collected = self.payment is not None and self.payment.status == "paid"
-        return collected or (self.sent and self.failure != INTERNAL_ERROR)
-
     def has_fallback(self, plan: Plan) -> bool:
         return self.choice + 1 < len(plan.steps[self.step].choices)
 
@@ -93,7 +85,7 @@ class Call(Stored):
 
 
 class Result(Stored):
-    """The caller's side of a call. It is written once, before the account hears of it."""
+    """The caller's side of a call. It is written once, before the run hears of it."""
 
     output: Blob | None = None
     offsets: list[int] | None = None  # under `opening_key`: where each item is in `output`

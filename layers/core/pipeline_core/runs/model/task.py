@@ -1,4 +1,4 @@
-"""A task, and every change that can happen to it.
+"""A task is a run and the hold that pays for it. This is every change that can happen to one.
 
 A change may be applied again to a fresher copy after a lost race, so each one first checks that it
 still applies. Once a task has ended, none of them touches its steps again.
@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pipeline_core.language.plan import Plan
+from pipeline_core.money.debt import Debt
+from pipeline_core.money.hold import Hold
 from pipeline_core.money.transfer import Paid, Refused, Settlement, Transfer
 from pipeline_core.protocol import limits
-from pipeline_core.runs.model.account import Account, Outcome, Stop
 from pipeline_core.runs.model.advance import Fail, Opener, advance, always_run, is_awaited
 from pipeline_core.runs.model.call import (
     INTERNAL_ERROR,
@@ -20,6 +21,7 @@ from pipeline_core.runs.model.call import (
     Call,
     Result,
 )
+from pipeline_core.runs.model.run import Outcome, RunState, Stop
 
 Status = Literal["queued", "running"] | Outcome
 
@@ -39,16 +41,20 @@ class Delivery:
 
 @dataclass
 class Task:
-    account: Account
+    run: RunState
+    hold: Hold
     kept: Plan | None  # None once the caller's data is erased
     delivery: Delivery = field(default_factory=Delivery)
-    # For the store: the item that the account was read from, and results that came with the plan.
+    debts: dict[str, Debt] = field(default_factory=dict, compare=False)  # that carry its shares
+    # For the store: the item that it was read from, what its next write must take along, and the
+    # results that have been read.
     item: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    unstored: list[dict[str, Any]] = field(default_factory=list, compare=False, repr=False)
     results: dict[str, Result] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def id(self) -> str:
-        return self.account.task_id
+        return self.hold.id
 
     @property
     def plan(self) -> Plan:
@@ -59,16 +65,16 @@ class Task:
 
     @property
     def status(self) -> Status:
-        return self.account.outcome or ("running" if self.account.begun else "queued")
+        return self.run.outcome or ("running" if self.run.begun else "queued")
 
     @property
     def webhook(self) -> Literal["owed", "delivered", "dead"] | None:
-        asked = self.kept and self.kept.callback and self.account.outcome and not self.account.void
-        return self.delivery.fate or self.account.webhook or ("owed" if asked else None)
+        asked = self.kept and self.kept.callback and self.run.outcome and not self.hold.void
+        return self.delivery.fate or self.run.webhook or ("owed" if asked else None)
 
     @property
     def expires_at(self) -> float | None:
-        ended_at = self.account.ended_at
+        ended_at = self.run.ended_at
         return None if ended_at is None else ended_at + (self.kept.lifetime if self.kept else 0)
 
     def expired(self, now: float) -> bool:
@@ -84,65 +90,70 @@ class Task:
 
     def draft(self) -> "Task":
         # Several times as quick as a deep copy.
-        return replace(self, account=Account.model_validate_json(self.account.document()))
+        run = RunState.model_validate_json(self.run.document())
+        return replace(self, run=run, hold=Hold.model_validate_json(self.hold.document()))
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing more can move for it."""
+        debts = (self.debts.get(share.debt) for share in self.hold.shares.values())
+        return self.hold.closed and all(debt and debt.due_at is None for debt in debts)
 
     def running(self, key: str) -> Call | None:
-        call = self.account.calls.get(key)
+        call = self.run.calls.get(key)
         return call if call and call.status == "running" else None
 
     def settle_charge(self, settlement: Settlement, now: float, opener: Opener) -> None:
-        if self.account.charge.final:
+        if self.hold.charge.final:
             return
-        self.account.charge.resolve(settlement)
+        self.hold.charge.resolve(settlement)
         if isinstance(settlement, Refused):
             self.stop(UNPAID, now)
         elif isinstance(settlement, Paid):
-            advance(self.plan, self.account, now, opener)
+            self.run.funded = True
+            self._advance(now, opener)
 
     def void(self, now: float, *, follow: bool) -> None:
         """Take back a sale. An authorization that has been sent to be settled must be followed."""
-        charge = self.account.charge
+        charge = self.hold.charge
         if charge.status == "pending":
             (charge.hear if follow else charge.resolve)(Refused("void"))
-            self.account.void = True
+            self.hold.void = True
             self.stop(UNPAID, now)
 
     def stop(self, code: str, now: float) -> None:
         """Sign nothing new. The task ends when its calls in flight have."""
-        if not self.account.outcome:
-            self.account.stop = self.account.stop or Stop(code=code, at=now)
-            advance(self.plan, self.account, now)
+        if not self.run.outcome:
+            self.run.stop = self.run.stop or Stop(code=code, at=now)
+            self._advance(now)
 
     def begin(self) -> None:
-        self.account.begun = True
+        self.run.begun = True
 
     def may_pay(self, key: str) -> bool:
         """After a stop, only a call with a payment under way may sign its one nonce again."""
         call = self.running(key)
-        return call is not None and bool(call.attempts or not self.account.stop)
+        return call is not None and bool(call.attempts or not self.run.stop)
 
     def authorize(self, key: str, transfer: Transfer, deadline: float) -> None:
         if not self.may_pay(key):
             return
-        call = self.account.calls[key]
-        if call.payment:
-            call.payment.cover(transfer)
-        else:
-            call.payment = transfer.model_copy()
+        call = self.run.calls[key]
+        self.hold.post(key, reached=True, payment=transfer)
         call.sent, call.wakes_at = True, None
         call.attempts = sorted({*(call.attempts or ()), deadline})
 
     def reuse(self, key: str, number: int) -> None:
         """Give a call one of the plan's `reusable` results, unless another call has taken it."""
-        taken = any(call.reuses == number for call in self.account.calls.values())
+        taken = any(call.reuses == number for call in self.run.calls.values())
         if (call := self.running(key)) and not taken:
             call.reuses = number
 
     def pause(self, agent: str, seconds: float, now: float) -> None:
         """A seller has asked for a wait, which holds for all of this task's calls to it."""
-        pause = self.account.pause_of(agent)
+        pause = self.run.pause_of(agent)
         pause.extend(seconds, now)
-        self.account.pauses = (self.account.pauses or {}) | {agent: pause}
+        self.run.pauses = (self.run.pauses or {}) | {agent: pause}
 
     def sleep(self, key: str, until: float, now: float, attempt: float, sent: bool) -> None:
         """Note that a call's strand will sleep, so that a stop need not wait for it to wake.
@@ -154,8 +165,9 @@ class Task:
         call.attempts = [one for one in call.attempts or () if one != attempt and one > now] or None
         if call.attempts:  # a rival may be holding an answer
             return
-        if is_awaited(call, self.account, until):
+        if is_awaited(call, self.run, until):
             call.wakes_at, call.sent = until, sent
+            self.hold.post(key, reached=sent)
         else:
             self.record(key, Result(failure=STOPPED, sent=sent), now)
 
@@ -163,8 +175,10 @@ class Task:
         if (call := self.running(key)) is None:
             return
         call.sent, call.wakes_at = result.sent, None
-        if call.payment and result.transaction:
-            call.payment.hear(Paid(result.transaction, call.payment.amount))
+        # `sent` is stored before the request goes, so it proves nothing if the process then died.
+        self.hold.post(key, reached=result.sent and result.failure != INTERNAL_ERROR)
+        if (payment := self.hold.payment_for(key)) and result.transaction:
+            payment.hear(Paid(result.transaction, payment.amount))
         if result.job:  # it stays in flight
             call.polled, call.attempts = True, None
             return
@@ -172,24 +186,37 @@ class Task:
         if result.output is None:
             call.interrupted = result.interrupted
             call.end(result.failure)
-        elif result.output.size + self.account.output_bytes > limits.TASK_OUTPUT_BYTES:
+        elif result.output.size + self.run.output_bytes > limits.TASK_OUTPUT_BYTES:
             # It can still be read. But no step can use it, nor any answer that we might buy next.
             call.interrupted = True
             call.end(OUTPUTS_TOO_LARGE)
             stop = Stop(code=OUTPUTS_TOO_LARGE, step=call.step, at=now)
-            self.account.stop = self.account.stop or stop
+            self.run.stop = self.run.stop or stop
         else:
             call.output_size, call.reused = result.output.size, result.reused or None
             call.end(None)
-            self.account.pause_of(call.agent).count = 0
-        advance(self.plan, self.account, now, opener, after=call)
+            self.run.pause_of(call.agent).count = 0
+        self._advance(now, opener, after=call)
 
     def abandon(self, key: str, result: Result | None, now: float) -> None:
         """The strand that was making this call has died. An answer that it stored still counts."""
         if (call := self.running(key)) is None:
             return
         culprit = None if result else call.step
-        self.account.stop = self.account.stop or Stop(code=INTERNAL_ERROR, step=culprit, at=now)
+        self.run.stop = self.run.stop or Stop(code=INTERNAL_ERROR, step=culprit, at=now)
         result = result or Result(failure=INTERNAL_ERROR, sent=call.sent)
         # Working out the task's `output` may be what the strand died of, so that is not tried.
-        self.record(key, result, now, lambda _account, _index: Fail(INTERNAL_ERROR))
+        self.record(key, result, now, lambda _run, _index: Fail(INTERNAL_ERROR))
+
+    def end_hold(self) -> None:
+        """Tell the hold what the caller has had for their money, once the run has ended."""
+        run = self.run
+        untried = not run.begun and all(call.reused for call in run.calls.values())
+        if run.outcome and untried and run.stop and run.stop.code == INTERNAL_ERROR:
+            self.hold.ending = "abandoned"
+        elif run.outcome:
+            self.hold.ending = "delivered" if run.outcome == "completed" else "undelivered"
+
+    def _advance(self, now: float, opener: Opener = always_run, after: Call | None = None) -> None:
+        advance(self.plan, self.run, now, opener, after)
+        self.end_hold()

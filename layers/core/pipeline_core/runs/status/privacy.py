@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pipeline_core.protocol.errors import Rejection, bad_request
-from pipeline_core.runs.model.account import Edition
+from pipeline_core.runs.model.run import Edition
 
 _TOO_MUCH = "The payload asks for more than this workflow allows"
 _UNUSABLE = "The workflow could not make this step's input"

@@ -53,24 +53,26 @@ class StatusReader:
         """Look often while a task is young, and less often as it ages."""
         shortest, longest = _POLL_SECONDS
         moved_at = self.clock.now()
-        while task.account.outcome is None and (now := self.clock.now()) < until:
+        while task.run.outcome is None and (now := self.clock.now()) < until:
             if now - moved_at > _STALL_SECONDS and self.capacity.scarce:
                 break  # the task may be waiting for the very Lambda that is waiting for it
-            age = now - task.account.created_at
+            age = now - task.hold.created_at
             self.clock.sleep(min(max(shortest, age / 50), longest, until - now))
             before, task = task, self.tasks.refresh(task)
-            moved_at = moved_at if task.account == before.account else self.clock.now()
+            moved_at = (
+                moved_at if (task.run, task.hold) == (before.run, before.hold) else self.clock.now()
+            )
         return task
 
     def inline(self, task: Task, fields: Set[str] = ALL_FIELDS) -> Json | None:
         """The status, if it fits in a response."""
-        if "steps" in fields and task.account.output_bytes > limits.INLINE_RESPONSE_BYTES:
+        if "steps" in fields and task.run.output_bytes > limits.INLINE_RESPONSE_BYTES:
             return None
         status = render_status(self.content_store.open(task), fields)
         return status if fits_in_an_answer(status) else None
 
     def read(self, task: Task, fields: Set[str] = ALL_FIELDS) -> Json | Link:
-        slight = task.account.output_bytes <= limits.INLINE_BLOB_BYTES and not task.plan.debug
+        slight = task.run.output_bytes <= limits.INLINE_BLOB_BYTES and not task.plan.debug
         if slight and (small := self.inline(task, fields)):
             return small
         contents = self.content_store.open(task)

@@ -2,44 +2,50 @@
 
 from typing import Any
 
-from pipeline_core.money.transfer import Transfer
+from pipeline_core.money.hold import Kind
+from pipeline_core.money.transfer import Transfer, derive_nonce
 from pipeline_core.protocol import answers
-from pipeline_core.runs.model.account import Account, Debt
-from pipeline_core.runs.model.call import Call
+from pipeline_core.runs.model.task import Task
 
 
-def receipt(account: Account) -> answers.Receipt:
-    more: dict[str, Any] = {"fees": account.fees_due} if account.fees else {}
-    if account.edition and account.edition.markup:
-        more["payout"] = _debt(account, "payout")
+def receipt(task: Task) -> answers.Receipt:
+    hold = task.hold
+    more: dict[str, Any] = {"fees": hold.fees_due} if hold.fees else {}
+    if hold.markup:
+        more["payout"] = released(task, "payout")
     return answers.Receipt.model_construct(
-        **_movement(account.charge),
-        payer=account.charge.payer,
-        network=account.network,
-        refund=_debt(account, "refund"),
+        **_movement(hold.charge),
+        payer=hold.payer,
+        network=hold.network,
+        refund=released(task, "refund"),
         **more,
     )
 
 
-def _debt(account: Account, debt: Debt) -> answers.Movement | None:
-    sent, outstanding = account.transfer_for(debt), account.outstanding(debt)
-    if account.written_off and outstanding:
-        return answers.Movement.model_construct(
-            status="unpaid", amount=outstanding, transaction=None
-        )
-    if sent:
-        return answers.Movement.model_construct(**_movement(sent))
-    if account.outcome and outstanding and account.charge.status == "paid":
+def released(task: Task, kind: Kind) -> answers.Movement | None:
+    """The task's part of a transfer, which may carry other tasks' too."""
+    hold = task.hold
+    if (share := hold.shares.get(kind)) is None:
+        if not (hold.ending and hold.due(kind) and hold.charge.status == "paid"):
+            return None
         # A refund's amount is settled once each call's authorization is used or has expired.
-        amount = outstanding if debt == "payout" else None
+        amount = hold.due(kind) if kind == "payout" else None
         return answers.Movement.model_construct(status="pending", amount=amount, transaction=None)
-    return None
+    amount, debt = share.amount, task.debts.get(share.debt)
+    sent = debt.transfer if debt and debt.status != "unpaid" else None
+    if debt and sent and sent.nonce == derive_nonce(task.id, kind):  # it gets what was added
+        amount += sent.amount - debt.amount
+    return answers.Movement.model_construct(
+        status=debt.status if debt else "pending",
+        amount=amount,
+        transaction=sent.transaction if sent else None,
+    )
 
 
-def call_payment(call: Call) -> answers.StepPayment | None:
-    if call.payment is None:
+def call_payment(payment: Transfer | None) -> answers.StepPayment | None:
+    if payment is None:
         return None
-    return answers.StepPayment.model_construct(**_movement(call.payment), pay_to=call.payment.payee)
+    return answers.StepPayment.model_construct(**_movement(payment), pay_to=payment.payee)
 
 
 def _movement(transfer: Transfer) -> dict[str, Any]:

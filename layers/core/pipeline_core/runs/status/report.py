@@ -8,9 +8,9 @@ from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.model import call as calls
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.advance import lost_calls
 from pipeline_core.runs.model.call import Call, Result, opening_key
+from pipeline_core.runs.model.run import RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status import privacy
 from pipeline_core.runs.status.receipts import call_payment, receipt
@@ -46,7 +46,7 @@ def summary(task: Task) -> answers.Accepted:
     )
 
 
-def fill_output(contents: Contents, account: Account) -> Json:
+def fill_output(contents: Contents, run: RunState) -> Json:
     """A workflow's `output`, which reads only the steps that it names. Raises `StepFailure`."""
     from pipeline_core.language import result  # a list's status needs no templates
 
@@ -56,7 +56,7 @@ def fill_output(contents: Contents, account: Account) -> Json:
         [s.id for s in plan.steps],
     )
     roots = result.compile_output(source, names).roots
-    outputs = contents.outputs(account, (i for i, name in enumerate(names) if name in roots))
+    outputs = contents.outputs(run, (i for i, name in enumerate(names) if name in roots))
     by_id = {name: outputs.get(index) for index, name in enumerate(names)}
     return result.final_output(source, by_id, lambda: contents.json(plan.payload))
 
@@ -68,121 +68,123 @@ def error_of(failure: str | None, result: Result | None) -> str:
 @dataclass(frozen=True)
 class _Report:
     contents: Contents
-    account: Account
+    run: RunState
     results: Mapping[str, Result]
     outputs: Mapping[int, Json]
     with_json: bool
 
     @classmethod
     def of(cls, contents: Contents, *, with_json: bool) -> "_Report":
-        account = contents.task.account
-        keys = {key for key, call in account.calls.items() if call.has_result}
-        keys |= {s.cause for s in account.steps if s.cause and s.failure not in _ENGINE_ERRORS}
-        if account.stop and account.stop.code == calls.OUTPUT_FAILED:
-            keys.add(opening_key(len(account.steps)))
+        run = contents.task.run
+        keys = {key for key, call in run.calls.items() if call.has_result}
+        keys |= {s.cause for s in run.steps if s.cause and s.failure not in _ENGINE_ERRORS}
+        if run.stop and run.stop.code == calls.OUTPUT_FAILED:
+            keys.add(opening_key(len(run.steps)))
         results = contents.results_of(keys)
-        outputs = contents.outputs(account, range(len(account.steps))) if with_json else {}
-        return cls(contents, account, results, outputs, with_json)
+        outputs = contents.outputs(run, range(len(run.steps))) if with_json else {}
+        return cls(contents, run, results, outputs, with_json)
 
     def status(self) -> answers.TaskStatus:
-        task, account = self.contents.task, self.account
+        task, run = self.contents.task, self.run
         steps = {
             index: self._step(index)
-            for index, progress in enumerate(account.steps)
+            for index, progress in enumerate(run.steps)
             if progress.status != "waiting" and task.status != "queued"
         }
         more: dict[str, Any] = {}
         lost = self._lost_calls()
-        if account.fees:
+        if task.hold.fees:
             more["step_ids"] = [step.id for step in task.plan.steps]
             more["failed_calls"] = sum(lost.values())
-        if edition := account.edition:
+        if edition := run.edition:
             more["workflow"] = answers.Edition(name=edition.name, version=edition.version)
-        if account.outcome in ("partial", "failed") and (stop := account.stop):
-            error: str | None = self._error(stop.code, opening_key(len(account.steps)))
+        if run.outcome in ("partial", "failed") and (stop := run.stop):
+            error: str | None = self._error(stop.code, opening_key(len(run.steps)))
             if culprit := steps.get(stop.step) if stop.step is not None else None:
                 more |= {"failed_at": culprit.agent, "failed_step": culprit.id}
                 error = culprit.error
             more |= {"error": error, "error_code": stop.code}
         if task.expires_at is not None:
             more["expires_at"] = answers.moment(task.expires_at)
-        if account.resumed_by:
-            more["resumed_by"] = account.resumed_by
+        if run.resumed_by:
+            more["resumed_by"] = run.resumed_by
         warnings = list(task.plan.warnings)
-        warnings += (
-            w for k in account.calls if k in self.results for w in self.results[k].warnings
-        )
+        warnings += (w for k in run.calls if k in self.results for w in self.results[k].warnings)
         try:
             final_output = self._final_output()
         except StepFailure as problem:  # the task stopped before it had all that this needs
             final_output = None
             warnings.append(one_line(f"final_output is null, because {problem}."))
-        warnings = [] if account.private else warnings
+        warnings = [] if run.private else warnings
         warnings += [_tally(lost)] if lost else []
         return answers.TaskStatus.model_construct(
             **summary(task).wire(),
-            pipeline=[self._label(index, 0) for index in range(len(account.steps))],
+            pipeline=[self._label(index, 0) for index in range(len(run.steps))],
             **more,
             steps=list(steps.values()),
             final_output=final_output,
             accumulated=_accumulate(self._shown, task.plan.session_id),
-            started_at=answers.moment(account.created_at),
-            completed_at=answers.moment(account.ended_at) if account.ended_at else None,
+            started_at=answers.moment(task.hold.created_at),
+            completed_at=answers.moment(run.ended_at) if run.ended_at else None,
             warnings=list(dict.fromkeys(warnings)),
-            payment=receipt(account),
+            payment=receipt(task),
         )
 
     def _final_output(self) -> Json | None:
-        plan, outputs, account = self.contents.task.plan, self.outputs, self.account
-        if account.outcome in (None, "failed") or not self.with_json:
+        plan, outputs, run = self.contents.task.plan, self.outputs, self.run
+        if run.outcome in (None, "failed") or not self.with_json:
             return None
-        if account.outcome == "partial" and account.stop:
-            if account.private or account.stop.code == calls.OUTPUT_FAILED:
+        if run.outcome == "partial" and run.stop:
+            if run.private or run.stop.code == calls.OUTPUT_FAILED:
                 return None
             if plan.output is None:
                 return outputs[max(outputs)] if outputs else None
         if plan.output is None:  # an optional step that failed is null, and hides those before it
-            ran = [index for index, step in enumerate(account.steps) if step.status != "skipped"]
+            ran = [index for index, step in enumerate(run.steps) if step.status != "skipped"]
             return outputs.get(ran[-1]) if ran else None
-        return fill_output(self.contents, account)
+        return fill_output(self.contents, run)
 
     @property
     def _shown(self) -> Mapping[int, Json]:
-        return {} if self.account.private else self.outputs
+        return {} if self.run.private else self.outputs
 
     def _label(self, index: int, choice: int) -> str:
         step = self.contents.task.plan.steps[index]
-        return step.id if self.account.private else step.choices[choice].label
+        return step.id if self.run.private else step.choices[choice].label
 
     def _error(self, failure: str | None, key: str | None) -> str:
-        if self.account.private and failure and failure not in _ENGINE_ERRORS:
+        if self.run.private and failure and failure not in _ENGINE_ERRORS:
             return privacy.plain_error(failure)
         return error_of(failure, self.results.get(key or ""))
 
     def _lost_calls(self) -> dict[str, int]:
         """By optional step. One that failed before it made any call counts as one."""
         plan, counts = self.contents.task.plan, {}
-        for index, (step, progress) in enumerate(zip(plan.steps, self.account.steps, strict=True)):
+        for index, (step, progress) in enumerate(zip(plan.steps, self.run.steps, strict=True)):
             if step.optional and progress.status != "waiting":
                 unopened = progress.cause == opening_key(index)
-                counts[step.id] = len(lost_calls(plan, self.account, index)) or int(unopened)
+                counts[step.id] = len(lost_calls(plan, self.run, index)) or int(unopened)
         return {name: count for name, count in counts.items() if count}
 
     def _step(self, index: int) -> answers.StepStatus:
-        plan, progress = self.contents.task.plan, self.account.steps[index]
-        made, step = self.account.calls_of(index), plan.steps[index]
+        plan, progress = self.contents.task.plan, self.run.steps[index]
+        made, step = self.run.calls_of(index), plan.steps[index]
         last = made[-1] if made and step.max_items is None else None
         took_ms = (last.duration_ms or 0) if last and len(made) == 1 else progress.duration_ms
         more: dict[str, Any] = {}
         if error := self._error(progress.failure, progress.cause):
-            failed = self.account.calls.get(progress.cause or "")
+            failed = self.run.calls.get(progress.cause or "")
             item = "" if failed is None or failed.item is None else f"Item {failed.item}: "
             more["error"] = item + error
         if made and all(call.reused for call in made):
             more["reused"] = True
         if step.max_items is not None and progress.items is not None:
             more["items"] = progress.items
-        if self.account.fees or plan.debug or progress.failure == calls.OUTPUTS_TOO_LARGE:
+        if (
+            self.contents.task.hold.fees
+            or plan.debug
+            or progress.failure == calls.OUTPUTS_TOO_LARGE
+        ):
             alone = len(step.choices) == 1 and step.max_items is None
             more["needs"] = [plan.steps[earlier].id for earlier in step.waits]
             more["started_at"] = (
@@ -195,7 +197,7 @@ class _Report:
             status=progress.status,  # type: ignore[arg-type]  # a waiting step is not shown
             output=self._shown.get(index),
             duration_ms=took_ms if progress.ended else None,
-            payment=call_payment(last) if last else None,
+            payment=call_payment(self.contents.task.hold.payment_for(last.key)) if last else None,
             **more,
         )
 
@@ -205,10 +207,10 @@ class _Report:
             more["reused"] = True
         if call.status != "running" and not call.sent:
             more["sent"] = False
-        if result and self.with_json and not self.account.private:
+        if result and self.with_json and not self.run.private:
             if result.input:
                 more["input"] = self.contents.json(result.input)
-            if result.output and self.account.steps[call.step].status == "failed":
+            if result.output and self.run.steps[call.step].status == "failed":
                 more["output"] = self.contents.json(result.output)
         return answers.CallStatus.model_construct(
             agent=self._label(call.step, call.choice),
@@ -216,7 +218,7 @@ class _Report:
             status=call.status,
             started_at=answers.moment(call.started_at) if call.started_at else None,
             duration_ms=call.duration_ms,
-            payment=call_payment(call),
+            payment=call_payment(self.contents.task.hold.payment_for(call.key)),
             error=self._error(call.failure, call.key) or None,
             **more,
         )

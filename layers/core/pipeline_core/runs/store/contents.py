@@ -10,8 +10,8 @@ from pipeline_core.infra.stored import Blob
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.runs.model.account import Account
 from pipeline_core.runs.model.call import Result, opening_key
+from pipeline_core.runs.model.run import RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.results import Results
 
@@ -47,19 +47,19 @@ class Contents:
         start, following = opening.offsets[number : number + 2]
         return self.blobs.get(opening.output, (start, following - 1))
 
-    def outputs(self, account: Account, steps: Iterable[int]) -> dict[int, Json]:
+    def outputs(self, run: RunState, steps: Iterable[int]) -> dict[int, Json]:
         """Of those steps that completed. A fan-out's is an array, with null for a failed item."""
         calls = {
-            index: [call for call in account.calls_of(index) if call.status == "completed"]
+            index: [call for call in run.calls_of(index) if call.status == "completed"]
             for index in steps
-            if account.steps[index].status == "completed"
+            if run.steps[index].status == "completed"
         }
         results = self.results_of(call.key for step in calls.values() for call in step)
         outputs = {}
         for index, completed in calls.items():
             blobs = {call.item: results[call.key].output for call in completed}
             values = {item: self.json(blob) for item, blob in blobs.items() if blob}
-            items = account.steps[index].items
+            items = run.steps[index].items
             outputs[index] = (
                 values[None] if items is None else rawjson.dump([*map(values.get, range(items))])
             )

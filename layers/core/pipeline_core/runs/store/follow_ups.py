@@ -46,8 +46,8 @@ class FollowUps:
         openings = [
             opening_key(i) for i, step in enumerate(plan.steps) if step.opens_on is not None
         ]
-        openings += [opening_key(len(plan.steps))] if task.account.stop and plan.output else []
-        calls = task.account.calls
+        openings += [opening_key(len(plan.steps))] if task.run.stop and plan.output else []
+        calls = task.run.calls
         jobs = [job_key(key) for key, call in calls.items() if call.polled or call.cut_short]
         rows = [row_key(task.id, key) for key in (*calls, *jobs, *openings, *plan.reusable)]
         self.items.delete(self.tasks_table, rows)
@@ -66,10 +66,10 @@ class FollowUps:
 
 def _next_up(task: Task, webhook_due: float) -> Item:
     if task.erase_at is None:
-        return {"queue": sharded("webhook", task.account.shard), "due_at": int(webhook_due)}
+        return {"queue": sharded("webhook", task.hold.shard), "due_at": int(webhook_due)}
     due_at = int(task.erase_at) + 1
     return {
-        "queue": sharded("erase", task.account.shard),
+        "queue": sharded("erase", task.hold.shard),
         "due_at": due_at,
         "ttl": due_at + _TTL_GRACE_SECONDS,
     }

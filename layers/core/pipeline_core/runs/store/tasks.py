@@ -1,58 +1,56 @@
-"""Tasks in DynamoDB: the account in the ledger table, and the plan in the tasks table.
+"""Tasks in DynamoDB: the run and its hold in the ledger table, and the plan in the tasks table.
 
-The account is the only item that writers compete for. Each change stores it on condition that
-nobody else has since it was read. The plan is written once.
+The run and the hold share the only item that a task's writers compete for, so that recording a call
+is one write. Each change stores it on condition that nobody else has since it was read.
 """
 
 import random
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from pydantic_core import from_json
 
-from pipeline_core.infra import items
-from pipeline_core.infra.items import FORMAT, Conflict, Item, Items, sharded
+from pipeline_core.infra.items import FORMAT, Conflict, Item, Items, Put, put, sharded
 from pipeline_core.infra.part import part
+from pipeline_core.infra.stored import Stored
 from pipeline_core.infra.telemetry import log_only
-from pipeline_core.infra.threads import side_by_side
 from pipeline_core.language.plan import Plan
+from pipeline_core.money.hold import Hold
+from pipeline_core.money.ledger import HOLD_PREFIX, Ledger
 from pipeline_core.money.transfer import derive_nonce
-from pipeline_core.runs.model.account import Account
+from pipeline_core.runs.model.run import RunState
 from pipeline_core.runs.model.task import Delivery, Task
-from pipeline_core.runs.store import format1
+from pipeline_core.runs.store import formats
 
-ACCOUNT_PREFIX = "task#"
 _DERIVED = ("queue", "due_at", "owed", "ttl", "task_revision")
-_LARGEST_PLAIN = 3500  # a smaller account stays readable in the AWS console
+_LARGEST_PLAIN = 3500  # a smaller document stays readable in the AWS console
 _LONGEST_PAUSE = 1
-_VOID_SECONDS = 30 * 24 * 3600  # an account that moved no money is kept only for support
+_VOID_SECONDS = 30 * 24 * 3600  # a task that moved no money is kept only for support
 
 
-@dataclass(frozen=True)
-class OpenAccount:
-    task_id: str
-    owed: int
-    created_at: int
+class _Document(Stored):
+    run: RunState
+    hold: Hold
 
 
 @part
 class Tasks:
     items: Items
+    ledger: Ledger
     tasks_table: str
-    ledger_table: str
-    shards: int
+    offered: formats.Offered
 
     def load(self, task_id: str) -> Task | None:
-        key = ACCOUNT_PREFIX + task_id
+        key = HOLD_PREFIX + task_id
         for _ in self.items.attempts():
-            found = self.items.get({self.ledger_table: [key], self.tasks_table: [task_id]})
+            found = self.items.get({self.ledger.table: [key], self.tasks_table: [task_id]})
             if key not in found:
                 return None
-            if not format1.torn(found[key], found.get(task_id)):
-                return _task(found[key], found.get(task_id))
+            item, plan = found[key], found.get(task_id)
+            if not formats.torn(item, plan):
+                [task] = self._opened([item])
+                return self._with_plan(task, plan) if plan else task
         raise Conflict(f"task {task_id} keeps changing")
 
     def require(self, task_id: str) -> Task:
@@ -60,18 +58,22 @@ class Tasks:
             raise LookupError(f"there is no task {task_id}")
         return task
 
+    def without_plans(self, task_ids: Iterable[str]) -> list[Task]:
+        keys = [HOLD_PREFIX + one for one in task_ids]
+        return self._opened(self.items.get({self.ledger.table: keys}).values())
+
     def refresh(self, task: Task) -> Task:
-        """The task with its account as it is now, at the cost of that one item."""
+        """The task as it is now, without reading its plan again."""
         if task.item["format"] < FORMAT:
             return self.require(task.id)
-        key = ACCOUNT_PREFIX + task.id
-        item = self.items.get({self.ledger_table: [key]})[key]
-        return Task(read_account(item), task.kept, task.delivery, item, task.results)
+        [fresh] = self.without_plans([task.id])
+        fresh.kept, fresh.delivery, fresh.results = task.kept, task.delivery, task.results
+        return fresh
 
-    def create(self, task: Task, alongside: Sequence[Mapping[str, Any]] = ()) -> Task:
+    def create(self, task: Task, alongside: Sequence[Put] = ()) -> Task:
         """Store a new task and the given puts, all or none. Raises `Conflict`."""
         plan = {"pk": task.id, "format": FORMAT, "document": task.plan.document()}
-        self.items.write([*alongside, items.put(self.tasks_table, plan), self.revise(task)])
+        self.items.write([*alongside, put(self.tasks_table, plan), *self.revise(task)])
         return task
 
     def update(self, task: Task, change: Callable[[Task], object]) -> Task:
@@ -80,56 +82,72 @@ class Tasks:
         A lost write costs twenty reads. So beside other calls, where a copy is seldom fresh, this
         reads first, and the losers of a race spread out over as many turns as there are calls.
         """
-        clock, crowded = self.items.clock, len(task.account.in_flight) > 1
+        clock, crowded = self.items.clock, len(task.run.in_flight) > 1
         for attempt in (attempts := self.items.attempts()):
             began = clock.now()
             task = self.refresh(task) if crowded or attempt > 1 else task
             draft = task.draft()
             change(draft)
-            if draft.account == task.account and task.item["format"] == FORMAT:
+            if draft == task and task.item["format"] == FORMAT:
                 return task
             try:
-                self.items.write([self.revise(draft)])
+                self.items.write(self.revise(draft))
             except Conflict:
-                turns = random.uniform(0, len(task.account.in_flight))
+                turns = random.uniform(0, len(task.run.in_flight))
                 attempts.retry_after = min((clock.now() - began) * turns, _LONGEST_PAUSE)
                 continue
             return draft
         raise Conflict(f"task {task.id} keeps changing")
 
-    def revise(self, draft: Task) -> dict[str, Any]:
-        """Give a draft its next revision, and describe the write that stores its account."""
-        before, account = draft.item, draft.account
+    def revise(self, draft: Task) -> list[Put]:
+        """Give a draft its next revision, and describe the writes that store it."""
+        before, hold = draft.item, draft.hold
         draft.item = {name: value for name, value in before.items() if name not in _DERIVED} | {
-            "pk": ACCOUNT_PREFIX + account.task_id,
+            "pk": HOLD_PREFIX + hold.id,
             "format": FORMAT,
             "revision": uuid.uuid4().hex,
-            "document": _packed(account),
+            "document": _packed(draft),
         }
-        if not account.closed:
-            draft.item["queue"] = sharded("open", account.shard)
-            draft.item |= {"due_at": int(account.created_at), "owed": account.owed}
-        elif account.void and not account.charge.moved:
-            draft.item["ttl"] = int(account.created_at) + _VOID_SECONDS
+        if not hold.closed:
+            draft.item["queue"] = sharded("open", hold.shard)
+            draft.item |= {"due_at": int(hold.created_at), "owed": hold.owed}
+        elif hold.void and not hold.charge.moved:
+            draft.item["ttl"] = int(hold.created_at) + _VOID_SECONDS
         # Our own revision passes too: botocore repeats a write whose answer was lost.
         allowed = [item["revision"] for item in (draft.item, before) if item]
-        return items.put(self.ledger_table, draft.item, revision=allowed)
+        alongside, draft.unstored = draft.unstored, []
+        return [put(self.ledger.table, draft.item, revision=allowed), *alongside]
 
-    def open_accounts(self) -> list[OpenAccount]:
-        shards = side_by_side(self.open_in, range(self.shards))
-        return [account for accounts in shards for account in accounts]
+    def _opened(self, items: Iterable[Item]) -> list[Task]:
+        tasks = [*map(self._read, items)]
+        shares = [(t, s.debt) for t in tasks for s in t.hold.shares.values() if not t.debts]
+        debts = self.ledger.debts(key for _, key in shares)
+        for task, key in shares:
+            task.debts |= {key: debts[key]} if key in debts else {}
+        return tasks
 
-    def open_in(self, shard: int) -> list[OpenAccount]:
-        return [
-            OpenAccount(
-                item["pk"].removeprefix(ACCOUNT_PREFIX), item.get("owed", 0), item["due_at"]
-            )
-            for item in self.items.due(self.ledger_table, sharded("open", shard), before=2**40)
-        ]
+    def _read(self, item: Item) -> Task:
+        if item["format"] == FORMAT:
+            document = _unpacked(item["document"])
+            return Task(document.run, document.hold, None, item=item)
+        task = formats.read_task(item)
+        task.item, task.unstored = item, self.ledger.writes(*task.debts.values())
+        task.unstored += self.ledger.hold_writes(task.hold) if task.hold.closed else []
+        return task
 
-    def accounts(self, task_ids: Iterable[str]) -> list[Account]:
-        found = self.items.get({self.ledger_table: [ACCOUNT_PREFIX + one for one in task_ids]})
-        return [read_account(item) for item in found.values()]
+    def _with_plan(self, task: Task, item: Item) -> Task:
+        if item["format"] == 1:
+            formats.add_plan(task, item, self.offered)
+        else:
+            task.kept = Plan.model_validate_json(item["document"])
+        task.delivery = Delivery(
+            item.get("webhook"),
+            item.get("webhook_attempts", 0),
+            item.get("webhook_reminders", 0),
+            item.get("webhook_at", int(task.run.ended_at or 0)),
+            item.get("webhook_next", 0),
+        )
+        return task
 
 
 def log_as(task: Task) -> Task:
@@ -137,47 +155,28 @@ def log_as(task: Task) -> Task:
     return task
 
 
-def read_account(item: Item) -> Account:
-    if item["format"] == 1:
-        return format1.account(item)
-    if isinstance(item["document"], str):
-        return Account.model_validate_json(item["document"])
-    document = from_json(zlib.decompress(item["document"]))
-    for key, call in document["calls"].items():
-        if "payment" in call:
-            call["payment"].setdefault("nonce", derive_nonce(document["task_id"], key))
-    return Account.model_validate(document)
-
-
-def _packed(account: Account) -> str | bytes:
+def _packed(task: Task) -> str | bytes:
     """Every write, won or lost, spends a unit for each KB, and one key has 1,000 a second.
 
-    So a large account is compressed, without the nonces that follow from its calls' keys.
+    So a large document is compressed, without the nonces that follow from its calls' keys.
     """
-    if len(document := account.document()) <= _LARGEST_PLAIN:
-        return document
+    document = _Document(run=task.run, hold=task.hold)
+    if len(plain := document.document()) <= _LARGEST_PLAIN:
+        return plain
     derived = {
         key: {"payment": {"nonce"}}
-        for key, call in account.calls.items()
-        if call.payment and call.payment.nonce == derive_nonce(account.task_id, key)
+        for key, cost in task.hold.costs.items()
+        if cost.payment and cost.payment.nonce == derive_nonce(task.id, key)
     }
-    slim = account.model_dump_json(exclude_none=True, exclude={"calls": derived})
+    slim = document.model_dump_json(exclude_none=True, exclude={"hold": {"costs": derived}})
     return zlib.compress(slim.encode())
 
 
-def _task(account_item: Item, plan_item: Item | None) -> Task:
-    task = Task(read_account(account_item), None, item=account_item)
-    if plan_item is None:
-        return task
-    if plan_item["format"] == 1:
-        format1.add_plan(task, plan_item)
-    else:
-        task.kept = Plan.model_validate_json(plan_item["document"])
-    task.delivery = Delivery(
-        plan_item.get("webhook"),
-        plan_item.get("webhook_attempts", 0),
-        plan_item.get("webhook_reminders", 0),
-        plan_item.get("webhook_at", int(task.account.ended_at or 0)),
-        plan_item.get("webhook_next", 0),
-    )
-    return task
+def _unpacked(stored: str | bytes) -> _Document:
+    if isinstance(stored, str):
+        return _Document.model_validate_json(stored)
+    document = from_json(zlib.decompress(stored))
+    for key, cost in document["hold"]["costs"].items():
+        if "payment" in cost:
+            cost["payment"].setdefault("nonce", derive_nonce(document["hold"]["id"], key))
+    return _Document.model_validate(document)

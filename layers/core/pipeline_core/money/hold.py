@@ -1,0 +1,144 @@
+"""A hold: money set aside for one task. It is reserved, costs are posted, and the rest is released.
+
+It knows amounts and parties, and nothing of steps. It is kept for good, so it quotes no caller.
+"""
+
+from typing import Literal
+
+from pipeline_core.infra.stored import Stored
+from pipeline_core.money.transfer import Transfer
+
+Kind = Literal["refund", "payout"]
+# "abandoned" is our own failure before any work began, for which nothing is kept.
+Ending = Literal["delivered", "undelivered", "abandoned"]
+
+
+class Fees(Stored):
+    """What a metered task keeps, besides what its agents collect."""
+
+    task: int
+    call: int
+
+    def for_calls(self, calls: int) -> int:
+        return self.task + self.call * calls
+
+
+class Markup(Stored):
+    """What an author earns if the task delivers."""
+
+    author: str
+    amount: int
+
+
+class Cost(Stored):
+    """What one call has come to."""
+
+    payment: Transfer | None = None
+    reached: bool = False  # its seller is known to have had the request
+
+    @property
+    def pays_fee(self) -> bool:
+        return self.reached or (self.payment is not None and self.payment.status == "paid")
+
+
+class Share(Stored):
+    """What a hold has released to one address, and the debt that carries it there."""
+
+    payee: str
+    amount: int
+    debt: str
+
+
+class Hold(Stored):
+    id: str
+    network: str
+    created_at: float
+    shard: int = 0  # of the indexes and the counters that every task shares
+    charge: Transfer
+    budget: int  # the most that its calls may cost together
+    subsidy_reserved: int = 0  # by how much the budget passed the price
+    refund_fee: int | None = None  # None: it was sold without refunds
+    fees: Fees | None = None  # None: it was sold at a flat price
+    markup: Markup | None = None
+
+    costs: dict[str, Cost] = {}  # by their calls' keys
+    ending: Ending | None = None
+    void: bool = False  # the request was turned down after its claim, and bought nothing
+    shares: dict[Kind, Share] = {}
+    closed: bool = False  # every transfer is final, and the journal has its entry
+
+    def post(self, key: str, *, reached: bool, payment: Transfer | None = None) -> None:
+        """A further payment under one key is one more signature of the same nonce."""
+        if not (reached or payment or key in self.costs):
+            return
+        cost = self.costs.setdefault(key, Cost())
+        cost.reached = reached
+        if cost.payment and payment:
+            cost.payment.cover(payment)
+        elif payment:
+            cost.payment = payment.model_copy()
+
+    def payment_for(self, key: str) -> Transfer | None:
+        return self.costs[key].payment if key in self.costs else None
+
+    @property
+    def payer(self) -> str:
+        return self.charge.payer
+
+    @property
+    def payments(self) -> list[Transfer]:
+        return [cost.payment for cost in self.costs.values() if cost.payment]
+
+    @property
+    def unconfirmed(self) -> list[Transfer]:
+        return [transfer for transfer in (self.charge, *self.payments) if not transfer.final]
+
+    @property
+    def cost(self) -> int:
+        return sum(payment.moved for payment in self.payments)
+
+    @property
+    def subsidy_spent(self) -> int:
+        return max(0, self.cost - self.charge.moved)
+
+    @property
+    def fees_due(self) -> int:
+        calls = sum(cost.pays_fee for cost in self.costs.values())
+        return self.fees.for_calls(calls) if self.fees else 0
+
+    def due(self, kind: Kind) -> int:
+        """What goes to the caller or the author, given the payments known so far."""
+        if kind == "payout":
+            earned = self.ending == "delivered" and self.charge.moved and not self.void
+            return self.markup.amount if self.markup and earned else 0
+        if self.charge.status == "unpaid":
+            return 0
+        if self.void or self.ending == "abandoned":
+            return self.charge.amount
+        if self.fees:
+            return max(0, self.charge.amount - self.cost - self.fees_due - self.due("payout"))
+        if self.refund_fee is None or self.ending == "delivered":
+            return 0
+        return max(0, self.charge.amount - self.cost - self.refund_fee)
+
+    def payee_of(self, kind: Kind) -> str:
+        return self.markup.author if self.markup and kind == "payout" else self.payer
+
+    @property
+    def margin(self) -> int:
+        """What stays with the operator, which is negative if the task was subsidised."""
+        return self.charge.moved - self.cost - self.due("refund") - self.due("payout")
+
+    @property
+    def owed(self) -> int:
+        """The most that the wallet may still pay out of it. A share is counted with its debt."""
+        if self.closed:
+            return 0
+        ceiling = sum(payment.amount for payment in self.payments) if self.ending else self.budget
+        refund = 0 if "refund" in self.shares else self.due("refund")
+        payout = 0 if "payout" in self.shares else self.due("payout")
+        return max(ceiling - self.cost, refund) + payout
+
+    @property
+    def can_close(self) -> bool:
+        return self.ending is not None and not (self.closed or self.unconfirmed)

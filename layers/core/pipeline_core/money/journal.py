@@ -1,0 +1,71 @@
+"""The journal: one entry for each event that has changed whose money is whose.
+
+An entry's postings sum to zero, its id follows from its cause, and it is never changed. `FUNDS` is
+what we have on the chain. Every other account is a claim on that, and so is negative.
+"""
+
+from collections import Counter
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from pipeline_core.infra.stored import Stored
+from pipeline_core.money.debt import Debt
+from pipeline_core.money.hold import Hold
+from pipeline_core.money.transfer import Transfer
+
+FUNDS = "funds"  # the wallet and `PayTo` together
+OPERATOR = "operator"
+
+
+class Entry(Stored):
+    kind: Literal["hold", "debt", "withdrawal"]
+    cause: str
+    network: str
+    at: float  # of its cause's beginning, which is how reports ask for a period
+    shard: int = 0
+    postings: dict[str, int]
+    transfer: Transfer | None = None  # a hold's are with the hold
+
+    @model_validator(mode="after")
+    def _balance(self) -> Self:
+        if sum(self.postings.values()):
+            raise ValueError(f"the postings of {self.kind} {self.cause} don't sum to zero")
+        return self
+
+
+def owed_to(address: str) -> str:
+    return f"debt:{address.lower()}"
+
+
+def of_hold(hold: Hold) -> Entry:
+    postings = Counter({FUNDS: hold.charge.moved - hold.cost, OPERATOR: -hold.margin})
+    for share in hold.shares.values():
+        postings[owed_to(share.payee)] -= share.amount
+    place = {"network": hold.network, "at": hold.created_at, "shard": hold.shard}
+    return Entry.model_validate({"kind": "hold", "cause": hold.id, "postings": postings} | place)
+
+
+def of_debt(debt: Debt) -> Entry:
+    """The operator bears what was added to a small one, and keeps one that was written off."""
+    moved = debt.transfer.moved if debt.transfer else 0
+    return Entry(
+        kind="debt",
+        cause=debt.key.removeprefix("debt#"),
+        network=debt.network,
+        at=debt.since,
+        shard=debt.shard,
+        postings={FUNDS: -moved, owed_to(debt.payee): debt.amount, OPERATOR: moved - debt.amount},
+        transfer=debt.transfer,
+    )
+
+
+def of_withdrawal(transfer: Transfer) -> Entry:
+    return Entry(
+        kind="withdrawal",
+        cause=transfer.nonce,
+        network=transfer.network,
+        at=transfer.signed_at,
+        postings={FUNDS: -transfer.moved, OPERATOR: transfer.moved},
+        transfer=transfer,
+    )

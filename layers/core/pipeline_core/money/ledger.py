@@ -1,0 +1,169 @@
+"""Debts, withdrawals and the journal in DynamoDB. An entry is written along with its cause.
+
+Whatever is unfinished is in the table's sparse index, and so is the journal, by time.
+"""
+
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import get_args
+
+from pipeline_core.infra.items import FORMAT, Conflict, Item, Items, Put, put, sharded
+from pipeline_core.infra.part import part
+from pipeline_core.infra.threads import side_by_side
+from pipeline_core.money import journal
+from pipeline_core.money.debt import Debt, debt_key, is_open
+from pipeline_core.money.hold import Hold, Kind, Share
+from pipeline_core.money.journal import Entry
+from pipeline_core.money.transfer import Transfer, derive_nonce
+
+HOLD_PREFIX = "task#"
+WITHDRAWAL_PREFIX = "withdrawal#"
+EVER = 2**40
+
+
+@dataclass(frozen=True)
+class Owing:
+    """An open hold or an unpaid debt, as the index has it."""
+
+    key: str
+    owed: int
+    at: int  # when a hold was reserved, or a debt is due
+
+
+@dataclass(frozen=True)
+class Release:
+    writes: list[Put]  # which must be stored in one transaction with the hold
+    sealed: list[Debt]  # to be sent once they are
+
+
+@part
+class Ledger:
+    items: Items
+    table: str
+    shards: int
+
+    def release(self, hold: Hold, wallet: str) -> Release:
+        """Close a hold, and put what it does not keep on its payees' debts."""
+        if not hold.can_close:
+            return Release([], [])
+        now, spare, hold.closed = self.items.clock.now(), max(0, hold.margin), True
+        kinds = [kind for kind in get_args(Kind) if hold.due(kind) and kind not in hold.shares]
+        opened = {debt_key(hold.network, hold.payee_of(kind)): kind for kind in kinds}
+        debts, sealed = self.debts(opened), []
+        for kind in reversed(kinds):  # the refund is last, so it takes along a payout to the payer
+            payee, amount = hold.payee_of(kind), hold.due(kind)
+            key = debt_key(hold.network, payee)
+            debt = debts.setdefault(key, Debt(key=key, network=hold.network, payee=payee))
+            nonce, debt.shard = derive_nonce(hold.id, kind), hold.shard
+            debt.add(amount, spare // len(kinds), nonce, now, at_once=kind == "refund")
+            hold.shares[kind] = Share(payee=payee, amount=amount, debt=debt.sealed_key)
+        for key, debt in debts.items():
+            at_once = "refund" in kinds and key == debt_key(hold.network, hold.payer)
+            if at_once or self.may_seal(debt, now):
+                sealed.append(debt.seal(wallet, now))
+        return Release([*self.hold_writes(hold), *self.writes(*debts.values(), *sealed)], sealed)
+
+    def may_seal(self, debt: Debt, now: float) -> bool:
+        """While one debt to an address is stuck, the next goes on gathering behind it."""
+        if debt.due_at is None or now < debt.due_at:
+            return False
+        before = debt_key(debt.network, debt.payee, debt.number - 1)
+        stuck = self.debts([before] if debt.number > 1 else []).get(before)
+        if stuck and stuck.due_at:
+            debt.due_at = max(now, stuck.due_at) + 1
+        return now >= debt.due_at
+
+    def debts(self, keys: Iterable[str]) -> dict[str, Debt]:
+        found = self.items.get({self.table: list(dict.fromkeys(keys))})
+        return {key: _debt(item) for key, item in found.items()}
+
+    def update(self, key: str, change: Callable[[Debt], Debt | None]) -> list[Debt]:
+        """Apply `change` to a debt, which may give another to be stored with it. Returns both."""
+        for _ in self.items.attempts():
+            debt = self.debts([key])[key]
+            before, debts = debt.model_copy(deep=True), [debt, *filter(None, [change(debt)])]
+            try:
+                if debts != [before]:
+                    self.items.write(self.writes(*debts))
+            except Conflict:
+                continue
+            return debts
+        raise Conflict("a debt keeps changing")
+
+    def hold_writes(self, hold: Hold) -> list[Put]:
+        """A request that was turned down and moved no money has no entry."""
+        return [] if hold.void and not hold.charge.moved else [self._entry(journal.of_hold(hold))]
+
+    def writes(self, *debts: Debt) -> list[Put]:
+        """Each is stored only if nobody else has since it was read."""
+        puts = []
+        for debt in debts:
+            revisions = [uuid.uuid4().hex, debt.revision or "none"]
+            item: Item = {"pk": debt.key, "format": FORMAT, "revision": revisions[0]}
+            item["document"] = debt.document()
+            if debt.due_at is not None:
+                item |= {"queue": sharded("debts", debt.shard), "due_at": int(debt.due_at)}
+                item["owed"] = debt.owed
+            elif not is_open(debt.key):
+                puts.append(self._entry(journal.of_debt(debt)))
+            puts.append(put(self.table, item, revision=revisions))
+        return puts
+
+    def record_withdrawal(self, transfer: Transfer) -> None:
+        item: Item = {"pk": WITHDRAWAL_PREFIX + transfer.nonce, "format": FORMAT}
+        item["document"] = transfer.document()
+        item |= {} if transfer.final else {"queue": "withdrawals", "due_at": transfer.signed_at}
+        entry = [self._entry(journal.of_withdrawal(transfer))] if transfer.final else []
+        self.items.write([put(self.table, item), *entry])
+
+    def open_withdrawals(self) -> list[Transfer]:
+        keys = [item["pk"] for item in self.items.due(self.table, "withdrawals", EVER)]
+        found = self.items.get({self.table: keys}).values()
+        return [Transfer.model_validate_json(item["document"]) for item in found]
+
+    def holds_in(self, shard: int) -> list[Owing]:
+        return self._owing("open", shard)
+
+    def debts_in(self, shard: int) -> list[Owing]:
+        return self._owing("debts", shard)
+
+    def owed(self, network: str) -> dict[str, int]:
+        """By key. Holds are read first, so one that closes meanwhile is not missed."""
+        holds, debts = (self._in_every_shard(read) for read in (self.holds_in, self.debts_in))
+        here = [debt for debt in debts if debt.key.startswith(f"debt#{network}#")]
+        return {one.key: one.owed for one in (*holds, *here) if one.owed}
+
+    def open_holds(self) -> list[Owing]:
+        return self._in_every_shard(self.holds_in)
+
+    def entries(self, since: float, until: float) -> list[Entry]:
+        """Those of a period, oldest first. The time it takes depends on that period alone."""
+
+        def keys_in(shard: int) -> list[str]:
+            listed = self.items.due(self.table, sharded("journal", shard), until, since)
+            return [item["pk"] for item in listed]
+
+        keys = [key for keys in side_by_side(keys_in, range(self.shards)) for key in keys]
+        found = self.items.get({self.table: keys}).values()
+        entries = (Entry.model_validate_json(item["document"]) for item in found)
+        return sorted((one for one in entries if since <= one.at < until), key=lambda one: one.at)
+
+    def _in_every_shard(self, read: Callable[[int], list[Owing]]) -> list[Owing]:
+        return [one for shard in side_by_side(read, range(self.shards)) for one in shard]
+
+    def _owing(self, queue: str, shard: int) -> list[Owing]:
+        listed = self.items.due(self.table, sharded(queue, shard), EVER)
+        return [Owing(item["pk"], item.get("owed", 0), item["due_at"]) for item in listed]
+
+    def _entry(self, entry: Entry) -> Put:
+        item: Item = {"pk": f"journal#{entry.kind}#{entry.cause}", "format": FORMAT}
+        item |= {"queue": sharded("journal", entry.shard), "due_at": int(entry.at)}
+        document = entry.document()
+        return put(self.table, item | {"document": document}, document=[document])
+
+
+def _debt(item: Item) -> Debt:
+    debt = Debt.model_validate_json(item["document"])
+    debt.revision = item["revision"]
+    return debt

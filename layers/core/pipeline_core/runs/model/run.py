@@ -1,0 +1,93 @@
+"""How far a task has come. It knows steps and calls, and nothing of who pays for them.
+
+It outlives the task's plan, so it holds nothing that a caller or an agent wrote.
+"""
+
+from typing import Literal
+
+from pipeline_core.infra.stored import Stored
+from pipeline_core.runs.model.availability import Pause
+from pipeline_core.runs.model.call import Call
+
+Outcome = Literal["completed", "partial", "failed"]
+
+
+class Progress(Stored):
+    """How far one step has come."""
+
+    agent: str  # its first choice
+    status: Literal["waiting", "running", "completed", "skipped", "failed"] = "waiting"
+    items: int | None = None  # how many there turned out to be
+    started_at: float | None = None
+    ended_at: float | None = None
+    failure: str | None = None  # a code
+    cause: str | None = None  # the key of the result that explains the failure
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("waiting", "running")
+
+    @property
+    def duration_ms(self) -> int:
+        if self.started_at is None or self.ended_at is None:
+            return 0
+        return max(0, round((self.ended_at - self.started_at) * 1000))
+
+
+class Stop(Stored):
+    """Why nothing new is signed for a task."""
+
+    code: str
+    step: int | None = None  # None until the task ends, and then too if its `output` is the cause
+    at: float = 0
+
+
+class Edition(Stored):
+    """The version of a published workflow that a task was sold, and its author's share."""
+
+    name: str
+    version: int
+    markup: int = 0
+    author: str | None = None
+    public: bool = False  # whether its buyers may see its steps
+
+
+class RunState(Stored):
+    edition: Edition | None = None
+    funded: bool = False  # no call starts before the money for it is ours
+    steps: list[Progress]
+    calls: dict[str, Call] = {}  # by key
+    pauses: dict[str, Pause] | None = None  # by agent
+    begun: bool = False  # a function has picked up its first call
+    stop: Stop | None = None
+    outcome: Outcome | None = None
+    ended_at: float | None = None
+    resumed_by: str | None = None
+    webhook: Literal["delivered", "dead"] | None = None  # noted when the caller's data is erased
+
+    @property
+    def in_flight(self) -> list[Call]:
+        return [call for call in self.calls.values() if call.status == "running"]
+
+    def calls_of(self, step: int) -> list[Call]:
+        calls = [call for call in self.calls.values() if call.step == step]
+        return sorted(calls, key=lambda call: (call.item or 0, call.choice))
+
+    def agent_of(self, step: int) -> str:
+        """The last agent that a step tried. A fan-out may try several, and goes by its first."""
+        calls = self.calls_of(step)
+        return calls[-1].agent if calls and calls[-1].item is None else self.steps[step].agent
+
+    def pause_of(self, agent: str) -> Pause:
+        return (self.pauses or {}).get(agent) or Pause()
+
+    def call_on(self, strand: str) -> Call | None:
+        return next((call for call in self.in_flight if call.strand == strand), None)
+
+    @property
+    def private(self) -> bool:
+        return self.edition is not None and not self.edition.public
+
+    @property
+    def output_bytes(self) -> int:
+        return sum(call.output_size or 0 for call in self.calls.values())
