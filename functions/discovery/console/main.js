@@ -1,18 +1,18 @@
 // The frame, and which page the address names.
 
-import { baseUrl } from "./api.js";
-import { buildPage } from "./build.js";
-import { deployment, loadDeployment } from "./catalog.js";
-import { recoverOrder } from "./checkout.js";
-import { fill, h } from "./dom.js";
-import { draft } from "./draft.js";
-import { findPage } from "./find.js";
-import { messageOf } from "./format.js";
-import { taskPage } from "./task.js";
-import { tasksPage } from "./tasks.js";
-import { adoptTestWallet, listenForWallets, testWallet } from "./wallets.js";
-import { button, icon, notice } from "./widgets.js";
-import { NETWORKS } from "./x402.js";
+import { deployment, loadDeployment } from "./api/catalog.js";
+import { baseUrl } from "./api/client.js";
+import { draft } from "./editor/draft.js";
+import { buildPage } from "./editor/page.js";
+import { findPage } from "./find/page.js";
+import { recoverOrder } from "./payment/checkout.js";
+import { adoptTestWallet, listenForWallets, testWallet } from "./payment/wallets.js";
+import { NETWORKS } from "./payment/x402.js";
+import { tasksPage } from "./tasks/list-page.js";
+import { taskPage } from "./tasks/task-page.js";
+import { fill, h } from "./ui/dom.js";
+import { messageOf } from "./ui/format.js";
+import { button, icon, notice } from "./ui/widgets.js";
 
 const PAGES = { Find: findPage, Build: buildPage, Tasks: tasksPage };
 

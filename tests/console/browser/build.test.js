@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { dirname } from "node:path";
 import { test } from "node:test";
-import { EXAMPLES } from "../../../functions/discovery/console/examples.js";
+import { EXAMPLES } from "../../../functions/discovery/console/editor/examples.js";
 import {
   balance,
   button,

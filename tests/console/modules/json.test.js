@@ -1,7 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { decimal, duration } from "../../../functions/discovery/console/format.js";
-import { compact, kindOf, parse, pretty, read } from "../../../functions/discovery/console/json.js";
+import {
+  compact,
+  kindOf,
+  parse,
+  pretty,
+  read,
+} from "../../../functions/discovery/console/api/json.js";
+import { decimal, duration } from "../../../functions/discovery/console/ui/format.js";
 
 const AWKWARD = String.raw`{"big":123456789012345678901234567890,"small":[-0,1.0,1e400,1E-7,0.10],"text":"1.0 \" 2.0 \\","__proto__":{"n":7}}`;
 

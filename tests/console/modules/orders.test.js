@@ -1,8 +1,12 @@
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
-import { boughtTasks } from "../../../functions/discovery/console/history.js";
-import { openOrder, placeOrder, sendOrder } from "../../../functions/discovery/console/orders.js";
-import { chooseOffer, NETWORKS } from "../../../functions/discovery/console/x402.js";
+import {
+  openOrder,
+  placeOrder,
+  sendOrder,
+} from "../../../functions/discovery/console/payment/orders.js";
+import { chooseOffer, NETWORKS } from "../../../functions/discovery/console/payment/x402.js";
+import { boughtTasks } from "../../../functions/discovery/console/tasks/history.js";
 
 const TERMS = {
   scheme: "exact",

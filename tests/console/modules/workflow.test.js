@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { framed, layOut } from "../../../functions/discovery/console/layout.js";
 import {
   addStep,
   fromField,
@@ -10,7 +9,8 @@ import {
   removeStep,
   renameStep,
   toField,
-} from "../../../functions/discovery/console/workflow.js";
+} from "../../../functions/discovery/console/editor/workflow.js";
+import { framed, layOut } from "../../../functions/discovery/console/ui/graph-layout.js";
 
 test("a step waits for what its templates name, or with no input for everything", () => {
   const plan = planOf([

@@ -4,6 +4,7 @@ Fetched one by one, its modules would each start a function, and use up the rout
 """
 
 import json
+import posixpath
 import re
 import secrets
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from pipeline_core.api.gateway import Answer
 
-_SIBLING = re.compile(r'(?<=from ")\./(?=[\w-]+\.js";$)', re.MULTILINE)
+_RELATIVE = re.compile(r'(?<=from ")\.\.?/[\w./-]+\.js(?=";$)', re.MULTILINE)
 _UNESCAPED = " !$&'()*+,/:;=>@[]^`{|}"  # not <, which could end the script element
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _HEADERS = {
@@ -46,8 +47,8 @@ class GetConsole:
 
     @cached_property
     def _files(self) -> dict[str, str]:
-        paths = sorted(p for p in self.folder.iterdir() if p.suffix in (".html", ".css", ".js"))
-        return {path.name: path.read_text(encoding="utf-8") for path in paths}
+        paths = sorted(p for p in self.folder.rglob("*") if p.suffix in (".html", ".css", ".js"))
+        return {p.relative_to(self.folder).as_posix(): p.read_text(encoding="utf-8") for p in paths}
 
     @cached_property
     def _parts(self) -> dict[str, str]:
@@ -65,6 +66,8 @@ class GetConsole:
 
 
 def _data_url(name: str, source: str) -> str:
-    """Nothing is relative to a data: URL, so its siblings go by their names in the import map."""
-    source = f"{_SIBLING.sub('console/', source)}//# sourceURL=console/{name}"
+    """Nothing is relative to a data: URL, so what it imports goes by its name in the import map."""
+    folder = posixpath.dirname(f"console/{name}")
+    source = _RELATIVE.sub(lambda path: posixpath.normpath(f"{folder}/{path[0]}"), source)
+    source += f"//# sourceURL=console/{name}"
     return f"data:text/javascript;charset=utf-8,{quote(source, safe=_UNESCAPED)}"

@@ -1,13 +1,13 @@
 // The dialog that states the price and takes the payment.
 
-import * as api from "./api.js";
-import { deployment } from "./catalog.js";
-import { fill, h } from "./dom.js";
-import { counted, messageOf, short, usdc } from "./format.js";
-import { compact } from "./json.js";
+import { deployment } from "../api/catalog.js";
+import * as api from "../api/client.js";
+import { compact } from "../api/json.js";
+import { fill, h } from "../ui/dom.js";
+import { counted, messageOf, short, usdc } from "../ui/format.js";
+import { button, checkbox, facts, field, icon, notice, openDialog } from "../ui/widgets.js";
 import { openOrder, placeOrder, sendOrder } from "./orders.js";
 import { onLoopback, testWallet, wallets } from "./wallets.js";
-import { button, checkbox, facts, field, icon, notice, openDialog } from "./widgets.js";
 import { chooseOffer } from "./x402.js";
 
 /** @type {[number, string][]} */

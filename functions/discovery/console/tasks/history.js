@@ -1,7 +1,7 @@
 // The tasks that this browser has bought. The API lists none, since an id is a task's only guard.
 
-import { parse } from "./json.js";
-import { forget, recall, remember } from "./storage.js";
+import { parse } from "../api/json.js";
+import { forget, recall, remember } from "../storage.js";
 
 const LONGEST = 50;
 const LARGEST_REQUEST = 20_000;

@@ -1,9 +1,9 @@
 // Searching the catalog, for the Find page and for the dialog that adds a step.
 
-import { findAgents } from "./catalog.js";
-import { debounced, fill, h } from "./dom.js";
-import { messageOf, usdc } from "./format.js";
-import { button, empty, icon, notice, openDialog } from "./widgets.js";
+import { findAgents } from "../api/catalog.js";
+import { debounced, fill, h } from "../ui/dom.js";
+import { messageOf, usdc } from "../ui/format.js";
+import { button, empty, icon, notice, openDialog } from "../ui/widgets.js";
 
 /**
  * @param {(agent: Agent) => Child} draw

@@ -1,13 +1,13 @@
 // The Find page: examples, published workflows and agents.
 
+import { deployment } from "../api/catalog.js";
+import { isObject, pretty } from "../api/json.js";
+import { blank, draft, offeredExamples } from "../editor/draft.js";
+import { agentsOf } from "../editor/workflow.js";
+import { fill, h } from "../ui/dom.js";
+import { counted, usdc } from "../ui/format.js";
+import { button, icon } from "../ui/widgets.js";
 import { agentSearch } from "./agent-search.js";
-import { deployment } from "./catalog.js";
-import { fill, h } from "./dom.js";
-import { blank, draft, offeredExamples } from "./draft.js";
-import { counted, usdc } from "./format.js";
-import { isObject, pretty } from "./json.js";
-import { button, icon } from "./widgets.js";
-import { agentsOf } from "./workflow.js";
 
 /** @param {() => void} change */
 const thenBuild = (change) => () => {

@@ -1,8 +1,8 @@
 // JSON as a tree that draws only what is open, so that a result of any size shows at once.
 
+import { compact, kindOf } from "../api/json.js";
 import { fill, h } from "./dom.js";
 import { counted } from "./format.js";
-import { compact, kindOf } from "./json.js";
 import { button, copyButton, icon } from "./widgets.js";
 
 const PAGE = 50;

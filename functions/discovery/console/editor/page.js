@@ -1,17 +1,17 @@
 // The Build page: the draft's graph, its editors, and a quote that follows every change.
 
-import { pickAgent } from "./agent-search.js";
-import * as api from "./api.js";
-import { bill } from "./bill.js";
-import { learnAgents } from "./catalog.js";
-import { checkOut } from "./checkout.js";
-import { debounced, fill, h, refill } from "./dom.js";
+import { learnAgents } from "../api/catalog.js";
+import * as api from "../api/client.js";
+import { compact, isObject } from "../api/json.js";
+import { pickAgent } from "../find/agent-search.js";
+import { checkOut } from "../payment/checkout.js";
+import { debounced, fill, h, refill } from "../ui/dom.js";
+import { decimal, messageOf } from "../ui/format.js";
+import { graph } from "../ui/graph.js";
+import { button, card, icon, notice, tabs } from "../ui/widgets.js";
 import { draft } from "./draft.js";
-import { decimal, messageOf } from "./format.js";
-import { graph } from "./graph.js";
-import { compact, isObject } from "./json.js";
-import { codePanel, formPanel, jsonPanel, rehearsalPanel } from "./panels.js";
-import { button, card, icon, notice, tabs } from "./widgets.js";
+import { bill } from "./price.js";
+import { codePanel, formPanel, jsonPanel, rehearsalPanel } from "./tabs.js";
 import { agentsOf, isAboutInput, locate, planOf, stepsOf } from "./workflow.js";
 
 const TABS = ["Form", "JSON", "Rehearse", "Code"];
@@ -23,7 +23,7 @@ export const buildPage = (signal) => new Builder(signal).element;
 class Builder {
   /** @type {Quote | null} the latest, which is of an older text while `stale` */
   quote = null;
-  /** @type {import("./bill.js").Problem | null} */
+  /** @type {import("./price.js").Problem | null} */
   problem = null;
   stale = true;
   asked = 0;
@@ -238,7 +238,7 @@ class Builder {
     ];
   }
 
-  /** @returns {import("./graph.js").Picture} */
+  /** @returns {import("../ui/graph.js").Picture} */
   picture() {
     const { quote, problem } = this;
     const written = stepsOf(draft.request);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { costOf, outputOf, timelineOf } from "../../../functions/discovery/console/progress.js";
+import { costOf, outputOf, timelineOf } from "../../../functions/discovery/console/tasks/status.js";
 
 const at = (ms) => new Date(ms).toISOString();
 

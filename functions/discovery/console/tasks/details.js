@@ -1,12 +1,12 @@
 // The details of a task: its result, one of its steps or calls, and its money.
 
-import { h } from "./dom.js";
-import { counted, duration, short, usdc } from "./format.js";
-import { callsOf, costOf, hasEnded, outputOf } from "./progress.js";
-import { viewer } from "./viewer.js";
-import { onLoopback } from "./wallets.js";
-import { copyButton, empty, facts, notice, pill } from "./widgets.js";
-import { NETWORKS } from "./x402.js";
+import { onLoopback } from "../payment/wallets.js";
+import { NETWORKS } from "../payment/x402.js";
+import { h } from "../ui/dom.js";
+import { counted, duration, short, usdc } from "../ui/format.js";
+import { viewer } from "../ui/json-viewer.js";
+import { copyButton, empty, facts, notice, pill } from "../ui/widgets.js";
+import { callsOf, costOf, hasEnded, outputOf } from "./status.js";
 
 /** @param {"tx" | "address"} kind @param {string} hex @param {string} network */
 function onChain(kind, hex, network) {

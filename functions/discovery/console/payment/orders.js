@@ -1,8 +1,8 @@
 // Paying once. An order is stored before it is sent, and stays until its fate is known.
 
-import { ApiError, invoke, pause } from "./api.js";
-import { recordPurchase } from "./history.js";
-import { forget, recall, remember } from "./storage.js";
+import { ApiError, invoke, pause } from "../api/client.js";
+import { forget, recall, remember } from "../storage.js";
+import { recordPurchase } from "../tasks/history.js";
 import { randomHex, signPayment } from "./x402.js";
 
 const RETRY_MS = [500, 1000, 2000, 4000];

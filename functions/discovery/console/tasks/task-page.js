@@ -1,18 +1,17 @@
 // The page of one task, which follows it until it has ended and its money has moved.
 
-import * as api from "./api.js";
-import { checkOut } from "./checkout.js";
-import { fill, h, refill } from "./dom.js";
-import { draft } from "./draft.js";
-import { duration, messageOf, moment } from "./format.js";
-import { graph } from "./graph.js";
+import * as api from "../api/client.js";
+import { compact, parse } from "../api/json.js";
+import { draft } from "../editor/draft.js";
+import { checkOut } from "../payment/checkout.js";
+import { fill, h, refill } from "../ui/dom.js";
+import { duration, messageOf, moment } from "../ui/format.js";
+import { graph } from "../ui/graph.js";
+import { button, card, copyButton, empty, notice, pill } from "../ui/widgets.js";
+import { figures, payloadDetails, resultDetails, stepDetails } from "./details.js";
 import { boughtTasks, recordStatus, requestOf } from "./history.js";
-import { figures, payloadDetails, resultDetails, stepDetails } from "./inspector.js";
-
-import { compact, parse } from "./json.js";
-import { callsOf, hasEnded, isSettling, planFor, stateOf, timelineOf } from "./progress.js";
+import { callsOf, hasEnded, isSettling, planFor, stateOf, timelineOf } from "./status.js";
 import { showTimeline } from "./timeline.js";
-import { button, card, copyButton, empty, notice, pill } from "./widgets.js";
 
 const [POLL_MS, SLOWEST_POLL_MS] = [600, 10_000];
 
@@ -186,7 +185,7 @@ class Watcher {
     );
   }
 
-  /** @param {Status} status @returns {import("./graph.js").Picture} */
+  /** @param {Status} status @returns {import("../ui/graph.js").Picture} */
   picture(status) {
     const { chosen, plan } = this;
     const steps = plan.map((planned) => {

@@ -1,10 +1,10 @@
 // The request that is being written. Its text is the truth, so a half-typed one survives a reload.
 
-import { knownAgents } from "./catalog.js";
+import { knownAgents } from "../api/catalog.js";
+import { compact, isObject, pretty, read } from "../api/json.js";
+import { recall, remember } from "../storage.js";
+import { requestOf } from "../tasks/history.js";
 import { EXAMPLES } from "./examples.js";
-import { requestOf } from "./history.js";
-import { compact, isObject, pretty, read } from "./json.js";
-import { recall, remember } from "./storage.js";
 import { addStep, agentsOf, stepsOf } from "./workflow.js";
 
 /** @typedef {{title: string, text: string, mocks: string, edited?: boolean}} Written */

@@ -1,14 +1,14 @@
 // A workflow's graph: across on a wide screen, and down on a narrow one.
 
 import { h, refill, svg } from "./dom.js";
-import { framed, layOut } from "./layout.js";
+import { framed, layOut } from "./graph-layout.js";
 import { icon } from "./widgets.js";
 
 const ACROSS = { width: 184, height: 62, rankGap: 48, laneGap: 14 };
 const DOWN = { width: 184, height: 62, rankGap: 30, laneGap: 8 };
 const [NARROWEST, MARGIN] = [96, 12];
 
-/** @typedef {import("./draft.js").Place} Place */
+/** @typedef {import("../editor/draft.js").Place} Place */
 /** @typedef {Planned & {state?: string, note?: string, tags?: string[]}} Shown */
 /** @typedef {{steps: Shown[], ends: Record<"payload" | "output", Partial<Shown>>, selected: Place | null}} Picture */
 

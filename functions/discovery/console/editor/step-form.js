@@ -1,11 +1,11 @@
 // The form for one step of the draft.
 
-import { pickAgent } from "./agent-search.js";
-import { knownAgents } from "./catalog.js";
-import { fill, focusOn, h } from "./dom.js";
+import { knownAgents } from "../api/catalog.js";
+import { isObject } from "../api/json.js";
+import { pickAgent } from "../find/agent-search.js";
+import { fill, focusOn, h } from "../ui/dom.js";
+import { button, checkbox, field, icon, textBox } from "../ui/widgets.js";
 import { draft } from "./draft.js";
-import { isObject } from "./json.js";
-import { button, checkbox, field, icon, textBox } from "./widgets.js";
 import { agentsOf, fromField, idOf, labelOf, removeStep, renameStep, toField } from "./workflow.js";
 
 /** `typed` follows a change that the form shows already, and `reshaped` one that needs a new form. */

@@ -1,6 +1,6 @@
 // The agents and published workflows that this page has seen.
 
-import * as api from "./api.js";
+import * as api from "./client.js";
 
 /** @type {Map<string, Agent>} */
 export const knownAgents = new Map();

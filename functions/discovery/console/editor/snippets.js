@@ -1,7 +1,7 @@
 // A request as a program that buys it.
 
-import { decimal } from "./format.js";
-import { compact, pretty } from "./json.js";
+import { compact, pretty } from "../api/json.js";
+import { decimal } from "../ui/format.js";
 
 const PYTHON_WORDS = new Map([
   ["true", "True"],

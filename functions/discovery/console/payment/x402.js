@@ -1,7 +1,7 @@
 // Signing an x402 v2 payment: an EIP-3009 transfer of USDC, which costs the payer no gas.
 
-import { now } from "./api.js";
-import { short, usdc } from "./format.js";
+import { now } from "../api/client.js";
+import { short, usdc } from "../ui/format.js";
 
 const LONGEST_VALIDITY = 300;
 const BALANCE_OF = "0x70a08231";

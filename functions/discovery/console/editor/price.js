@@ -1,9 +1,9 @@
 // What the draft would cost, or why it has no price.
 
-import { h } from "./dom.js";
+import { h } from "../ui/dom.js";
+import { counted, decimal, usdc } from "../ui/format.js";
+import { button, facts, notice } from "../ui/widgets.js";
 import { draft } from "./draft.js";
-import { counted, decimal, usdc } from "./format.js";
-import { button, facts, notice } from "./widgets.js";
 import { planOf, stepsOf } from "./workflow.js";
 
 /** @typedef {import("./draft.js").Place} Place */

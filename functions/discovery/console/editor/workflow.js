@@ -1,6 +1,6 @@
 // Reading and changing a request that is being written, and so may have any shape.
 
-import { compact, isObject, kindOf, read } from "./json.js";
+import { compact, isObject, kindOf, read } from "../api/json.js";
 
 const TEMPLATE = /\{\{[\s\S]*?\}\}(?!\})/g;
 // A literal, which is passed over, or a name that is not a field, a key or a function.

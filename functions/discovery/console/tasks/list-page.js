@@ -1,9 +1,9 @@
 // The Tasks page: what this browser has bought, and a way to open any other task.
 
-import { fill, h } from "./dom.js";
-import { moment, usdc } from "./format.js";
+import { fill, h } from "../ui/dom.js";
+import { moment, usdc } from "../ui/format.js";
+import { button, empty, pill } from "../ui/widgets.js";
 import { boughtTasks, clearHistory } from "./history.js";
-import { button, empty, pill } from "./widgets.js";
 
 /** @type {View} */
 export function tasksPage() {

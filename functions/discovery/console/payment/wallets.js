@@ -1,6 +1,6 @@
 // The wallets on offer: those that announce themselves (EIP-6963), and the sandbox's test wallet.
 
-import { recall, remember } from "./storage.js";
+import { recall, remember } from "../storage.js";
 
 const TEST_WALLET = /^(\d{1,5})\.(0x[0-9a-f]{64})$/i;
 

@@ -1,10 +1,10 @@
 // A task's calls against time.
 
-import { now } from "./api.js";
-import { h, refill } from "./dom.js";
-import { decimal, duration } from "./format.js";
-import { costOf, timelineOf } from "./progress.js";
-import { empty, icon } from "./widgets.js";
+import { now } from "../api/client.js";
+import { h, refill } from "../ui/dom.js";
+import { decimal, duration } from "../ui/format.js";
+import { empty, icon } from "../ui/widgets.js";
+import { costOf, timelineOf } from "./status.js";
 
 /** @typedef {{step: string, call: number | null}} Chosen a step, and perhaps one of its calls */
 

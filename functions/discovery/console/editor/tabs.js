@@ -1,16 +1,26 @@
 // The Build page's tabs.
 
-import * as api from "./api.js";
-import { deployment, knownAgents } from "./catalog.js";
-import { fill, h } from "./dom.js";
+import { deployment, knownAgents } from "../api/catalog.js";
+import * as api from "../api/client.js";
+import { compact, isObject, pretty, read } from "../api/json.js";
+import { inputsOf } from "../find/page.js";
+import { fill, h } from "../ui/dom.js";
+import { messageOf } from "../ui/format.js";
+import { viewer } from "../ui/json-viewer.js";
+import {
+  button,
+  copyButton,
+  empty,
+  field,
+  icon,
+  notice,
+  pill,
+  tabs,
+  textBox,
+} from "../ui/widgets.js";
 import { draft } from "./draft.js";
-import { inputsOf } from "./find.js";
-import { messageOf } from "./format.js";
-import { compact, isObject, pretty, read } from "./json.js";
 import { snippets } from "./snippets.js";
 import { assign, stepForm, suggesting } from "./step-form.js";
-import { viewer } from "./viewer.js";
-import { button, copyButton, empty, field, icon, notice, pill, tabs, textBox } from "./widgets.js";
 import { agentsOf, fromField, idOf, labelOf, stepsOf, toField } from "./workflow.js";
 
 /** @typedef {import("./step-form.js").Changes} Changes */
