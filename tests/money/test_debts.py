@@ -11,7 +11,7 @@ from pipeline_core.money.journal import FUNDS, OPERATOR
 from pipeline_core.money.ledger import EVER
 from pipeline_core.protocol.networks import BASE, BASE_SEPOLIA
 from tests.harness.parties import reply
-from tests.harness.workflows import failing, flow, kept, step
+from tests.harness.workflows import flow, kept, step
 from tests.harness.world import CALLER
 from tests.sales.test_published import AUTHOR, BY_NAME, publish
 
@@ -140,12 +140,10 @@ def test_a_release_that_meets_another_transaction_is_made_once(world, monkeypatc
 @pytest.mark.parametrize("shards", [1, 3])
 def test_a_period_is_read_without_the_rest_of_the_history(world, monkeypatch, shards):
     world.deploy(Shards=shards)
-    world.a.work = failing
     for _ in range(3):
-        world.clock.sleep(1)
+        world.clock.sleep(DAY)
         began = world.clock.now()
         task_id = world.run({"pipeline": ["a"]})["task_id"]
-        world.sweep(after=DAY)
     read, get = [], Items.get
     monkeypatch.setattr(Items, "get", lambda self, keys: read.append(keys) or get(self, keys))
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pipeline_core.infra.http import TimedOut, Unreachable
+from pipeline_core.infra.http import HttpFailure, TimedOut, Unreachable
 from tests.harness.parties import reply
-from tests.harness.workflows import flow, kept, step
+from tests.harness.workflows import failing, flow, kept, step
 from tests.harness.world import CALLBACK
 
 ITEMS = step("a", for_each=list(range(14)), input={"n": "{{ item }}"}, optional=True)
@@ -85,20 +85,21 @@ def test_a_cancel_does_not_wait_for_a_seller_that_has_not_been_paid(world):
 
 @pytest.mark.parametrize(
     ("failure", "most_calls"),
-    [(Unreachable("could not connect"), 1), (TimedOut("timed out"), 5), (reply(502), 5)],
+    [(Unreachable("could not connect"), 1), (TimedOut("timed out"), 5), (reply(502), 20)],
     ids=["no connection", "no answer", "a proxy's error"],
 )
 def test_a_dead_seller_is_found_out_once(world, failure, most_calls):
     gate(world, lambda _: failure)
-    began, status = world.clock.now(), world.run(flow(ITEMS))
+    began, status = world.clock.now(), world.run(flow(ITEMS | {"for_each": list(range(24))}))
 
     errors = [call["error"] for call in status["steps"][0]["calls"]]
-    assert len([error for error in errors if "was not called" in error]) == 14 - most_calls
+    assert len([error for error in errors if "was not called" in error]) == 24 - most_calls
     assert world.clock.now() - began < 200
 
 
-def test_rows_that_a_live_seller_fails_on_do_not_cost_the_others_their_turn(world):
-    world.a.work = lambda sent: reply(500) if sent["n"] < 12 else sent
+@pytest.mark.parametrize("code", [500, 502])
+def test_rows_that_a_live_seller_fails_on_do_not_cost_the_others_their_turn(world, code):
+    world.a.work = lambda sent: reply(code) if sent["n"] < 12 else sent
     status = world.run(flow(ITEMS))
     assert status["final_output"] == [None] * 12 + [{"n": n} for n in range(12, 14)]
 
@@ -171,3 +172,62 @@ def test_a_sellers_terms_are_asked_for_again_after_five_minutes(world):
         world.run(flow(step("a", input={})))
         world.clock.sleep(200)
     assert times == [0, 0, 200, 400, 400]
+
+
+def test_one_input_that_breaks_the_connection_does_not_condemn_its_seller(world):
+    def work(sent):
+        if sent["n"] == 0:
+            raise HttpFailure("the connection broke")
+        return sent
+
+    world.a.work = work
+    first = step("first", "a", input={"n": 0}, optional=True)
+    later = step("later", "a", input={"n": 1}, needs=["first"], optional=True)
+    assert world.run(flow(first, later))["final_output"] == {"n": 1}
+
+
+def test_a_call_that_the_task_depends_on_is_always_tried(world):
+    gate(world, lambda age: age < 50 and Unreachable("could not connect"))
+    first, last = step("first", "a", input={}, optional=True), step("last", "a")
+    assert world.run(flow(first, last))["status"] == "completed"
+
+
+def beside_a_failure(stall, *polls):
+    stall.answer = lambda _: reply(202, {}, location="/job")
+    stall.pages["https://stall.example/job"] = list(polls)
+    stall.world.a.work = failing
+    task_id = stall.world.submit(flow(step("stall", "stall", input={}), step("a", input={})))
+    for _ in range(3):
+        stall.world.step()
+    return task_id
+
+
+def test_a_cancel_ends_the_wait_for_a_job_after_another_step_has_failed(world, stall):
+    task_id = beside_a_failure(stall, reply(202, {}))
+    began = world.clock.now()
+    world.cancel(task_id)
+    world.work()
+    assert world.task(task_id).run.ended_at - began <= 61
+
+
+def test_a_job_outlives_a_bad_poll_when_another_step_has_failed(world, stall):
+    task_id = beside_a_failure(stall, reply(503), reply(503), reply(200, {"done": 1}))
+    world.work()
+    assert world.status(task_id)["steps"][0]["output"] == {"done": 1}
+
+
+def test_a_job_that_a_resume_saw_fail_is_bought_again_by_the_next(world, stall):
+    task_id = job(stall, reply(202, {}))
+    world.cancel(task_id)
+    world.work()
+    stall.pages["https://stall.example/job"] = [reply(410), reply(200, {"done": 1})]
+
+    endings = [world.run({"resume": task_id})["status"] for _ in range(2)]
+    assert (endings, len(stall.paid)) == (["failed", "completed"], 2)
+
+
+def test_a_resume_collects_a_job_that_took_over_an_hour(world, stall):
+    task_id = job(stall, reply(202, {}, retry_after="3600"))
+    world.work()
+    stall.pages["https://stall.example/job"] = [reply(200, {"done": 1})]
+    assert (world.run({"resume": task_id})["final_output"], len(stall.paid)) == ({"done": 1}, 1)

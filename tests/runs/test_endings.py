@@ -36,6 +36,11 @@ def test_a_rehearsal_does_not_judge_an_output_that_lacks_its_mocks(world):
     assert world.quote(body).json.keys().isdisjoint({"status", "error"})
 
 
+def test_a_rehearsal_does_not_complete_a_fan_out_with_a_failed_item(world):
+    body = flow(each("a", [1, 2]), output="{{ sum(a[].n) }}", mocks={"a": [None, {"n": 1}]})
+    assert "status" not in world.quote(body).json
+
+
 def test_a_corrected_output_costs_no_call(world):
     corrected = flow(step("a", input={"n": 0}), output="{{ a.n }}")
     old = world.run(DIVIDING)["task_id"]

@@ -120,3 +120,16 @@ def test_a_public_one_shows_everything(world):
     publish(world, public=True)
     assert tells(world.quote(ORDER | {"mocks": {}}).json["steps"][0]["input"])
     assert tells(world.run(ORDER)["steps"][0]["output"])
+
+
+def test_a_resume_does_not_confirm_a_guess_at_what_a_step_is_sent(world):
+    own = world.run(flow(STEPS[0], payload=ORDER["payload"]))["task_id"]
+    status = world.run({"resume": own, **ORDER})
+    assert (status["status"], "reused" in json.dumps(status)) == ("completed", False)
+
+
+def test_a_step_that_is_named_after_its_agent_goes_by_its_number(world):
+    publish(world, workflow=flow({"agent": "a", "input": {}}, step("sort", "b"))["workflow"])
+    status = world.run(ORDER)
+    assert (status["step_ids"], status["steps"][1]["needs"]) == (["step_1", "sort"], ["step_1"])
+    assert not tells([status, world.quote(ORDER).json])

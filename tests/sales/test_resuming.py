@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from tests.harness.parties import reply
 from tests.harness.workflows import failing, flow, step
 
 DICE = step("a", for_each="{{ payload.rolls }}", input={"sides": 6}, optional=True)
@@ -99,3 +100,27 @@ def test_two_resumes_that_race_buy_one_task(world, monkeypatch):
     settled = len(world.facilitator.settlements)
     assert world.post(body, second).status == 409
     assert len(world.facilitator.settlements) == settled + 1
+
+
+def test_a_step_whose_fallback_had_answered_is_not_bought_from_its_first_choice(world):
+    world.a.work = world.c.work = failing
+    old = world.run(flow(A | {"agent": ["a", "b"]}, C | {"needs": ["a"]}, payload={"a": 1, "c": 3}))
+    world.a.work = world.c.work = dict
+    status = world.run({"resume": old["task_id"], "payload": {"a": 1, "c": 4}})
+    assert (status["status"], world.a.earned, world.b.earned) == ("completed", 0, 1000)
+
+
+def test_a_result_that_has_moved_along_the_line_is_still_given_once(world):
+    numbers = count(1)
+    world.a.work = lambda _: next(numbers)
+    each = step("a", for_each="{{ payload.rows }}", input={"n": "{{ item }}"})
+    old = world.run(flow(each, payload={"rows": ["x"]}))["task_id"]
+    world.run({"resume": old, "payload": {"rows": ["y", "x"]}})
+    assert world.run({"resume": old, "payload": {"rows": ["x", "x"]}})["final_output"] == [3, 1]
+
+
+def test_a_resume_whose_payment_was_refused_is_not_named(world):
+    old = failed_at_c(world)
+    world.facilitator.instead = lambda _: reply(400, {"errorReason": "insufficient_funds"})
+    assert world.buy({"resume": old}).status == 402
+    assert "resumed_by" not in world.status(old)

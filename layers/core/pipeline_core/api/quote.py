@@ -3,6 +3,7 @@
 from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.language.plan import Step
 from pipeline_core.language.rehearsal import Trial, try_out
 from pipeline_core.language.result import final_output
 from pipeline_core.language.routing.routes import Route
@@ -47,12 +48,13 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
 
 def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.QuotedStep:
     steps, route = quote.script.steps, (quote.shown_routes[index:] or [Route()])[0]
+    names = privacy.step_names(steps, private=quote.private)
     return answers.QuotedStep.model_construct(
-        id=steps[index].id,
-        agent=steps[index].id if quote.private else steps[index].choices[0].label,
+        id=names[index],
+        agent=names[index] if quote.private else steps[index].choices[0].label,
         cost=steps[index].ceiling,
         max_calls=steps[index].possible_calls,
-        needs=[steps[earlier].id for earlier in steps[index].waits],
+        needs=[names[earlier] for earlier in steps[index].waits],
         inputs=route.origins,
         passes_through=route.passes_through,
         **rehearsed,
@@ -87,6 +89,12 @@ def _show(trial: Trial) -> dict[str, Any]:
     return shown
 
 
+def _fails(step: Step, mock: Json | None) -> bool:
+    """A mock of null stands for a failure, and so does one among a fan-out's."""
+    fans_out = mock and mock.kind == "array" and step.max_items is not None
+    return b"null" in (rawjson.children(mock) if mock and fans_out else [mock])
+
+
 def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str]) -> dict[str, Any]:
     """The task's result and, if the mocks leave no doubt of it, how the task would end."""
     steps, workflow = quote.script.steps, quote.request.workflow
@@ -95,7 +103,7 @@ def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str])
     ]
     outputs = {step.id: None for step in steps} | {step.id: trial.output for step, trial in ran}
     stops = any(
-        not step.optional and (trial.failure or mocks.fields.get(step.id) == b"null")
+        not step.optional and (trial.failure or _fails(step, mocks.fields.get(step.id)))
         for step, trial in ran
     )
     sure = all(trial.runs and step.id in mocks.fields for step, trial in ran)

@@ -38,7 +38,10 @@ class Resumption:
         """Unless a payload is to be compared: the price would tell anyone if it is the old one."""
         if self.counts is None:
             return self
-        base = next(old for old in reversed(self._sources()) if _same(old, self.line[0]))
+        alike = [old for old in self._sources() if _same(old, self.line[0])]
+        if not alike:
+            return self
+        base = alike[-1]
         run = base.contents.task.run
         if self.edition not in (None, run.edition):
             return self
@@ -51,9 +54,11 @@ class Resumption:
 
     def results(self) -> dict[str, Result]:
         """What the line has bought, by its keys in the new task, which needs its own copies."""
-        results: dict[str, Result] = {}
-        for old in self._sources():
-            results |= _left_over(old.contents) | _bought(old.contents)
+        merged: dict[str, Result | None] = {}
+        for old in (runner.contents for runner in self._sources()):
+            merged |= old.results_of(old.task.plan.reusable)  # it may have ended before using them
+            merged |= _bought(old)
+        results = {key: result for key, result in merged.items() if result and result.digest}
         if self.base:
             for key, result in self.base.results_of(self.carried).items():
                 results.pop(reuse_key(result.digest or "", self.carried[key].item), None)
@@ -68,11 +73,18 @@ class Resumption:
         known = last.run.resumed_by  # one that was never paid for, if any
 
         def link(draft: Task) -> None:
-            if draft.run.resumed_by == known:
+            if draft.run.resumed_by in (known, None):
                 draft.run.resumed_by = task_id
 
         if (winner := self.tasks.update(last, link).run.resumed_by) != task_id:
             raise _still_running(winner)
+
+    def take_back(self, task_id: str) -> None:
+        def unlink(draft: Task) -> None:
+            if draft.run.resumed_by == task_id:
+                draft.run.resumed_by = None
+
+        self.tasks.update(self.tasks.refresh(self.line[-1].contents.task), unlink)
 
     def _sources(self) -> list[ScriptRunner]:
         tasks = ((old, old.contents.task) for old in self.line)
@@ -93,7 +105,7 @@ class Resume:
         old, kept_edition, counts = line[0], None, None
         if not (request.pipeline or request.workflow):
             inherited, kept_edition = inherited | _wiring(old.script), task.run.edition
-        elif not _may_reuse(task.run, edition):
+        elif task.run.private and not _may_reuse(task.run, edition):
             raise privacy.refusal("can be resumed only as itself. Leave out the steps")
         if request.payload == b"{}":
             inherited["payload"], counts = old.script.start.payload, _counts(old.script)
@@ -120,9 +132,9 @@ def _still_running(resumed_by: str | None) -> Rejection:
 
 
 def _may_reuse(run: RunState, edition: Edition | None) -> bool:
-    """A private workflow's outputs go to no steps but its own."""
+    """A private workflow shares no calls, or a buyer could read them or confirm a guess at them."""
     same = run.edition and edition and run.edition.name == edition.name
-    return not run.private or bool(same)
+    return bool(same) or not (run.private or (edition and not edition.public))
 
 
 def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
@@ -130,27 +142,27 @@ def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
     return wirings[0] == wirings[1] and one.script.start == other.script.start
 
 
-def _bought(old: Contents) -> dict[str, Result]:
-    """Its calls' answers, and the jobs that it paid for and did not wait for."""
-    items = {key: call.item for key, call in old.task.run.calls.items() if call.has_result}
-    for key, call in old.task.run.calls.items():
-        if call.polled and call.cut_short:
-            items = {job_key(key): call.item} | items
-    found = old.results_of(items)
-    return {
-        reuse_key(result.digest, items[key]): result
-        for key, result in found.items()
-        if result.digest and (result.output or result.job)
+def _bought(old: Contents) -> dict[str, Result | None]:
+    """Its calls' answers, and the jobs that it paid for and never saw end.
+
+    None marks what an earlier task bought and this one has used up: a job that then failed, or a
+    result that it moved to another item.
+    """
+    calls, reusable = old.task.run.calls, old.task.plan.reusable
+    bought: dict[str, Result | None] = {
+        reusable[call.reuses]: None for call in calls.values() if call.reuses is not None
     }
-
-
-def _left_over(old: Contents) -> dict[str, Result]:
-    """What it was given by the task that it resumed, and ended too early to use."""
-    reusable, calls = old.task.plan.reusable, old.task.run.calls
-    results = old.results_of(key for key, call in calls.items() if call.has_result)
-    used = {reuse_key(result.digest or "", calls[key].item) for key, result in results.items()}
-    used |= {reusable[call.reuses] for call in calls.values() if call.reuses is not None}
-    return old.results_of(key for key in reusable if key not in used)
+    rows = [key for key, call in calls.items() if call.has_result]
+    found = old.results_of([*rows, *(job_key(key) for key in calls if calls[key].polled)])
+    for key, call in calls.items():
+        result, job = found.get(key), found.get(job_key(key))
+        if result and result.output:
+            bought[reuse_key(result.digest or "", call.item)] = result
+        elif job:
+            outlasted = call.failure == "agent_timeout" and not job.reused
+            unended = job if call.cut_short or outlasted else None
+            bought[reuse_key(job.digest or "", call.item)] = unended
+    return bought
 
 
 def _wiring(script: ListScript | WorkflowScript) -> dict[str, Any]:

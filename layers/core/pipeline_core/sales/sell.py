@@ -88,7 +88,7 @@ class Sell:
         settlement = self.facilitator.settle(payload, order.deadline)
         logger.info("Settlement answered", settlement=repr(settlement))
         if isinstance(settlement, Refused):
-            self._void(task, follow=True)
+            self._void(draft, follow=True)
             if settlement.ours:
                 raise FacilitatorDown(settlement.reason)
             raise PaymentRefused.by_facilitator(settlement)
@@ -122,12 +122,14 @@ class Sell:
             if order.deadline - self.clock.now() < _SHORTEST_SETTLEMENT:
                 raise unavailable("too_slow", "Ran out of time. Nothing was charged. Try again.", 1)
         except Exception:
-            self._void(draft.task, follow=follow)
+            self._void(draft, follow=follow)
             raise
 
-    def _void(self, task: Task, *, follow: bool) -> None:
-        self.funds.release(task.hold)
-        self.tasks.update(task, lambda draft: draft.void(self.clock.now(), follow=follow))
+    def _void(self, draft: Draft, *, follow: bool) -> None:
+        self.funds.release(draft.task.hold)
+        self.tasks.update(draft.task, lambda task: task.void(self.clock.now(), follow=follow))
+        if draft.resumption:
+            draft.resumption.take_back(draft.task.id)
 
     # From here on the caller may have paid, and must get the task id in time, whatever fails.
 

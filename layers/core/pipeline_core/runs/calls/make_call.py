@@ -72,6 +72,12 @@ class Attempt:
         return self.task.hold.payment_for(self.key)
 
     @property
+    def is_vital(self) -> bool:
+        """Whether its failure would stop the task."""
+        plan = self.task.plan
+        return not (plan.steps[self.call.step].optional or self.call.has_fallback(plan))
+
+    @property
     def outage(self) -> Outage:
         return Outage.before(self.call, self.task.plan, self.task.run.calls.values())
 
@@ -174,7 +180,7 @@ class MakeCall:
             why = "the task was paid for on another network than the stack is now on"
         elif seconds := self._heed_pause(attempt, agent):
             why = f"it has asked for a wait of {math.ceil(seconds):,} s more"
-        elif (outage := attempt.outage).is_down(self.clock.now()):
+        elif (outage := attempt.outage).is_down(self.clock.now()) and not attempt.is_vital:
             why = f"it has just failed this task's other calls ({outage.failures[-1].failure})"
         else:
             return

@@ -9,7 +9,9 @@ from pipeline_core.market.job import Job
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.runs.calls.make_call import Attempt
 from pipeline_core.runs.calls.script_runner import ScriptRunner
+from pipeline_core.runs.model.advance import CANCELED_JOB_SECONDS
 from pipeline_core.runs.model.call import STOPPED, Result
+from pipeline_core.runs.model.run import RunState
 from pipeline_core.runs.model.task import Task
 
 
@@ -27,7 +29,7 @@ class PollJob:
         try:
             reply = jobs.poll(self.seller_http, agent, job, self.clock.now())
             if isinstance(reply, jobs.Pending):
-                if task.run.stop and not reply.answered:
+                if not (reply.answered or _bears_with_a_bad_poll(task.run, self.clock.now())):
                     raise StepFailure(STOPPED, "The task stopped")
                 attempt.wait = reply.seconds
                 return attempt
@@ -37,3 +39,8 @@ class PollJob:
             attempt.fail(failure)
         attempt.result.duration_ms += round((self.clock.now() - job.began) * 1000)
         return attempt
+
+
+def _bears_with_a_bad_poll(run: RunState, now: float) -> bool:
+    """A task that has stopped holds its caller's refund for as long as it waits."""
+    return not run.stop or (not run.canceled_at and now < run.stop.at + CANCELED_JOB_SECONDS)

@@ -45,9 +45,23 @@ def find_reusable(
                     task = tasks.update(task, partial(Task.reuse, key=key, number=number))
                     call = task.run.calls[key]
         if call.reuses is None:
+            _pass_over_for_a_fallback(task, call, runner)
             return task, None
         found = reusable[call.reuses]
     return task, runner.contents.results_of([found]).get(found)
+
+
+def _pass_over_for_a_fallback(task: Task, call: Call, runner: ScriptRunner) -> None:
+    step = task.plan.steps[call.step]
+    for number, choice in enumerate(step.choices if task.plan.reusable else []):
+        found = None
+        with suppress(StepFailure):
+            if number > call.choice:
+                later = call.model_copy(update={"choice": number, "agent": choice.agent})
+                fields = runner.route(task.run, later)[1].known
+                found = reuse_key(digest(step.id, choice.agent, fields), call.item)
+        if found in task.plan.reusable:
+            raise StepFailure("passed_over", "It was not called, as a fallback's answer is reused")
 
 
 def _has_same_input(task: Task, call: Call, item: int, runner: ScriptRunner) -> bool:

@@ -12,7 +12,6 @@ from pipeline_core.language.plan import Plan, Step
 from pipeline_core.protocol import limits
 from pipeline_core.runs.model.availability import Outage
 from pipeline_core.runs.model.call import (
-    CANCELED,
     FIRST_STRAND,
     STOPPED,
     Call,
@@ -73,9 +72,9 @@ def advance(
 
 def is_awaited(call: Call, run: RunState, until: float) -> bool:
     """Whether the task will wait until then for a call that has no request under way."""
-    if (stop := run.stop) is None:
-        return True
-    return bool(call.polled) and (stop.code != CANCELED or until <= stop.at + CANCELED_JOB_SECONDS)
+    if run.stop is None or not call.polled:
+        return run.stop is None
+    return run.canceled_at is None or until <= run.canceled_at + CANCELED_JOB_SECONDS
 
 
 def lost_calls(plan: Plan, run: RunState, index: int) -> list[Call]:

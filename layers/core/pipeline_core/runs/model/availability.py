@@ -14,9 +14,7 @@ _LONGEST_GUESS = 60
 _LONGEST_HEARD = 7 * 24 * 3600
 _DOWN_SECONDS = 60
 _FAILURES_WITH_RETRIES = 3
-# How many calls in a row must fail like this for a seller to be down. A 500 is often the input's.
-_PROOF = {"agent_unreachable": 1, "agent_timeout": 5, "answer_lost": 5, "http_500": 20}
-_PROOF_BY_A_PROXY = 5
+_SILENCES = ("agent_unreachable", "agent_timeout", "answer_lost")
 
 
 class Pause(Stored):
@@ -70,6 +68,10 @@ class Outage:
 
 
 def _proof(call: Call) -> int:
-    """0 unless the call failed for want of an answer."""
-    code = call.failure or ""
-    return _PROOF.get(code, _PROOF_BY_A_PROXY if code.startswith("http_5") else 0)
+    """How many calls in a row must fail like this one for their seller to be down, if any can.
+
+    A 5xx is often the fault of one input, and finding that out again is quick and costs no payment.
+    """
+    if call.failure in _SILENCES:
+        return 5 if call.sent else 1
+    return 20 if (call.failure or "").startswith("http_5") else 0

@@ -60,6 +60,7 @@ class RunState(Stored):
     pauses: dict[str, Pause] | None = None  # by agent
     begun: bool = False  # a function has picked up its first call
     stop: Stop | None = None
+    canceled_at: float | None = None  # which may be after it stopped for another reason
     outcome: Outcome | None = None
     ended_at: float | None = None
     resumed_by: str | None = None

@@ -14,6 +14,7 @@ from pipeline_core.money.transfer import Paid, Refused, Settlement, Transfer
 from pipeline_core.protocol import limits
 from pipeline_core.runs.model.advance import Fail, Opener, advance, always_run, is_awaited
 from pipeline_core.runs.model.call import (
+    CANCELED,
     INTERNAL_ERROR,
     OUTPUTS_TOO_LARGE,
     STOPPED,
@@ -125,6 +126,7 @@ class Task:
         """Sign nothing new. The task ends when its calls in flight have."""
         if not self.run.outcome:
             self.run.stop = self.run.stop or Stop(code=code, at=now)
+            self.run.canceled_at = self.run.canceled_at or (now if code == CANCELED else None)
             self._advance(now)
 
     def begin(self) -> None:

@@ -3,9 +3,12 @@
 An agent's error can repeat the prompt or the key that it was sent, so only its code is used.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
+from pipeline_core.language.plan import Step
 from pipeline_core.protocol.errors import Rejection, bad_request
 from pipeline_core.runs.model.run import Edition
 
@@ -32,6 +35,17 @@ def plain_error(code: str) -> str:
     if code.startswith("http_"):
         return f"The step's service answered HTTP {code.removeprefix('http_')}"
     return _PLAIN.get(code, f"A step failed ({code})")
+
+
+def step_names(steps: list[Step], *, private: bool) -> list[str]:
+    """A step that was given no id is named after its agent, or its seller's host."""
+
+    def tells(step: Step) -> bool:
+        first = step.choices[0]
+        default = (urlsplit(first.url).hostname or "") if first.url else first.agent
+        return private and step.id == re.sub(r"\W", "_", default, flags=re.ASCII)
+
+    return [f"step_{n}" if tells(step) else step.id for n, step in enumerate(steps, start=1)]
 
 
 def refusal(problem: str) -> Rejection:

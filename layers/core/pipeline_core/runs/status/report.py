@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from pipeline_core.protocol import answers, limits, rawjson
@@ -94,7 +95,7 @@ class _Report:
         more: dict[str, Any] = {}
         lost = self._lost_calls()
         if task.hold.fees:
-            more["step_ids"] = [step.id for step in task.plan.steps]
+            more["step_ids"] = self._names
             more["failed_calls"] = sum(lost.values())
         if edition := run.edition:
             more["workflow"] = answers.Edition(name=edition.name, version=edition.version)
@@ -144,13 +145,17 @@ class _Report:
             return outputs.get(ran[-1]) if ran else None
         return fill_output(self.contents, run)
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return privacy.step_names(self.contents.task.plan.steps, private=self.run.private)
+
     @property
     def _shown(self) -> Mapping[int, Json]:
         return {} if self.run.private else self.outputs
 
     def _label(self, index: int, choice: int) -> str:
         step = self.contents.task.plan.steps[index]
-        return step.id if self.run.private else step.choices[choice].label
+        return self._names[index] if self.run.private else step.choices[choice].label
 
     def _error(self, failure: str | None, key: str | None) -> str:
         if self.run.private and failure and failure not in _ENGINE_ERRORS:
@@ -163,7 +168,7 @@ class _Report:
         for index, (step, progress) in enumerate(zip(plan.steps, self.run.steps, strict=True)):
             if step.optional and progress.status != "waiting":
                 unopened = progress.cause == opening_key(index)
-                counts[step.id] = len(lost_calls(plan, self.run, index)) or int(unopened)
+                counts[self._names[index]] = len(lost_calls(plan, self.run, index)) or int(unopened)
         return {name: count for name, count in counts.items() if count}
 
     def _step(self, index: int) -> answers.StepStatus:
@@ -186,13 +191,13 @@ class _Report:
             or progress.failure == calls.OUTPUTS_TOO_LARGE
         ):
             alone = len(step.choices) == 1 and step.max_items is None
-            more["needs"] = [plan.steps[earlier].id for earlier in step.waits]
+            more["needs"] = [self._names[earlier] for earlier in step.waits]
             more["started_at"] = (
                 answers.moment(progress.started_at) if progress.started_at else None
             )
             more["calls"] = [self._call(call) for call in made if _was_made(call, alone=alone)]
         return answers.StepStatus.model_construct(
-            id=step.id,
+            id=self._names[index],
             agent=self._label(index, last.choice if last else 0),
             status=progress.status,  # type: ignore[arg-type]  # a waiting step is not shown
             output=self._shown.get(index),
