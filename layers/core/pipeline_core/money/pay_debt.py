@@ -43,6 +43,7 @@ class PayDebt:
         if isinstance(outcome, Paid):
             self._end(debt, outcome)
         elif may_be_too_small(transfer.amount, outcome) and transfer.amount < raised:
+            logger.info("A debt is under the facilitator's minimum", settlement=repr(outcome))
             self._sign_and_send(debt, raised)
         else:
             logger.warning("A debt has not landed", debt=debt.key, settlement=repr(outcome))
