@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from pipeline_core.language.compiler import compile_script
 from pipeline_core.language.entries import Agent
 from pipeline_core.language.registry import build_registry, offered
-from pipeline_core.language.routing.routes import route_step
-from pipeline_core.language.routing.scope import EarlierStep, Scope
+from pipeline_core.language.routing.scope import Scope
 from pipeline_core.market.calling import error_text, replies
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, StepFailure
@@ -38,9 +38,9 @@ def quote(pipeline, payload):
 def warnings_after(output, pipeline, payload):
     request = parsed(pipeline, payload)
     first, second = request.pipeline
-    earlier = EarlierStep(first.agent, REGISTRY[first.agent], rawjson.dump(output))
-    scope = Scope(request.payload, "session", "54366").after(earlier)
-    return route_step(second, REGISTRY[second.agent], scope).warnings
+    script = compile_script(request.pipeline, REGISTRY, Scope(request.payload, "session", "54366"))
+    earlier = {0: script.seen_as(0, first.agent, rawjson.dump(output))}
+    return script.route(1, None, second.agent, earlier).warnings
 
 
 def forge_answers(output):

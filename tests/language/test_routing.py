@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline_core.language.lists import check_list, compile_list
+from pipeline_core.language.checks import check_script
+from pipeline_core.language.compiler import compile_script
 from pipeline_core.language.registry import build_registry
 from pipeline_core.language.routing import messages
-from pipeline_core.language.routing.routes import route_step
-from pipeline_core.language.routing.scope import EarlierStep, Scope
+from pipeline_core.language.routing.scope import Scope
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, StepFailure
 from pipeline_core.protocol.request import parse_request
@@ -58,20 +58,21 @@ def parsed(pipeline, payload):
 def planned(pipeline, payload, registry=REGISTRY):
     request = parsed(pipeline, payload)
     start = Scope(request.payload, "session", "54366")
-    return check_list(compile_list(request.pipeline, registry, start))
+    return check_script(compile_script(request.pipeline, registry, start))
 
 
 def run(pipeline, payload, outputs=()):
     """What each step is sent. An agent with no stock output echoes its input."""
-    request, sent = parsed(pipeline, payload), []
-    scope = Scope(request.payload, "session", "54366")
+    request, sent, seen = parsed(pipeline, payload), [], {}
+    script = compile_script(request.pipeline, REGISTRY, Scope(request.payload, "session", "54366"))
     for index, step in enumerate(request.pipeline):
-        route = route_step(step, REGISTRY[step.agent], scope)
+        earlier = {i: seen[i] for i in script.reads(index, step.agent)}
+        route = script.route(index, None, step.agent, earlier)
         sent.append(
             json.loads(rawjson.dump(route.known)) | dict.fromkeys(route.downloads, "fetched")
         )
         output = dict(outputs).get(index, OUTPUTS.get(step.agent, sent[-1]))
-        scope = scope.after(EarlierStep(step.agent, REGISTRY[step.agent], rawjson.dump(output)))
+        seen[index] = script.seen_as(index, step.agent, rawjson.dump(output))
     return sent
 
 

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from pipeline_core.infra import aws
+from pipeline_core.language.checks import check_script
+from pipeline_core.language.compiler import compile_script
 from pipeline_core.language.registry import build_registry
 from pipeline_core.language.routing.scope import Scope
-from pipeline_core.language.workflow_script import WorkflowScript
-from pipeline_core.language.workflows import check_workflow, compile_workflow
+from pipeline_core.language.script import Script
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, StepFailure
 from pipeline_core.protocol.request import parse_request, read_wiring
@@ -42,8 +43,8 @@ def routed(body):
 
 def checked(body):
     request = parse_request(json.dumps(body).encode())
-    script = compile_workflow(request.workflow, REGISTRY, Scope(request.payload, "S", "54366"))
-    check_workflow(script)
+    script = compile_script(request.workflow, REGISTRY, Scope(request.payload, "S", "54366"))
+    check_script(script)
     return script
 
 
@@ -275,7 +276,7 @@ def test_a_stored_plan_passes_nothing_on_to_a_stranger():
     script = checked(flow({"agent": NAMED, "input": {}}, payload={"key": "secret"}))
     old = read_wiring(rawjson.dump(released({"agent": NAMED})))
     with pytest.raises(StepFailure, match="declares no inputs"):
-        WorkflowScript(script.steps, script.agents, script.start, old).route(
+        Script(script.steps, script.agents, script.start, old).route(
             0, None, script.steps[0].choices[0].agent, {}
         )
 

@@ -8,7 +8,7 @@ import pytest
 from pipeline_core.infra import aws
 from pipeline_core.infra.blobs import blob_for
 from pipeline_core.infra.items import FORMAT, Conflict
-from pipeline_core.language.plan import Choice, Plan, in_a_line
+from pipeline_core.language.plan import Choice, Plan
 from pipeline_core.money.hold import Hold
 from pipeline_core.money.subsidy import Subsidy
 from pipeline_core.money.transfer import Paid, Transfer, derive_nonce
@@ -18,6 +18,7 @@ from pipeline_core.runs.model.advance import always_run
 from pipeline_core.runs.model.call import Call, Result
 from pipeline_core.runs.model.run import Progress, RunState
 from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.formats import in_a_line
 from pipeline_core.sales.claims import KEY_SECONDS, Claims, Ticket
 
 NOW = 1_800_000_000

@@ -3,12 +3,13 @@
 import pytest
 
 from pipeline_core.infra.stored import Blob
-from pipeline_core.language.plan import Callback, Choice, Step, ancestors_of, in_a_line
+from pipeline_core.language.plan import Callback, Choice, Step, ancestors_of
 from pipeline_core.money.transfer import Paid, Refused, Unknown
 from pipeline_core.protocol import limits
 from pipeline_core.runs.model.advance import Fail, Run, Skip, always_run
 from pipeline_core.runs.model.call import CANCELED, INTERNAL_ERROR, OUTPUTS_TOO_LARGE, Job, Result
 from pipeline_core.runs.model.task import Delivery
+from pipeline_core.runs.store.formats import in_a_line
 from tests.runs.test_advance import DONE, FAILED, task_of, transfer
 
 A, B = Choice(agent="a", ceiling=100), Choice(agent="b", ceiling=30)

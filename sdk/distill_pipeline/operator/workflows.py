@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from distill_pipeline.operator.inputs import check_inputs
 from pipeline_core.api.discovery.bazaar import resource_of
 from pipeline_core.bootstrap import Parts
+from pipeline_core.language.compiler import Counts, compile_script
 from pipeline_core.language.registry import deployed_ids
 from pipeline_core.language.routing.scope import Scope
-from pipeline_core.language.step_templates import StepTemplates
-from pipeline_core.language.workflows import Counts, compile_workflow
+from pipeline_core.language.steps import CompiledStep
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection, StepFailure
 from pipeline_core.protocol.forms import invalid
@@ -74,7 +74,7 @@ def _check_steps(workflow: Workflow, quoter: Quoter) -> None:
     """What must hold whatever the payload is."""
     request = InvokeRequest(workflow=workflow)
     start = Scope(request.payload, "", quoter.settings.agent_id)
-    script = compile_workflow(workflow, quoter.find_agents(request), start, _one_each(workflow))
+    script = compile_script(workflow, quoter.find_agents(request), start, _one_each(workflow))
     quoter.vet_sellers(script, by_operator=True)
     pricing.metered(script.steps, quoter.settings)
 
@@ -84,7 +84,7 @@ def _one_each(workflow: Workflow) -> Counts:
     names, counts = [step.name for step in workflow.steps], dict[bytes, int]()
     for step in workflow.steps:
         with suppress(StepFailure):  # compiling the whole reports it, with its place
-            for_each = StepTemplates.compile(step, names).for_each
+            for_each = CompiledStep.compile(step, names).for_each
             if for_each and for_each.roots <= {"payload"}:
                 counts[for_each.source] = 1
     return counts

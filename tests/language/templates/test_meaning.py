@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_core.language.result import compile_output, final_output
-from pipeline_core.language.step_templates import StepTemplates
+from pipeline_core.language.expressions import compile_output, final_output
+from pipeline_core.language.steps import CompiledStep
 from pipeline_core.language.templates import Evaluator
 from pipeline_core.language.templates.functions import FUNCTIONS
 from pipeline_core.protocol import rawjson
@@ -36,7 +36,7 @@ def fill(document, payload=PAYLOAD, **outputs):
 
 def step(**written):
     fields = {name: rawjson.dump(one) for name, one in written.items()}
-    return StepTemplates.compile(WorkflowStep(agent=["x"], **fields), ["a", "x"])
+    return CompiledStep.compile(WorkflowStep(agent=["x"], **fields), ["a", "x"])
 
 
 def check(expression, meant, **values):

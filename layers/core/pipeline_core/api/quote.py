@@ -3,9 +3,9 @@
 from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
+from pipeline_core.language.expressions import final_output
 from pipeline_core.language.plan import Step
 from pipeline_core.language.rehearsal import Trial, try_out
-from pipeline_core.language.result import final_output
 from pipeline_core.language.routing.routes import Route
 from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, one_line, quoted

@@ -1,5 +1,7 @@
 """What a request compiles to. It is written once, at the sale, and erased soon after the end."""
 
+from collections.abc import Iterable
+
 from pydantic import Field
 
 from pipeline_core.infra.stored import Blob, Stored
@@ -73,12 +75,12 @@ def ancestors_of(steps: list[Step], index: int) -> list[int]:
     return sorted(found)
 
 
-def in_a_line(choices: list[Choice]) -> list[Step]:
-    """A list's steps: each waits for the one before it, and so for all before it."""
-    steps: list[Step] = []
-    for index, choice in enumerate(choices):
-        name = choice.agent.replace("-", "_")
-        while any(step.id == name for step in steps):
+def step_ids(agents: Iterable[str]) -> list[str]:
+    """What a list's steps are called in its quote and its status."""
+    ids: list[str] = []
+    for index, agent in enumerate(agents):
+        name = agent.replace("-", "_")
+        while name in ids:
             name = f"{name}_{index}"
-        steps.append(Step(id=name, choices=[choice], waits=[index - 1] if index else []))
-    return steps
+        ids.append(name)
+    return ids

@@ -1,5 +1,6 @@
 """Running a script on paper, with made-up outputs for some of its steps or for none."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -31,7 +32,8 @@ def try_out(script: Script, mocks: Mapping[str, Json]) -> list[Trial]:
     """A mock that is null stands for a failure. After 8 MB of inputs, no more calls are tried."""
     seen: dict[int, EarlierStep] = {}
     fatal: dict[int, str] = {}
-    trials, room = [], limits.AGENT_BODY_BYTES
+    # A list has one call to a step, so all of them can be tried.
+    trials, room = [], sys.maxsize if script.is_list else limits.AGENT_BODY_BYTES
     for index, step in enumerate(script.steps):
         ancestors, fans_out = ancestors_of(script.steps, index), step.max_items is not None
         earlier = {i: seen[i] for i in ancestors if i in seen}

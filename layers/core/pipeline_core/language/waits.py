@@ -1,19 +1,22 @@
-"""What each step of a workflow waits for, so that timing can never change what it is sent."""
+"""What each step waits for, so that timing can never change what it is sent."""
 
 from collections.abc import Iterator, Sequence
 
+from pipeline_core.language import lists
 from pipeline_core.language.entries import Agent
-from pipeline_core.language.plan import Step, ancestors_of
-from pipeline_core.language.registry import Registry
-from pipeline_core.language.routing.routes import open_sources, path_of
-from pipeline_core.language.step_templates import StepTemplates, roots_of
+from pipeline_core.language.plan import ancestors_of
+from pipeline_core.language.routing.filling import open_sources, path_of
+from pipeline_core.language.script import Script
+from pipeline_core.language.steps import CompiledStep
+from pipeline_core.language.templates.references import Path
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, did_you_mean, quoted
-from pipeline_core.protocol.workflow import Workflow, WorkflowStep
 
 
-def written_waits(workflow: Workflow, index: int, templates: StepTemplates) -> list[int]:
-    step, names = workflow.steps[index], [step.name for step in workflow.steps]
+def written_waits(compiled: CompiledStep, names: Sequence[str]) -> list[int]:
+    step, index = compiled.written, names.index(compiled.written.name)
+    if isinstance(step, lists.ListStep):
+        return [index - 1] if index else []
     if step.input is None and step.needs is None:
         return list(range(index))
     for name in step.needs or ():
@@ -25,60 +28,72 @@ def written_waits(workflow: Workflow, index: int, templates: StepTemplates) -> l
         else:
             continue
         raise StepFailure("unknown_step", f"needs has {quoted(name)}, {problem}")
-    named = {*(step.needs or ()), *roots_of(templates.all)}
+    named = {*(step.needs or ()), *compiled.roots(compiled.all)}
     return [earlier for earlier in range(index) if names[earlier] in named]
 
 
-def add_guards(steps: list[Step], written: WorkflowStep, agents: Registry) -> None:
-    """Make the last of `steps` wait for those that gate it, or that replace a field it may get."""
-    *before, step = steps
-    for agent in (agents[choice.agent] for choice in step.choices):
+def add_guards(script: Script, index: int) -> None:
+    """Make a step wait for those that gate it, or that replace a field it may get."""
+    if script.is_list:  # it waits for all of them already
+        return
+    step, before = script.steps[index], script.steps[:index]
+    for agent in (script.agents[choice.agent] for choice in step.choices):
         for gate in agent.gates:
             judges = [i for i, s in enumerate(before) if gate in (c.agent for c in s.choices)]
-            if not {*judges} & {*ancestors_of(steps, len(before))}:
+            if not {*judges} & {*ancestors_of(script.steps, index)}:
                 step.waits += judges[-1:]
-        for index, name, _ in _replacements(before, agents):
-            if _may_be_routed(name, written, agent):
-                step.waits.append(index)
+        for replacer, name, _ in _replacements(script, index):
+            if _may_be_routed(name, script.compiled(index), agent):
+                step.waits.append(replacer)
     step.waits = sorted({*step.waits})
 
 
-def check_raw_fields(
-    steps: Sequence[Step], templates: Sequence[StepTemplates], agents: Registry
-) -> None:
-    """Refuse the last step if its templates would send what an earlier step is there to replace."""
-    *before, step = steps
-    own = templates[len(before)]
-    for index, name, pointer in _replacements(before, agents):
-        if all(name in agents[choice.agent].replaces for choice in step.choices):
+def check_raw_fields(script: Script, index: int) -> None:
+    """Refuse a step that would send what an earlier step is there to replace."""
+    step, names = script.compiled(index), script.names
+    for replacer, name, safe in _replacements(script, index):
+        raw, after = _raw_places(script, replacer, name), script.steps[replacer]
+        for field, pointer in step.pointers.items():
+            if _reaches(lists.as_path(pointer), raw):
+                problem = f"which reaches the raw {name} after {after.choices[0].agent}"
+                remedy = f"use /steps/{replacer}/output{safe}"
+                raise lists.miswired(field, pointer, f"{problem}; {remedy}")
+        if all(name in script.agents[c.agent].replaces for c in script.steps[index].choices):
             continue
-        raw: list[tuple[str, ...]] = [("payload", name), *((s.id, name) for s in before[:index])]
-        if (wired := templates[index].input.get(name)) and wired.whole:
-            raw += [path for path in wired.references if path[0] != "item"]
-        for template in filter(None, [own.for_each, *own.input.values()]):
-            for path in sorted(template.references):
-                if any(_reaches(path, place) for place in raw):
-                    safe = ".".join([before[index].id, *rawjson.tokens(pointer)])
-                    raise StepFailure(
-                        "invalid_wiring",
-                        f"{quoted('.'.join(path))} reaches the raw {name} after "
-                        f"{before[index].id}; use {{{{ {safe} }}}}",
-                    )
+        for path in step.paths(filter(None, [step.for_each, *step.input.values()])):
+            if _reaches(path, raw):
+                problem = f"{quoted('.'.join(path))} reaches the raw {name} after {after.id}"
+                remedy = f"use {{{{ {'.'.join([names[replacer], *rawjson.tokens(safe)])} }}}}"
+                raise StepFailure("invalid_wiring", f"{problem}; {remedy}")
 
 
-def _reaches(path: tuple[str, ...], place: tuple[str, ...]) -> bool:
-    return path[: len(place)] == place or (path[0] == "payload" and place[: len(path)] == path)
+def _raw_places(script: Script, replacer: int, name: str) -> list[Path]:
+    """Every place that may hold the raw form of a field that this step replaces."""
+    step = script.compiled(replacer)
+    places: list[Path] = [(root, name) for root in ["payload", *script.names[:replacer]]]
+    if (wired := step.input.get(name)) and wired.whole:
+        places += [path for path in wired.references if path[0] != "item"]
+    if name in step.pointers:
+        places.append(lists.as_path(step.pointers[name]))
+    return places
 
 
-def _replacements(steps: Sequence[Step], agents: Registry) -> Iterator[tuple[int, str, str]]:
-    for index, step in enumerate(steps):
+def _reaches(path: Path, places: Sequence[Path]) -> bool:
+    return any(
+        path[: len(place)] == place or (path[0] == "payload" and place[: len(path)] == path)
+        for place in places
+    )
+
+
+def _replacements(script: Script, before: int) -> Iterator[tuple[int, str, str]]:
+    for index, step in enumerate(script.steps[:before]):
         for choice in step.choices:
-            for name, pointer in agents[choice.agent].replaces.items():
+            for name, pointer in script.agents[choice.agent].replaces.items():
                 yield index, name, pointer
 
 
-def _may_be_routed(name: str, written: WorkflowStep, agent: Agent) -> bool:
-    if written.input is None:  # it may get all that there is
+def _may_be_routed(name: str, step: CompiledStep, agent: Agent) -> bool:
+    if step.given is None:  # it may get all that there is
         return True
-    paths = map(path_of, open_sources(written.input.fields, agent))
+    paths = map(path_of, open_sources(step.given, agent))
     return any(path[:2] in (["payload"], ["payload", name], ["fields", name]) for path in paths)

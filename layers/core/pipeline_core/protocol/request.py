@@ -80,6 +80,9 @@ class StepRequest(Form):
         return {"agent": self.agent} | literals | ({"from": self.pointers} if self.pointers else {})
 
 
+Wiring = list[StepRequest] | Workflow  # the steps, in either form that a caller may write
+
+
 class InvokeRequest(Form):
     """It has a `pipeline` or a `workflow`, or else `resume` and perhaps one of those."""
 
@@ -245,7 +248,7 @@ def _parse_wiring(fields: dict[str, Json]) -> dict[str, Any]:
     return {"pipeline": parse_steps(pipeline)}
 
 
-def read_wiring(stored: Json) -> list[StepRequest] | Workflow:
+def read_wiring(stored: Json) -> Wiring:
     """A task's steps, whichever release stored them."""
     if stored.kind == "object":
         return parse_workflow(as_stored(stored))

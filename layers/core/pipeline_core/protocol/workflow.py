@@ -113,6 +113,11 @@ class WorkflowStep(Form):
         default = first if isinstance(first, str) else urlsplit(first.url).hostname
         return self.id or re.sub(r"\W", "_", default or "", flags=re.ASCII)
 
+    @property
+    def by_name(self) -> bool:
+        """Whether the inputs that it leaves out are filled from fields of the same name."""
+        return self.route or self.input is None
+
 
 class Workflow(Form):
     route: bool = Field(False, description="For each step that has no `route` of its own.")
@@ -145,9 +150,8 @@ class Workflow(Form):
     @property
     def document(self) -> Json:
         """In the form that `parse_workflow` reads, with every field of each step spelled out."""
-        aliases = {"condition": "if"}
         steps = [
-            {aliases.get(name, name): value for name, value in step}
+            {WorkflowStep.model_fields[name].alias or name: value for name, value in step}
             | step.model_dump(include={"agent"})
             for step in self.steps
         ]

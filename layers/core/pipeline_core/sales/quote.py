@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
-from pipeline_core.language.lists import ListScript, check_list, compile_list
+from pipeline_core.language.checks import check_script
+from pipeline_core.language.compiler import Counts, compile_script
 from pipeline_core.language.routing.routes import Route
 from pipeline_core.language.routing.scope import Later, Scope
 from pipeline_core.language.script import Script
-from pipeline_core.language.workflow_script import WorkflowScript
-from pipeline_core.language.workflows import Counts, check_workflow, compile_workflow
 from pipeline_core.market.catalog.table import FindAgents
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
@@ -32,7 +31,7 @@ from pipeline_core.sales.vet_sellers import VetSellers
 @dataclass(frozen=True)
 class Quote:
     request: InvokeRequest
-    script: ListScript | WorkflowScript
+    script: Script
     price: Price
     routes: list[Route] = field(default_factory=list)  # one a step, once they have been checked
     resumption: Resumption | None = None
@@ -143,16 +142,13 @@ class Quoter:
 
     def _compile(
         self, request: InvokeRequest, edition: Edition | None, counts: Counts | None = None
-    ) -> ListScript | WorkflowScript:
+    ) -> Script:
         # Never the task id: that guards the status, and this goes to every agent.
         session_id = request.session_id or str(uuid.uuid4())
         start = Scope(request.payload, session_id, self.settings.agent_id)
-        script: ListScript | WorkflowScript
-        if request.workflow:
-            script = compile_workflow(request.workflow, self.find_agents(request), start, counts)
-        else:
-            pricing.check_length(len(request.pipeline), self.settings)
-            script = compile_list(request.pipeline, self.find_agents(request), start)
+        pricing.check_length(len(request.pipeline), self.settings)
+        wiring = request.workflow or request.pipeline
+        script = compile_script(wiring, self.find_agents(request), start, counts)
         self.vet_sellers(script, by_operator=edition is not None)
         return script
 
@@ -169,7 +165,7 @@ class Quoter:
 
     def _checked(self, quote: Quote) -> Quote:
         script = quote.script
-        routes = check_list(script) if isinstance(script, ListScript) else check_workflow(script)
+        routes = check_script(script)
         for index, route in enumerate(routes):
             for name, source in route.downloads.items():
                 if url := source.original if isinstance(source, Later) else source:

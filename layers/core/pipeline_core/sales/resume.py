@@ -5,14 +5,12 @@ from typing import Any
 
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
-from pipeline_core.language.lists import ListScript
+from pipeline_core.language.compiler import Counts
 from pipeline_core.language.script import Script
-from pipeline_core.language.workflow_script import WorkflowScript
-from pipeline_core.language.workflows import Counts
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.networks import same_address
-from pipeline_core.protocol.request import InvokeRequest
+from pipeline_core.protocol.request import InvokeRequest, read_wiring
 from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
 from pipeline_core.runs.model.call import Call, Result, job_key, reuse_key
 from pipeline_core.runs.model.run import Edition, RunState
@@ -104,7 +102,7 @@ class Resume:
         inherited: dict[str, Any] = {"session_id": request.session_id or task.plan.session_id}
         old, kept_edition, counts = line[0], None, None
         if not (request.pipeline or request.workflow):
-            inherited, kept_edition = inherited | _wiring(old.script), task.run.edition
+            inherited, kept_edition = inherited | _wiring(old.contents), task.run.edition
         elif task.run.private and not _may_reuse(task.run, edition):
             raise privacy.refusal("can be resumed only as itself. Leave out the steps")
         if request.payload == b"{}":
@@ -165,16 +163,14 @@ def _bought(old: Contents) -> dict[str, Result | None]:
     return bought
 
 
-def _wiring(script: ListScript | WorkflowScript) -> dict[str, Any]:
-    if isinstance(script, ListScript):
-        return {"pipeline": script.wiring}
-    return {"workflow": script.workflow}
+def _wiring(old: Contents) -> dict[str, Any]:
+    wiring = read_wiring(old.json(old.task.plan.wiring))
+    return {"pipeline" if isinstance(wiring, list) else "workflow": wiring}
 
 
-def _counts(script: ListScript | WorkflowScript) -> Counts:
+def _counts(script: Script) -> Counts:
     counts: dict[bytes, int] = {}
-    if isinstance(script, WorkflowScript):
-        for written, step in zip(script.workflow.steps, script.steps, strict=True):
-            if written.for_each:
-                counts[written.for_each] = max(step.slots, counts.get(written.for_each, 0))
+    for written, step in zip(script.workflow.steps, script.steps, strict=True):
+        if written.for_each:
+            counts[written.for_each] = max(step.slots, counts.get(written.for_each, 0))
     return counts

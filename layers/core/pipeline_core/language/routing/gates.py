@@ -10,11 +10,12 @@ from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 
 
-def check_gates(agent_id: str, agent: Agent, scope: Scope, named: Set[int]) -> None:
+def check_gates(agent_id: str, agent: Agent, scope: Scope, named: Set[str]) -> None:
     """A gate reads its agent's latest output, and any older one that the step names."""
     for index, earlier in enumerate(scope.earlier):
         gate = agent.gates.get(earlier.agent_id)
-        if not (gate and earlier.output and index in {*named, scope.latest(earlier.agent_id)}):
+        counts = earlier.name in named or index == scope.latest(earlier.agent_id)
+        if not (gate and earlier.output and counts):
             continue
         outputs = [earlier.output]
         if earlier.fans_out:

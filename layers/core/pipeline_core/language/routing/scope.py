@@ -1,7 +1,7 @@
 """What a step can see, addressed by JSON Pointer. The registry and callers use the same pointers.
 
     /payload/...            the caller's payload
-    /steps/N/output/...     the output of step N
+    /steps/NAME/output/...  the output of that step, which in a list is named by its position
     /agents/ID/output/...   the latest output of that agent
     /fields/NAME/...        the payload, overlaid with the outputs so far
     /session_id, /agent_id  the task's session, and Pipeline's own ERC-8004 id
@@ -34,11 +34,11 @@ class Found:
 
 @dataclass(frozen=True)
 class EarlierStep:
+    name: str
     agent_id: str
     agent: Agent
     output: Json | None  # None until it has run
     sent: Mapping[str, Json | Later] = field(default_factory=dict)  # known while planning
-    name: str = ""  # in a workflow, where a step goes by its id and not by its place
     fans_out: bool = False
 
 
@@ -48,6 +48,7 @@ class Scope:
     session_id: str
     own_agent_id: str
     earlier: Sequence[EarlierStep] = ()
+    in_list: bool = False  # so advice is worded as pointers, not as templates
 
     def after(self, step: EarlierStep) -> "Scope":
         """What the next step sees. Fields that this one replaces are gone from all before it."""
@@ -91,8 +92,9 @@ class Scope:
         match rawjson.tokens(pointer):
             case ["payload", *path]:
                 return _found(self.payload, path, pointer)
-            case ["steps", index, "output", *path]:
-                return self._output(int(index), path)
+            case ["steps", name, "output", *path]:
+                names = [step.name for step in self.earlier]
+                return self._output(names.index(name), path) if name in names else None
             case ["agents", agent_id, "output", *path]:
                 latest = self.latest(agent_id)
                 return None if latest is None else self._output(latest, path)
@@ -110,7 +112,7 @@ class Scope:
         return Found(Later(), origin) if output is None else _found(output, path, origin)
 
     def _origin(self, index: int, *path: str) -> str:
-        return rawjson.pointer("steps", self.earlier[index].name or str(index), "output", *path)
+        return rawjson.pointer("steps", self.earlier[index].name, "output", *path)
 
     def _field(self, name: str, path: list[str], before: int) -> Found | None:
         for index in reversed(range(before)):

@@ -4,10 +4,15 @@ A unit is about the time of one step through an expression, or 64 bytes of memor
 large is paid for before it is made.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from pipeline_core.language.templates.failures import OverBudget
 from pipeline_core.protocol import limits
 
 UNITS = 800_000
+
+T = TypeVar("T")
 
 
 class Budget:
@@ -40,3 +45,17 @@ def check_size(size: int) -> None:
     if size > limits.AGENT_BODY_BYTES:
         limit = limits.describe(limits.AGENT_BODY_BYTES)
         raise OverBudget(f"gives a result larger than the limit of {limit}.")
+
+
+def in_one_chunk(work: Callable[[], T]) -> T:
+    """Keeps a unit equally cheap at every depth of recursion.
+
+    CPython holds frames in 16 KiB chunks, and frees a chunk as soon as it is empty. A loop that
+    sits at a chunk's edge maps and unmaps memory on every call, which is over ten times slower, and
+    an expression's nesting decides where its loops sit.
+    """
+    return work()
+
+
+# A frame of 256 KiB gets a chunk of 512, whose other half holds the deepest recursion allowed.
+in_one_chunk.__code__ = in_one_chunk.__code__.replace(co_stacksize=2**15)

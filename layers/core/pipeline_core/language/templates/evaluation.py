@@ -7,9 +7,8 @@ from typing import Any
 from jmespath.visitor import TreeInterpreter
 
 from pipeline_core.language.templates import comparing, corrections, functions
-from pipeline_core.language.templates.budget import Budget, check_size
+from pipeline_core.language.templates.budget import Budget, check_size, in_one_chunk
 from pipeline_core.language.templates.failures import NullValue, TemplateFailure
-from pipeline_core.language.templates.frames import in_one_chunk
 from pipeline_core.language.templates.syntax import Node
 from pipeline_core.language.templates.template import Hole, Template
 from pipeline_core.language.templates.values import TOO_DEEP, described, load, quote, write

@@ -28,6 +28,25 @@ def find(tree: Node, roots: Collection[str]) -> set[Path]:
     return walk.found
 
 
+def picks_from(node: Node, piped: str | None = None) -> str | None:
+    """The root whose own items it gives, if it only filters, cuts or reorders them."""
+    match node:
+        case {"type": "root", "value": str(root)}:
+            return root
+        case {"type": "current" | "identity"}:
+            return piped
+        case {"type": "pipe", "children": [left, right]}:
+            return (root_of_left := picks_from(left, piped)) and picks_from(right, root_of_left)
+        case (
+            {"type": "projection" | "filter_projection", "children": [of, {"type": "identity"}, *_]}
+            | {"type": "index_expression", "children": [of, {"type": "slice"}]}
+            | {"type": "or_expression", "children": [of, {"type": "literal", "value": []}]}
+            | {"type": "function_expression", "value": "sort_by" | "reverse", "children": [of, *_]}
+        ):
+            return picks_from(of, piped)
+    return None
+
+
 class _Walk:
     def __init__(self, roots: Collection[str]) -> None:
         self.roots = roots

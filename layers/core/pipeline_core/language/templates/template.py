@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from pipeline_core.language.templates import references, syntax
+from pipeline_core.language.templates.budget import in_one_chunk
 from pipeline_core.language.templates.failures import BadTemplate
-from pipeline_core.language.templates.frames import in_one_chunk
 from pipeline_core.language.templates.references import Path
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import quoted
@@ -45,6 +45,11 @@ class Template:
         parts = in_one_chunk(lambda: tuple(filter(None, compiler.cut(document))))
         return cls(document, frozenset(compiler.references), parts)
 
+    @classmethod
+    def literal(cls, document: Json) -> Self:
+        """One whose braces are only text."""
+        return cls(document, frozenset(), (document,))
+
     @property
     def roots(self) -> frozenset[str]:
         return frozenset(path[0] for path in self.references)
@@ -58,6 +63,11 @@ class Template:
     def whole(self) -> bool:
         """Whether the document is a string that is one template, but for whitespace."""
         return isinstance(self.parts[0], Hole)
+
+    @property
+    def picks_from(self) -> str | None:
+        hole = self.parts[0]
+        return references.picks_from(hole.tree) if isinstance(hole, Hole) else None
 
 
 class _Compiler:

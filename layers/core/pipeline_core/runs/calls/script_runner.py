@@ -5,14 +5,13 @@ from functools import cached_property
 
 from pipeline_core.infra.part import part
 from pipeline_core.language.entries import Agent
-from pipeline_core.language.lists import ListScript
+from pipeline_core.language.lists import as_workflow
 from pipeline_core.language.registry import read_entries
 from pipeline_core.language.routing import messages
 from pipeline_core.language.routing.messages import Message
 from pipeline_core.language.routing.routes import Route
 from pipeline_core.language.routing.scope import Scope
-from pipeline_core.language.script import Earlier
-from pipeline_core.language.workflow_script import WorkflowScript
+from pipeline_core.language.script import Earlier, Script
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import read_wiring
@@ -54,19 +53,17 @@ class ScriptRunner:
         return messages.encode(agent, route.known, self.outline.start)
 
     @cached_property
-    def script(self) -> ListScript | WorkflowScript:
+    def script(self) -> Script:
         payload = self.contents.json(self.contents.task.plan.payload)
         return replace(self.outline, start=replace(self.outline.start, payload=payload))
 
     @cached_property
-    def outline(self) -> ListScript | WorkflowScript:
+    def outline(self) -> Script:
         """The script without the payload, which may be large, and which many calls don't read."""
         plan, json = self.contents.task.plan, self.contents.json
         agents = read_entries(json(plan.entries))
         start = Scope(Json(b"{}"), plan.session_id, self.own_agent_id)
-        if isinstance(wiring := read_wiring(json(plan.wiring)), list):
-            return ListScript(plan.steps, agents, start, wiring)
-        return WorkflowScript(plan.steps, agents, start, wiring)
+        return Script(plan.steps, agents, start, as_workflow(read_wiring(json(plan.wiring))))
 
     def _open(self, run: RunState, index: int) -> Opening:
         """Raises `StepFailure`."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from pipeline_core.infra.items import FORMAT, Item
 from pipeline_core.infra.stored import Blob
-from pipeline_core.language.plan import Choice, Plan, in_a_line
+from pipeline_core.language.plan import Choice, Plan, Step, step_ids
 from pipeline_core.money.debt import Debt, debt_key
 from pipeline_core.money.hold import Hold, Kind, Share
 from pipeline_core.money.transfer import Transfer, derive_nonce
@@ -157,3 +157,9 @@ def _entries(agent_ids: list[str], offered: "Registry") -> bytes:
     known, gone = build_registry(operator_file()), Agent(url="https://gone.invalid/", max_price=0)
     withdrawn = {a: known.get(a, gone).model_copy(update={"enabled": False}) for a in agent_ids}
     return write_entries({name: offered.get(name, entry) for name, entry in withdrawn.items()})
+
+
+def in_a_line(choices: list[Choice]) -> list[Step]:
+    """Format 1 had only lists, and stored no more of a step than its agent."""
+    ids = step_ids(choice.agent for choice in choices)
+    return [Step(id=ids[i], choices=[c], waits=[i - 1] if i else []) for i, c in enumerate(choices)]

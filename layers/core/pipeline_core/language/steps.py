@@ -1,48 +1,51 @@
-"""One workflow step's templates: compiling them, and what each of them must give."""
+"""One step's fields: compiling them, and what each of them must give."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
+from pipeline_core.language.expressions import Values, compile_at, fill_at, located
+from pipeline_core.language.lists import ListStep, as_path, check_pointers
 from pipeline_core.language.templates import (
-    BadTemplate,
     Evaluator,
     NullValue,
     Template,
-    TemplateFailure,
-    UnknownRoot,
 )
+from pipeline_core.language.templates.references import Path
+from pipeline_core.language.templates.values import with_article
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.workflow import WorkflowStep
 
-Values = Mapping[str, Json]  # by root. One that is absent is null.
-
 _MOST_COUNTED = 10_000
 
 
 @dataclass(frozen=True)
-class StepTemplates:
-    condition: Template | None
-    for_each: Template | None
+class CompiledStep:
+    written: WorkflowStep
     input: Mapping[str, Template]
+    pointers: Mapping[str, str]  # a list's
+    condition: Template | None = None
+    for_each: Template | None = None
 
     @classmethod
     def compile(cls, step: WorkflowStep, names: Sequence[str]) -> Self:
-        """`names` is every step's id, in order. Raises `StepFailure`."""
+        """`names` is every step's name, in order. Raises `StepFailure`."""
+        fields = step.input.fields if step.input else {}
         roots = ["payload", *names[: names.index(step.name)]]
+        if isinstance(step, ListStep):
+            check_pointers(step, roots)
+            return cls(step, {n: Template.literal(v) for n, v in fields.items()}, step.pointers)
         condition = _whole("if", step.condition, "boolean", roots, names)
         for_each = _whole("for_each", step.for_each, "array", roots, names)
         roots += ["item"] if for_each else []
-        fields = step.input.fields if step.input else {}
         if name := next((name for name in fields if "{{" in name), None):
             message = f"{_place(name)} has a template in its name, and only a value can have one"
             raise StepFailure("invalid_template", message)
         input_ = {n: compile_at(_place(n), value, roots, names) for n, value in fields.items()}
-        return cls(condition, for_each, input_)
+        return cls(step, input_, {}, condition, for_each)
 
     @property
     def opening(self) -> list[Template]:
@@ -52,22 +55,35 @@ class StepTemplates:
     def all(self) -> list[Template]:
         return [*self.opening, *self.input.values()]
 
+    @property
+    def given(self) -> list[str] | None:
+        """The inputs that the caller set. None if the step has no `input`, even an empty one."""
+        return [*self.input, *self.pointers] if self.written.input else None
+
+    def paths(self, templates: Iterable[Template]) -> list[Path]:
+        """What these of its templates read, and what its pointers do."""
+        paths = {path for template in templates for path in template.references}
+        return [*sorted(paths), *map(as_path, self.pointers.values())]
+
+    def roots(self, templates: Iterable[Template]) -> Set[str]:
+        return {path[0] for path in self.paths(templates)}
+
     def decide(self, values: Values, evaluator: Evaluator) -> bool:
         if self.condition is None:
             return True
         verdict = fill_at("if", self.condition, values, evaluator)
         if verdict.kind not in ("boolean", "null"):
-            problem = f"gives {_a(verdict)}, and must give true, false or null"
+            problem = f"gives {with_article(verdict.kind)}, and must give true, false or null"
             raise StepFailure("invalid_condition", f"if {problem}. Compare it with something")
         return verdict == b"true"
 
     def items(self, values: Values, evaluator: Evaluator, most: int, limit: str) -> list[Json]:
         """`limit` names what sets `most`."""
-        with _located("for_each"):
+        with located("for_each"):
             array = evaluator.fill_items(self.for_each, values) if self.for_each else Json()
         if array.kind != "array":
             remedy = ". To allow for that, end it with || `[]`" if array.kind == "null" else ""
-            message = f"for_each gives {_a(array)}, and must give an array{remedy}"
+            message = f"for_each gives {with_article(array.kind)}, and must give an array{remedy}"
             raise StepFailure("invalid_items", message)
         items = list(islice(rawjson.children(array), _MOST_COUNTED + 1))
         if len(items) > most:
@@ -78,7 +94,7 @@ class StepTemplates:
 
     def field(self, name: str, values: Values, evaluator: Evaluator, needed: bool) -> Json | None:
         """None if it is one template that gives null, and the agent can do without it."""
-        with _located(_place(name)):
+        with located(_place(name)):
             try:
                 return evaluator.fill(self.input[name], values, refuse_null=True)
             except NullValue:
@@ -87,24 +103,11 @@ class StepTemplates:
         return None
 
 
-def roots_of(templates: Sequence[Template]) -> Set[str]:
-    return {root for template in templates for root in template.roots}
-
-
-def compile_at(place: str, source: Json, roots: Sequence[str], names: Sequence[str]) -> Template:
-    with _located(place):
-        try:
-            return Template.compile(source, roots)
-        except UnknownRoot as unknown:
-            if unknown.root not in names:
-                raise
-            message = f'{place}{unknown.place} names "{unknown.root}", which is not an earlier step'
-            raise StepFailure("invalid_template", f"{message}. Write it before this one") from None
-
-
-def fill_at(place: str, template: Template, values: Values, evaluator: Evaluator) -> Json:
-    with _located(place):
-        return evaluator.fill(template, values, refuse_null=False)
+def place_of(step: WorkflowStep, index: int, *, brief: bool = False) -> str:
+    """How a message names a step. A `brief` one goes on to name its agent."""
+    if isinstance(step, ListStep):
+        return f"pipeline[{index}]" + ("" if brief else f" ({step.agent[0]})")
+    return f"workflow.steps[{index}] ({one_line(step.name)})"
 
 
 def _whole(
@@ -120,19 +123,5 @@ def _whole(
     return template
 
 
-@contextmanager
-def _located(place: str) -> Iterator[None]:
-    try:
-        yield
-    except (BadTemplate, TemplateFailure) as error:
-        code = "invalid_template" if isinstance(error, BadTemplate) else "template_failed"
-        raise StepFailure(code, f"{place}{error.place} {error}".removesuffix(".")) from None
-
-
 def _place(name: str) -> str:
     return f"input.{one_line(name, 80)}"
-
-
-def _a(value: Json) -> str:
-    article = {"null": "", "array": "an ", "object": "an "}.get(value.kind, "a ")
-    return article + value.kind

@@ -1,0 +1,119 @@
+"""Before payment: refusing what is sure to fail, and warning of what may be a mistake."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from pipeline_core.language.entries import Input
+from pipeline_core.language.expressions import compile_output, final_output
+from pipeline_core.language.plan import ancestors_of
+from pipeline_core.language.rehearsal import Trial, try_out
+from pipeline_core.language.routing import inputs
+from pipeline_core.language.routing.filling import check_declares_inputs, fill_inputs
+from pipeline_core.language.routing.routes import Route
+from pipeline_core.language.routing.scope import Found, Later
+from pipeline_core.language.script import Script
+from pipeline_core.language.steps import place_of
+from pipeline_core.protocol.errors import StepFailure, bad_request, did_you_mean, quoted
+from pipeline_core.protocol.rawjson import Json
+
+
+def check_inputs(script: Script) -> None:
+    """Raises `Rejection` if no payload and no outputs could give some agent its inputs."""
+    for index, step in enumerate(script.steps):
+        written = script.workflow.steps[index]
+        earlier = [
+            script.seen_as(i, choice.agent, None)
+            for i in ancestors_of(script.steps, index)
+            for choice in script.steps[i].choices
+        ]
+        scope = replace(script.start, payload=Json(b"{}"), earlier=earlier)
+        for choice in step.choices:
+            with refusing(script.place(index), f"for {choice.label}, " * (len(step.choices) > 1)):
+                if written.input is None:
+                    check_declares_inputs(script.agents[choice.agent])
+                elif not written.route:
+                    given = dict.fromkeys(written.input.fields, Found(Later(), "input"))
+                    fill_inputs(given, script.agents[choice.agent], scope, by_name=False)
+
+
+def check_script(script: Script) -> list[Route]:
+    """Each step's route, as far as it is known. Raises `Rejection` if a step is sure to fail."""
+    routes = [_judge(script, i, trial) for i, trial in enumerate(try_out(script, {}))]
+    output = script.workflow.output
+    if output and compile_output(output, script.names).roots <= {"payload"}:
+        with refusing("workflow"):
+            final_output(output, {}, lambda: script.start.payload, script.evaluator())
+    return routes
+
+
+def _judge(script: Script, index: int, trial: Trial) -> Route:
+    step, place = script.compiled(index), script.place(index)
+    route = trial.routes[0] if trial.routes else Route()
+    if not script.is_list:  # the call may not be made
+        route.quote_warnings += route.warnings
+        route.warnings = []
+    if failure := trial.failure:
+        # The rest of its items may still come back, or its `if` may be there for this very case.
+        guarded = trial.runs is None and "payload" in step.roots(step.opening[:1])
+        if not (guarded or (step.written.optional and trial.routes)):
+            raise bad_request(failure.code, _sentence(place, failure))
+        route.quote_warnings.append(_sentence(f"{place} may fail", failure))
+    if step.for_each and "item" not in step.roots(step.all):
+        route.warnings.append(f"{place} has for_each, but its input never uses {{{{ item }}}}.")
+    _warn_of_fields(script, index, route)
+    return route
+
+
+def _warn_of_fields(script: Script, index: int, route: Route) -> None:
+    step, agent_id = script.compiled(index), script.steps[index].choices[0].agent
+    place, agent = place_of(step.written, index, brief=True), script.agents[agent_id]
+    declared = agent.inputs and not agent.named  # a named seller has only those in its path
+    if declared and (name := next((n for n in step.given or () if n not in agent.inputs), None)):
+        route.warnings.append(
+            f"{place} sends {quoted(name)}, which {agent_id} does not list as an input."
+            + did_you_mean(name, agent.inputs)
+        )
+    if misread := next(_unknown_fields(script, index), None):
+        route.quote_warnings.append(f"{place} reads {misread}")
+    for name, spec in agent.inputs.items():
+        if isinstance(value := route.fields.get(name), Later) and (lack := _lack(value, spec)):
+            route.quote_warnings.append(
+                f"{place} will fail unless an earlier step gives {quoted(name)}: {lack}."
+            )
+
+
+def _unknown_fields(script: Script, index: int) -> Iterator[str]:
+    """Those that a step reads from an output whose agent is not known to give them."""
+    step = script.compiled(index)
+    paths = step.paths(step.all)
+    for earlier in range(index):
+        source = script.seen_as(earlier, script.steps[earlier].choices[0].agent, None)
+        if source.fans_out or (outputs := source.agent.outputs) is None:
+            continue
+        for name in (path[1] for path in paths if path[0] == source.name and path[1:]):
+            if name not in outputs:
+                hint = did_you_mean(name, outputs)
+                yield f"{quoted(name)}, not a known field of {source.agent_id}.{hint}"
+
+
+def _lack(value: Later, spec: Input) -> str | None:
+    """What is wrong with an input, if the earlier steps turn out not to supply it."""
+    if value.original and value.original.kind != "null":
+        try:
+            inputs.fit(value.original, spec)
+        except inputs.Unfit as unfit:
+            return f"yours {unfit}"
+    return "none is known to" if value.doubtful and spec.required else None
+
+
+@contextmanager
+def refusing(place: str, which: str = "") -> Iterator[None]:
+    try:
+        yield
+    except StepFailure as failure:
+        raise bad_request(failure.code, _sentence(place, failure, which)) from None
+
+
+def _sentence(place: str, failure: StepFailure, which: str = "") -> str:
+    return f"{place}: {which}{failure}{'' if str(failure).endswith('?') else '.'}"
