@@ -224,6 +224,15 @@ def test_a_fan_outs_gate_is_each_items_own_or_else_all_of_them(world, guarded, o
     assert len(guarded.inputs) == signed
 
 
+@pytest.mark.parametrize(("over", "signed"), [("j", [{"n": 1}, {"ok": True}]), ("`[1]`", [])])
+def test_a_gate_holds_for_the_items_that_a_fallback_answered(world, guarded, over, signed):
+    world.a.work = lambda sent: sent if sent["n"] == 1 else failing(sent)
+    judge = step("j", ["a", "judge"], for_each=[0, 1, 2], input={"n": "{{ item }}"})
+    sign = step("s", "signer", for_each=f"{{{{ {over} }}}}", max_items=3, optional=True)
+    world.run(flow(judge, sign | {"input": {"on": "{{ item }}"}}))
+    assert sorted((sent["on"] for sent in guarded.inputs), key=str) == signed
+
+
 @pytest.mark.parametrize("mask", [{}, {"optional": True}, {"if": False}])
 def test_a_replaced_field_never_gets_past_even_if_its_replacer_does_not_run(world, guarded, mask):
     if mask:

@@ -68,7 +68,8 @@ class Script:
         if output is None and step.choices[1:]:  # any of its agents may be the one that answers
             agent = agent.model_copy(update={"outputs": None})
         name, fans_out = self.workflow.steps[index].name, step.max_items is not None
-        return EarlierStep(name, agent_id, agent, output, fans_out=fans_out)
+        fallbacks = [choice.agent for choice in step.choices[1:] if fans_out]
+        return EarlierStep(name, agent_id, agent, output, fans_out=fans_out, fallbacks=fallbacks)
 
     def runs(self, index: int, earlier: Earlier) -> bool | None:
         step, values = self.compiled(index), self._values(earlier)

@@ -62,8 +62,7 @@ def draws_on(
     """Whether a gate or `fill_inputs` may read an output that one of `givers` gave."""
     if not agent.gates.keys().isdisjoint(givers):
         return True
-    required = {name for name, spec in agent.inputs.items() if spec.required}
-    if given is None and agent.trusted and required <= {"session_id"}:
+    if given is None and agent.trusted and not any(s.required for s in agent.inputs.values()):
         return True  # it may be passed everything
     replaced = {name for giver in givers.values() for name in giver.replaces}
     for source in open_sources(given or (), agent):

@@ -1,6 +1,6 @@
 """Flags in an output that stop a task: an agent's own, and those that guard a later agent."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Iterator, Set
 
 from pipeline_core.language.entries import Agent, Flag
 from pipeline_core.language.routing import inputs
@@ -11,18 +11,25 @@ from pipeline_core.protocol.rawjson import Json
 
 
 def check_gates(agent_id: str, agent: Agent, scope: Scope, named: Set[str]) -> None:
-    """A gate reads its agent's latest output, and any older one that the step names."""
-    for index, earlier in enumerate(scope.earlier):
-        gate = agent.gates.get(earlier.agent_id)
-        counts = earlier.name in named or index == scope.latest(earlier.agent_id)
-        if not (gate and earlier.output and counts):
-            continue
-        outputs = [earlier.output]
-        if earlier.fans_out:
-            outputs = [item for item in rawjson.children(earlier.output) if item.kind != "null"]
-        for output in outputs:
-            if stop := stop_reason(earlier.agent_id, output, gate):
+    for judge, gate in agent.gates.items():
+        for output in _verdicts(judge, gate, scope, named):
+            if stop := stop_reason(judge, output, gate):
                 raise StepFailure("gate_closed", f"{agent_id} was not called, because {stop}")
+
+
+def _verdicts(judge: str, gate: Flag, scope: Scope, named: Set[str]) -> Iterator[Json]:
+    """A gate reads its agent's latest output, and any older one that the step names."""
+    latest, flag = scope.latest(judge) or 0, rawjson.tokens(gate.flag)
+    for index, step in enumerate(scope.earlier):
+        if not step.output or (index < latest and step.name not in named):
+            continue
+        outputs: Iterable[Json] = [step.output]
+        if step.fans_out:
+            outputs = (item for item in rawjson.children(step.output) if item.kind != "null")
+        if judge == step.agent_id:
+            yield from outputs
+        elif judge in step.fallbacks:  # only the flag shows which items it answered
+            yield from (output for output in outputs if rawjson.find(output, flag))
 
 
 def stop_reason(agent_id: str, output: Json, flag: Flag) -> str | None:

@@ -40,6 +40,7 @@ class EarlierStep:
     output: Json | None  # None until it has run
     sent: Mapping[str, Json | Later] = field(default_factory=dict)  # known while planning
     fans_out: bool = False
+    fallbacks: Sequence[str] = ()  # a fan-out's other agents, which may have answered some items
 
 
 @dataclass(frozen=True)
