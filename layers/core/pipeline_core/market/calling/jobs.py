@@ -19,7 +19,7 @@ from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import StepFailure, one_line, quoted
 
 _LINK_HEADERS = ("operation-location", "azure-asyncoperation", "location")
-_PAUSE_SECONDS = (1, 60)
+_PAUSE_SECONDS = (1, 300)
 _YOUNG_SECONDS = 30  # a new job may not have reached every one of its seller's servers
 
 
@@ -83,9 +83,9 @@ def _bear(failed: failures.FailedTry) -> None:
 
 
 def _pause(age: float, retry_after: float) -> float:
-    """Ask often while a job is young, and less often as it ages."""
+    """Each poll costs money, so a result may be late by up to half the time that it took."""
     shortest, longest = _PAUSE_SECONDS
-    return max(shortest, min(age / 5, longest), min(retry_after, limits.JOB_SECONDS))
+    return max(shortest, min(age / 2, longest), min(retry_after, limits.JOB_SECONDS))
 
 
 def _record(agent: Agent, reply: Reply) -> Record:
