@@ -236,7 +236,7 @@ def test_a_reader_that_leaves_after_payment_does_not_lose_the_task(pipeline, rig
     gate = threading.Event()
     rig["trace"].on_paid(lambda seen, forward: gate.wait(90) and forward())
     with started("run", *TRACE) as process:
-        process.stdout.readline()
+        next(line for line in process.stdout if line.startswith("Task"))
         process.stdout.close()
         gate.set()
         err = process.stderr.read()
