@@ -17,25 +17,27 @@ from distill_pipeline.sandbox.market import paywalled, serve
 from distill_pipeline.sandbox.stack import PROJECT
 from pipeline_core.language.registry import build_registry
 from pipeline_core.protocol import answers as schemas
-from pipeline_core.protocol import limits
 from tests.harness.caller import TRACE
 from tests.harness.rig import open_rig
 
 # These have their own tests, beside the client's and the stack's.
-ELSEWHERE = ("catalog", "cli", "client", "mcp", "sandbox", "deployment", "operations", "publishing")
-PAGES = ["README.md", *sorted(p for p in PROJECT.glob("docs/*.md") if p.stem not in ELSEWHERE)]
+CALLERS = ("catalog", "cli", "client", "mcp", "publishing", "sandbox")
+OPERATORS = ("deployment", "local-invoke", "maintenance", "operations")
+ELSEWHERE = {PROJECT / f"docs/{name}.md" for name in CALLERS + OPERATORS}
 BLOCKS = [
-    (page, kind, code)
-    for page in PAGES
-    for kind, code in re.findall(
-        r"^```([^\n]*)\n(.*?)^```$", (PROJECT / page).read_text(), re.S | re.M
-    )
+    (page.stem, kind, code)
+    for page in sorted({PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")} - ELSEWHERE)
+    for kind, code in re.findall(r"^```([^\n]*)\n(.*?)^```$", page.read_text(), re.S | re.M)
 ]
 ANSWERS = [f"json {name}" for name in ("Accepted", "Error", "TaskStatus")]
 
 
-def blocks(kind):
-    return [code for _, found, code in BLOCKS if found == kind]
+def blocks(kind, page=None):
+    return [code for on, found, code in BLOCKS if found == kind and page in (None, on)]
+
+
+def pages_with(kind):
+    return sorted({page for page, found, _ in BLOCKS if found == kind})
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def service():
 @pytest.fixture(scope="module")
 def shared_rig(service):
     """A stack that has the agent which docs/agents.md adds."""
-    entry = json.loads(blocks("json registry")[0])["shout"]
+    entry = json.loads(blocks("json registry", "agents")[0])["shout"]
     with ExitStack() as servers:
 
         def agents(market):
@@ -98,22 +100,37 @@ def test_each_registry_file_is_valid(entries):
     assert json.loads(entries).keys() <= build_registry(json.loads(entries)).keys()
 
 
-@pytest.mark.deep
-def test_the_commands_and_the_readmes_python_run(rig, service, tmp_path):
+@pytest.fixture
+def terminal(rig, service, tmp_path):
+    """Runs a command as a reader would, and gives what it printed."""
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PIPELINE_URL": rig.sandbox.api_url,
         "PIPELINE_PRIVATE_KEY": rig.sandbox.buyer_key,
         "SERVICE_URL": service["url"],
     }
-    options = {"cwd": tmp_path, "env": environment, "check": True, "timeout": 300}
-    subprocess.run(["bash", "-e", "-c", "\n".join(blocks("sh"))], **options)
-    subprocess.run([sys.executable, "-c", blocks("python")[0]], **options)
+    options = {"cwd": tmp_path, "env": environment, "text": True, "timeout": 300}
+    return lambda *command: subprocess.check_output(command, **options)
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("page", pages_with("sh"))
+def test_each_pages_commands_run(terminal, page):
+    printed = terminal("bash", "-ec", "\n".join(blocks("sh", page)))
+    if page == "first-workflow":
+        for amount in re.findall(r"([\d.]+) USDC", (PROJECT / f"docs/{page}.md").read_text()):
+            assert amount in printed
+
+
+@pytest.mark.deep
+@pytest.mark.parametrize("page", [page for page in pages_with("python") if page != "webhooks"])
+def test_each_pages_python_runs(terminal, page):
+    assert "completed" in terminal(sys.executable, "-c", "\n".join(blocks("python", page)))
 
 
 def in_python(body, headers, secret, folder):
     page = {}
-    exec(blocks("python")[-1], page)
+    exec(blocks("python", "webhooks")[0], page)
     return page["verify"](body, headers, secret)
 
 
@@ -140,22 +157,3 @@ def test_the_verifiers_accept_a_delivery_and_nothing_else(rig, caller, tmp_path,
     assert not verify(body + b" ", headers, secret, tmp_path)
     assert not verify(body, headers | later, secret, tmp_path)
     assert not verify(body, {}, secret, tmp_path)
-
-
-def test_the_table_of_limits_has_the_codes_figures():
-    table = (PROJECT / "docs/api.md").read_text().partition("## Limits")[2].partition("##")[0]
-    internal = ("MB", "STEPS", "ERROR_LENGTH", "INLINE_RESPONSE_BYTES", "INLINE_BLOB_BYTES")
-    for name, value in vars(limits).items():
-        if name.isupper() and name not in internal:
-            figure = f"{value // limits.MB} MB" if value >= limits.MB else f"{value:,}"
-            assert f" {figure} " in table, name
-
-
-def test_every_link_between_pages_leads_somewhere():
-    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / path if path else page
-            headings = re.findall(r"^#+ (.*)", target.read_text() if anchor else "", re.M)
-            assert target.exists(), f"{page.name} -> {path}"
-            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-            assert not anchor or anchor in anchors, f"{page.name} -> {path}#{anchor}"

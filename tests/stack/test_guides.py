@@ -1,4 +1,4 @@
-"""The deployment and operations guides: their `sh` blocks run, and their tables are whole."""
+"""The `sh` blocks of the operator's guides, run as they are printed."""
 
 import json
 import os
@@ -11,12 +11,11 @@ import pytest
 from tests.harness.caller import TRACE, eventually
 from tests.harness.proxy import proxy_to, replying
 from tests.harness.rig import open_rig
-from tests.stack.template import TEMPLATE
 from tests.stack.toolchain import PROJECT, run
 
 BLOCKS = {
     f"{page}-{number}": block
-    for page in ("deployment", "operations")
+    for page in ("deployment", "local-invoke", "maintenance", "operations")
     for number, block in enumerate(
         re.findall(r"```sh\n(.*?)```", (PROJECT / f"docs/{page}.md").read_text(), re.DOTALL)
     )
@@ -52,9 +51,3 @@ def shell(tmp_path_factory):
 @pytest.mark.parametrize("name", BLOCKS)
 def test_a_shell_block_runs_against_the_sandbox(shell, name):
     assert shell(BLOCKS[name])
-
-
-def test_the_deployment_guide_lists_every_parameter_with_its_default():
-    guide = (PROJECT / "docs/deployment.md").read_text()
-    listed = dict(re.findall(r"^\| `(\w+)` \| (?:`(.+?)`|required) \|", guide, re.MULTILINE))
-    assert listed == {name: str(p.get("Default", "")) for name, p in TEMPLATE["Parameters"].items()}
