@@ -9,6 +9,7 @@ from x402.schemas import PaymentPayload, PaymentRequired, SettleResponse
 
 from pipeline_core.infra.http import Reply
 from pipeline_core.money.chain.chain import ChainDown
+from pipeline_core.money.chain.usdc import Moved
 from pipeline_core.money.transfer import Paid, Refused, Unknown
 from pipeline_core.protocol import wire
 from pipeline_core.protocol.networks import BASE
@@ -27,6 +28,7 @@ class Token:
 
     def __init__(self, clock):
         self.clock, self.balances, self.used = clock, Counter(), {}
+        self.blocks = []  # each with one transfer
         self.unreadable = set()  # payees whose transfers the node fails on
 
     def objection(self, authorization):
@@ -44,7 +46,13 @@ class Token:
         self.balances[authorization.payee.lower()] += authorization.value
         paid = Paid(f"0x{len(self.used) + 1:064x}", authorization.value)
         self.used[authorization.payer.lower(), authorization.nonce] = paid
+        parties = authorization.payer.lower(), authorization.payee.lower()
+        self.blocks.append(Moved(paid.transaction, *parties, paid.amount, 1, authorization.nonce))
         return paid.transaction
+
+    def arrivals(self, payees, first, _since, _seconds):
+        blocks, payees = range(first or 0, len(self.blocks)), [payee.lower() for payee in payees]
+        return [self.blocks[n] for n in blocks if self.blocks[n].payee in payees], blocks
 
     def balance(self, address):
         return self.balances[address.lower()]

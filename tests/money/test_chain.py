@@ -16,10 +16,9 @@ from pipeline_core.money.chain.chain import Chain, ChainDown
 from pipeline_core.money.coinbase import request_token
 from pipeline_core.money.facilitator import Facilitator
 from pipeline_core.money.sending import send_transfer
-from pipeline_core.money.transfer import Paid, Refused, Unknown
+from pipeline_core.money.transfer import Paid, Refused, Transfer, Unknown
 from pipeline_core.protocol.networks import BASE, BASE_SEPOLIA
 from pipeline_core.protocol.signing import KeySigner
-from pipeline_core.runs.model.run import Transfer
 
 PAYEE, STRANGER = "0x" + "11" * 20, "0x" + "22" * 20
 
@@ -89,7 +88,14 @@ def test_a_smaller_transfer_pays_a_step_but_not_a_charge(chain, transfer, settle
 
 def test_a_node_on_another_network_proves_nothing(market, transfer):
     with pytest.raises(ChainDown, match="Base Sepolia"):
-        Chain(Http(), market.rpc_url, BASE_SEPOLIA, Clock()).verdict(transfer)
+        Chain(Http(), market.rpc_url, BASE_SEPOLIA, Clock()).verdict(
+            transfer.model_copy(update={"network": BASE_SEPOLIA.id})
+        )
+
+
+def test_a_transfer_on_another_network_is_never_ruled_out(chain, transfer):
+    transfer.network, transfer.valid_before = BASE_SEPOLIA.id, int(time.time()) - 60
+    assert "another network" in chain.verdict(transfer).cause
 
 
 def test_a_coinbase_key_in_pem_signs_with_es256():
@@ -108,3 +114,12 @@ def test_a_coinbase_key_in_pem_signs_with_es256():
         ["POST cdp.example/x402/settle"],
         120,
     )
+
+
+def test_an_arrival_is_read_with_the_nonce_that_authorized_it(chain, transfer, settle):
+    paid = settle()
+    arrived, blocks = chain.arrivals([transfer.payee], None, transfer.signed_at - 1, 10)
+
+    [moved] = [one for one in arrived if one.transaction == paid.transaction]
+    assert (moved.nonce, moved.amount) == (transfer.nonce, transfer.amount)
+    assert chain.arrivals([transfer.payee], blocks.stop, 0, 10)[0] == []

@@ -10,9 +10,8 @@ from distill_pipeline.sandbox.market import USDC, node, usdc
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.http import Http
 from pipeline_core.money.chain.chain import Chain
-from pipeline_core.money.transfer import Refused
+from pipeline_core.money.transfer import Refused, Transfer
 from pipeline_core.protocol.networks import BASE
-from pipeline_core.runs.model.run import Transfer
 from tests.sandbox.buyer import FUNDS, http
 
 USED = encode_hex(keccak(b"AuthorizationUsed(address,bytes32)"))

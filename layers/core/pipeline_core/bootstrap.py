@@ -282,6 +282,7 @@ class Parts:
 
     @cached_property
     def sweep(self) -> Sweep:
+        from pipeline_core.runs.arrivals import FindArrivals
         from pipeline_core.runs.sweep import Sweep
 
         return Sweep(
@@ -294,6 +295,7 @@ class Parts:
             self.dead_letters,
             self.finish,
             self.migration,
-            lambda: self.chain.balance(self.wallet_address),
+            FindArrivals(self.tasks, self.chain),
+            lambda: [self.wallet_address, *filter(None, [self.settings.pay_to])],
             self.clock,
         )

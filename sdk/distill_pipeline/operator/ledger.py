@@ -8,13 +8,14 @@ from functools import partial
 from typing import Literal, TextIO
 
 from pipeline_core.bootstrap import Parts
+from pipeline_core.money.hold import Share
 from pipeline_core.money.ledger import HOLD_PREFIX
 from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
 from pipeline_core.runs.model.task import Task
-from pipeline_core.runs.status.receipts import released
+from pipeline_core.runs.status.receipts import share_of
 
-Kind = Literal["charge", "step", "refund", "payout", "withdrawal"]
+Kind = Literal["charge", "step", "refund", "payout", "rebate", "withdrawal", "arrival"]
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,16 @@ def movements_of(task: Task) -> Iterator[Movement]:
     for key, call in task.run.calls.items():
         if payment := hold.payment_for(key):
             yield movement("step", payment, payment.amount, agent=call.agent)
-    for kind, share in sorted(hold.shares.items(), reverse=True):
-        debt, shown = task.debts.get(share.debt), released(task, kind)
-        if debt and debt.transfer and shown:
-            yield movement(kind, debt.transfer, shown.amount or 0)
+    shares: dict[str, Share | None] = {kind: hold.shares.get(kind) for kind in ("refund", "payout")}
+    for key, rebate in hold.rebates.items():
+        yield movement(
+            "rebate", rebate.transfer, rebate.transfer.amount, agent=task.run.calls[key].agent
+        )
+        shares[f"rebate-{key}"] = rebate.share
+    for name, share in shares.items():
+        if share and (debt := task.debts.get(share.debt)) and debt.transfer:
+            amount = share_of(task, name, share).amount or 0
+            yield movement("payout" if name == "payout" else "refund", debt.transfer, amount)
 
 
 def read_period(parts: Parts, since: float, until: float) -> Period:
@@ -59,11 +66,14 @@ def read_period(parts: Parts, since: float, until: float) -> Period:
     # The unfinished come first, so that one which finishes meanwhile is not missed.
     task_ids = {one.key.removeprefix(HOLD_PREFIX) for one in ledger.open_holds()}
     withdrawals = {transfer.nonce: transfer for transfer in ledger.open_withdrawals()}
+    arrivals = []
     for entry in ledger.entries(int(since), until):
         if entry.kind == "hold":
             task_ids.add(entry.cause)
         elif entry.kind == "withdrawal" and entry.transfer:
             withdrawals[entry.cause] = entry.transfer
+        elif entry.kind == "arrival" and entry.transfer:
+            arrivals.append(entry.transfer)
     tasks = [
         task
         for task in parts.tasks.without_plans(task_ids)
@@ -71,6 +81,8 @@ def read_period(parts: Parts, since: float, until: float) -> Period:
     ]
     tasks.sort(key=lambda task: task.hold.created_at)
     movements = [movement for task in tasks for movement in movements_of(task)]
+    tied = {movement.transfer.id for movement in movements if movement.kind == "rebate"}
+    movements += (Movement("arrival", one, one.amount) for one in arrivals if one.id not in tied)
     movements += (
         Movement("withdrawal", transfer, transfer.amount)
         for transfer in withdrawals.values()

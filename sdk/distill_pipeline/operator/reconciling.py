@@ -32,7 +32,8 @@ class Reconciliation:
 def reconcile(
     movements: list[Movement], deployment: Deployment, since: float, until: float
 ) -> Reconciliation:
-    movements = list({movement.transfer.id: movement for movement in movements}.values())
+    # Arrivals were read from the chain, and are listed below. A debt may carry several shares.
+    movements = [*{one.transfer.id: one for one in movements if one.kind != "arrival"}.values()]
     ours = [deployment.wallet, deployment.settings.pay_to or deployment.wallet]
     # The chain is read back from now, so a period that is over would be blamed for later sales.
     current = until > deployment.chain.clock.now()

@@ -41,7 +41,7 @@ class Story:
         task, run = self.task, self.task.run
         shares = {
             one.kind: (_movement(one.transfer) or {}) | {"amount": one.amount}
-            for one in movements_of(task)
+            for one in reversed([*movements_of(task)])  # its own refund comes before any passed on
         }
         return outline(task) | {
             "session_id": task.kept.session_id if task.kept else None,
@@ -75,6 +75,9 @@ class Story:
         if task.hold.fees and task.hold.charge.moved and not task.hold.void:
             yield "Fees", f"{usdc(task.hold.margin)} USDC{'' if run.outcome else ' so far'}"
         yield "Refund", _share(task, "refund")
+        for key, rebate in task.hold.rebates.items():
+            passed_on = usdc(rebate.share.amount if rebate.share else 0)
+            yield "Rebate", f"{_transfer(rebate.transfer)} for call {key}, {passed_on} passed on"
         if edition and edition.markup:
             yield "Payout", f"{_share(task, 'payout')}, for the author {edition.author}"
         yield "Webhook", _WEBHOOK[task.webhook]

@@ -29,7 +29,7 @@ def money(tasks: Sequence[Task]) -> dict[str, int]:
     movements = [movement for task in tasks for movement in movements_of(task)]
     revenue = total(movements, "charge")
     spent = {
-        "cost": total(movements, "step"),
+        "cost": total(movements, "step") - total(movements, "rebate"),
         "refunds": total(movements, "refund"),
         "payouts": total(movements, "payout"),
     }
@@ -60,7 +60,7 @@ def by_agent(tasks: Sequence[Task]) -> list[Row]:
         groups[call.agent].append(call)
     costs = Counter[str]()
     for movement in (movement for task in tasks for movement in movements_of(task)):
-        costs[movement.agent] += movement.moved
+        costs[movement.agent] += -movement.moved if movement.kind == "rebate" else movement.moved
     rows = [
         _agent(agent, calls) | {"cost": costs[agent]} for agent, calls in sorted(groups.items())
     ]

@@ -49,6 +49,13 @@ class Share(Stored):
     debt: str
 
 
+class Rebate(Stored):
+    """What a seller has given back for a call, and how much of that was passed on."""
+
+    transfer: Transfer
+    share: Share | None = None
+
+
 class Hold(Stored):
     id: str
     network: str
@@ -65,6 +72,7 @@ class Hold(Stored):
     ending: Ending | None = None
     void: bool = False  # the request was turned down after its claim, and bought nothing
     shares: dict[Kind, Share] = {}
+    rebates: dict[str, Rebate] = {}  # by their calls' keys. They may come after it has closed.
     closed: bool = False  # every transfer is final, and the journal has its entry
 
     def post(self, key: str, *, reached: bool, payment: Transfer | None = None) -> None:
@@ -120,6 +128,20 @@ class Hold(Stored):
         if self.refund_fee is None or self.ending == "delivered":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)
+
+    def overpaid(self, key: str, rebate: int) -> int:
+        """How much more the caller would be due, had this call cost that much less."""
+        payment = self.payment_for(key)
+        less = min(rebate, payment.amount) if payment else 0
+        if self.fees:
+            return less
+        refundable = self.ending == "undelivered" and self.refund_fee is not None
+        left = self.charge.moved - self.cost - (self.refund_fee or 0)
+        return max(0, min(less, left + less)) if refundable else 0
+
+    @property
+    def all_shares(self) -> list[Share]:
+        return [*self.shares.values(), *(one.share for one in self.rebates.values() if one.share)]
 
     def payee_of(self, kind: Kind) -> str:
         return self.markup.author if self.markup and kind == "payout" else self.payer

@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from pipeline_core.infra.stored import Stored
 from pipeline_core.money.debt import Debt
-from pipeline_core.money.hold import Hold
+from pipeline_core.money.hold import Hold, Share
 from pipeline_core.money.transfer import Transfer
 
 FUNDS = "funds"  # the wallet and `PayTo` together
@@ -19,7 +19,7 @@ OPERATOR = "operator"
 
 
 class Entry(Stored):
-    kind: Literal["hold", "debt", "withdrawal"]
+    kind: Literal["hold", "debt", "withdrawal", "arrival"]
     cause: str
     network: str
     at: float  # of its cause's beginning, which is how reports ask for a period
@@ -57,6 +57,20 @@ def of_debt(debt: Debt) -> Entry:
         shard=debt.shard,
         postings={FUNDS: -moved, owed_to(debt.payee): debt.amount, OPERATOR: moved - debt.amount},
         transfer=debt.transfer,
+    )
+
+
+def of_arrival(cause: str, transfer: Transfer, share: Share | None = None) -> Entry:
+    """Money that came with no cause of ours is the operator's, but for what is passed on."""
+    passed_on = {owed_to(share.payee): -share.amount} if share else {}
+    return Entry(
+        kind="arrival",
+        cause=cause,
+        network=transfer.network,
+        at=transfer.signed_at,
+        postings={FUNDS: transfer.moved, OPERATOR: -transfer.moved - sum(passed_on.values())}
+        | passed_on,
+        transfer=transfer,
     )
 
 

@@ -13,13 +13,23 @@ from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.money import journal
 from pipeline_core.money.debt import Debt, debt_key, is_open
-from pipeline_core.money.hold import Hold, Kind, Share
+from pipeline_core.money.hold import Hold, Kind, Rebate, Share
 from pipeline_core.money.journal import Entry
 from pipeline_core.money.transfer import Transfer, derive_nonce
+from pipeline_core.protocol.networks import Network
 
 HOLD_PREFIX = "task#"
 WITHDRAWAL_PREFIX = "withdrawal#"
 EVER = 2**40
+
+
+def claim_key(network: Network, payer: str, nonce: str) -> str:
+    """Of the item that says what a caller's authorization has bought."""
+    return f"claim#{network.id}#{network.usdc}#{payer}#{nonce}".lower()
+
+
+def entry_key(kind: str, cause: str) -> str:
+    return f"journal#{kind}#{cause}"
 
 
 @dataclass(frozen=True)
@@ -47,22 +57,38 @@ class Ledger:
         """Close a hold, and put what it does not keep on its payees' debts."""
         if not hold.can_close:
             return Release([], [])
-        now, spare, hold.closed = self.items.clock.now(), max(0, hold.margin), True
+        now, hold.closed = self.items.clock.now(), True
         kinds = [kind for kind in get_args(Kind) if hold.due(kind) and kind not in hold.shares]
-        opened = {debt_key(hold.network, hold.payee_of(kind)): kind for kind in kinds}
-        debts, sealed = self.debts(opened), []
+        debts, sealed = self.debts(debt_key(hold.network, hold.payee_of(k)) for k in kinds), []
         for kind in reversed(kinds):  # the refund is last, so it takes along a payout to the payer
-            payee, amount = hold.payee_of(kind), hold.due(kind)
-            key = debt_key(hold.network, payee)
-            debt = debts.setdefault(key, Debt(key=key, network=hold.network, payee=payee))
-            nonce, debt.shard = derive_nonce(hold.id, kind), hold.shard
-            debt.add(amount, spare // len(kinds), nonce, now, at_once=kind == "refund")
-            hold.shares[kind] = Share(payee=payee, amount=amount, debt=debt.sealed_key)
+            hold.shares[kind] = self._owe(debts, hold, kind, hold.payee_of(kind), hold.due(kind))
         for key, debt in debts.items():
             at_once = "refund" in kinds and key == debt_key(hold.network, hold.payer)
             if at_once or self.may_seal(debt, now):
                 sealed.append(debt.seal(wallet, now))
         return Release([*self.hold_writes(hold), *self.writes(*debts.values(), *sealed)], sealed)
+
+    def rebate(self, hold: Hold, key: str, cause: str, transfer: Transfer) -> list[Put]:
+        """Note a seller's refund for a call. These writes must be stored along with the hold."""
+        if key in hold.rebates:
+            return []
+        debts, share = {}, None
+        if amount := hold.overpaid(key, transfer.amount):
+            debts = self.debts([debt_key(hold.network, hold.payer)])
+            share = self._owe(debts, hold, f"rebate-{key}", hold.payer, amount)
+        hold.rebates[key] = Rebate(transfer=transfer, share=share)
+        return [
+            self.entry(journal.of_arrival(cause, transfer, share)),
+            *self.writes(*debts.values()),
+        ]
+
+    def _owe(self, debts: dict[str, Debt], hold: Hold, name: str, payee: str, amount: int) -> Share:
+        """Add to an address's open debt, which is among `debts` if it has ever had one."""
+        key, nonce = debt_key(hold.network, payee), derive_nonce(hold.id, name)
+        debt = debts.setdefault(key, Debt(key=key, network=hold.network, payee=payee))
+        spare, debt.shard = max(0, hold.margin) // 2, hold.shard
+        debt.add(amount, spare, nonce, self.items.clock.now(), at_once=name == "refund")
+        return Share(payee=payee, amount=amount, debt=debt.sealed_key)
 
     def may_seal(self, debt: Debt, now: float) -> bool:
         """While one debt to an address is stuck, the next goes on gathering behind it."""
@@ -93,7 +119,7 @@ class Ledger:
 
     def hold_writes(self, hold: Hold) -> list[Put]:
         """A request that was turned down and moved no money has no entry."""
-        return [] if hold.void and not hold.charge.moved else [self._entry(journal.of_hold(hold))]
+        return [] if hold.void and not hold.charge.moved else [self.entry(journal.of_hold(hold))]
 
     def writes(self, *debts: Debt) -> list[Put]:
         """Each is stored only if nobody else has since it was read."""
@@ -106,7 +132,7 @@ class Ledger:
                 item |= {"queue": sharded("debts", debt.shard), "due_at": int(debt.due_at)}
                 item["owed"] = debt.owed
             elif not is_open(debt.key):
-                puts.append(self._entry(journal.of_debt(debt)))
+                puts.append(self.entry(journal.of_debt(debt)))
             puts.append(put(self.table, item, revision=revisions))
         return puts
 
@@ -114,7 +140,7 @@ class Ledger:
         item: Item = {"pk": WITHDRAWAL_PREFIX + transfer.nonce, "format": FORMAT}
         item["document"] = transfer.document()
         item |= {} if transfer.final else {"queue": "withdrawals", "due_at": transfer.signed_at}
-        entry = [self._entry(journal.of_withdrawal(transfer))] if transfer.final else []
+        entry = [self.entry(journal.of_withdrawal(transfer))] if transfer.final else []
         self.items.write([put(self.table, item), *entry])
 
     def open_withdrawals(self) -> list[Transfer]:
@@ -156,8 +182,8 @@ class Ledger:
         listed = self.items.due(self.table, sharded(queue, shard), EVER)
         return [Owing(item["pk"], item.get("owed", 0), item["due_at"]) for item in listed]
 
-    def _entry(self, entry: Entry) -> Put:
-        item: Item = {"pk": f"journal#{entry.kind}#{entry.cause}", "format": FORMAT}
+    def entry(self, entry: Entry) -> Put:
+        item: Item = {"pk": entry_key(entry.kind, entry.cause), "format": FORMAT}
         item |= {"queue": sharded("journal", entry.shard), "due_at": int(entry.at)}
         document = entry.document()
         return put(self.table, item | {"document": document}, document=[document])

@@ -109,6 +109,7 @@ class Receipt(Movement):
     payout: Movement | None = Field(
         None, description="A published workflow's markup, to its author."
     )
+    passed_on: list[Movement] = Field([], description="Sellers' own refunds, sent on to the payer.")
 
 
 class Error(Shape):

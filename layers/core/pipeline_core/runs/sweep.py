@@ -15,6 +15,7 @@ from pipeline_core.money.chain.chain import ChainDown
 from pipeline_core.money.commitments import Commitments
 from pipeline_core.money.debt import Debt, is_open
 from pipeline_core.money.ledger import HOLD_PREFIX, Owing
+from pipeline_core.runs.arrivals import FindArrivals
 from pipeline_core.runs.dead_letters import DeadLetters
 from pipeline_core.runs.events import Events
 from pipeline_core.runs.finish import GRACE_SECONDS, Finish
@@ -45,7 +46,8 @@ class Sweep:
     dead_letters: DeadLetters
     finish: Finish
     migration: Migration
-    wallet_balance: Callable[[], int]
+    find_arrivals: FindArrivals
+    our_addresses: Callable[[], list[str]]  # the wallet's first
     clock: Clock
 
     def __call__(self, now: float, shard: int = 0) -> None:
@@ -91,8 +93,8 @@ class Sweep:
                 self.migration(deadline)
         if not faults:
             measure(Sweeps=1)
-        with carrying_on("read the wallet's balance"):
-            self._report_balance()
+        with carrying_on("read the wallet"):
+            self._read_wallet(shard)
 
     def _running(self) -> set[str]:
         """The list only saves asking about each execution."""
@@ -139,9 +141,12 @@ class Sweep:
         self.blobs.erase(task.id)  # first, while the plan is still there to remind us
         self.follow_ups.erase(task)
 
-    def _report_balance(self) -> None:
+    def _read_wallet(self, shard: int) -> None:
         try:
-            measure(WalletBalance=self.wallet_balance())
+            wallet, *others = self.our_addresses()
+            measure(WalletBalance=self.find_arrivals.chain.balance(wallet))
+            if shard == 0:
+                self.find_arrivals([wallet, *others])
         except ChainDown as down:
             logger.warning("The RPC node is down", cause=str(down))
 

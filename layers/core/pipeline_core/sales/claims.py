@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from pipeline_core.infra import items
 from pipeline_core.infra.part import part
+from pipeline_core.money.ledger import claim_key
 from pipeline_core.money.transfer import Refused
 from pipeline_core.protocol.networks import Network
 from pipeline_core.protocol.retry_secret import RetrySecret
@@ -32,7 +33,7 @@ class Ticket:
 
     @property
     def authorization_id(self) -> str:
-        return f"claim#{self.network.id}#{self.network.usdc}#{self.payer}#{self.nonce}".lower()
+        return claim_key(self.network, self.payer, self.nonce)
 
     @property
     def key_id(self) -> str | None:

@@ -167,6 +167,7 @@ def ledger(
         books = read_period(deployment.parts, start, end)
         finish_withdrawals(books.movements, deployment.parts)
         sums = summaries.money(books.tasks) | {"withdrawn": total(books.movements, "withdrawal")}
+        sums |= {"arrived": arrived} if (arrived := total(books.movements, "arrival")) else {}
         rows = summaries.BREAKDOWNS[by](books.tasks) if by else []
         if not (piped or as_json):
             _print_sums(sums, rows)

@@ -94,6 +94,23 @@ class Chain:
 
         return self.ask(read, seconds)
 
+    def arrivals(
+        self, payees: list[str], first: int | None, since: int, seconds: float
+    ) -> tuple[list[Moved], range]:
+        """From block `first`, or else from the time `since`. Also gives the blocks that it read."""
+
+        def read(node: Node) -> tuple[list[Moved], range]:
+            token, head, found = Token(node, self.network), node.head(), list[Moved]()
+            start = Timeline(node, head).before(since).number if first is None else first
+            unread, stop = range(start, head.number + 1), (self.clock.now() + node.deadline) / 2
+            while unread and self.clock.now() < stop:
+                transfers, rest = token.transfers(payees, unread)
+                found += token.with_nonces(transfers, unread[: len(unread) - len(rest)])
+                unread = rest
+            return found, range(start, unread.start if unread else max(start, head.number + 1))
+
+        return self.ask(read, seconds)
+
     def ask(self, question: Callable[[Node], _T], seconds: float = _READ_SECONDS) -> _T:
         """The first answer that any node gives."""
         return next(self._answers(question, seconds))

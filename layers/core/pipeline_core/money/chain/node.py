@@ -68,6 +68,7 @@ class Log(BaseModel, defer_build=True):
     topics: list[_Word]
     data: _Data
     transaction: _Word = Field(alias="transactionHash")
+    index: _Quantity = Field(0, alias="logIndex")
     removed: bool = False  # by a reorganisation
 
     def matches(self, address: str, topics: Topics) -> bool:

@@ -1,6 +1,6 @@
 """USDC's calls and events, as one node shows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from pipeline_core.money.chain.node import ChainDown, Log, Node
@@ -16,6 +16,7 @@ def _hash(signature: str) -> str:
 USED = _hash("AuthorizationUsed(address,bytes32)")
 CANCELED = _hash("AuthorizationCanceled(address,bytes32)")
 TRANSFER = _hash("Transfer(address,address,uint256)")
+_MOST_TOPICS = 100
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Moved:
     payer: str
     payee: str
     amount: int
+    index: int = 0  # of its log, within its block
+    nonce: str = ""  # of the authorization that made it, once that has been looked up
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class Token:
         logs, rest = self.node.logs(self.network.usdc, topics, blocks)
         return [_moved(log) for log in logs], rest
 
+    def with_nonces(self, transfers: list[Moved], blocks: range) -> list[Moved]:
+        payers = sorted({_word(moved.payer) for moved in transfers})
+        nonces: dict[tuple[str, int], str] = {}
+        topics = [[USED], payers if len(payers) <= _MOST_TOPICS else []]
+        while transfers and blocks:
+            logs, blocks = self.node.logs(self.network.usdc, topics, blocks)
+            nonces |= {(log.transaction, log.index + 1): log.topics[-1] for log in logs}
+        return [replace(m, nonce=nonces.get((m.transaction, m.index), "")) for m in transfers]
+
     def verdict_in(self, transaction: str, transfer: Transfer) -> Settlement:
         """One transaction can carry many payments; USDC logs each right after its authorization."""
         receipt = self.node.receipt(transaction)
@@ -81,7 +93,7 @@ def _moved(log: Log) -> Moved:
     if len(log.topics) != 3 or log.topics[0] != TRANSFER:
         raise ChainDown("the node gave a malformed transfer")
     payer, payee = ("0x" + topic[-40:] for topic in log.topics[1:])
-    return Moved(log.transaction, payer, payee, _number(log.data))
+    return Moved(log.transaction, payer, payee, _number(log.data), log.index)
 
 
 def _number(word: str) -> int:

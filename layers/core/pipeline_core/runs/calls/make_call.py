@@ -5,8 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from botocore.exceptions import BotoCoreError, ClientError
+
 from pipeline_core.infra.blobs import blob_for
 from pipeline_core.infra.clock import Clock
+from pipeline_core.infra.items import Throttled
 from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.stored import Blob
@@ -27,6 +30,7 @@ from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.terms import Terms
 from pipeline_core.protocol.wire import Authorization
+from pipeline_core.runs.arrivals import expect_refund
 from pipeline_core.runs.calls.reuse_call import digest, find_reusable
 from pipeline_core.runs.calls.script_runner import ScriptRunner
 from pipeline_core.runs.model.availability import Outage
@@ -144,6 +148,8 @@ class MakeCall:
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
+        with suppress(BotoCoreError, ClientError, Throttled):  # the answer matters more
+            expect_refund(self.tasks.ledger, attempt.task.id, attempt.key, answer.reply.body)
         if job := find_job(agent, answer, self.clock.now()):
             if not attempt.task.plan.can_sleep:
                 raise StepFailure("job_unfinished", "This task can't wait for the agent's job")

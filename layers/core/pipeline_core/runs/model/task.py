@@ -97,7 +97,7 @@ class Task:
     @property
     def settled(self) -> bool:
         """Whether nothing more can move for it."""
-        debts = (self.debts.get(share.debt) for share in self.hold.shares.values())
+        debts = (self.debts.get(share.debt) for share in self.hold.all_shares)
         return self.hold.closed and all(debt and debt.due_at is None for debt in debts)
 
     def running(self, key: str) -> Call | None:

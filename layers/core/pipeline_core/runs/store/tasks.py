@@ -120,7 +120,7 @@ class Tasks:
 
     def _opened(self, items: Iterable[Item]) -> list[Task]:
         tasks = [*map(self._read, items)]
-        shares = [(t, s.debt) for t in tasks for s in t.hold.shares.values() if not t.debts]
+        shares = [(t, s.debt) for t in tasks for s in t.hold.all_shares if not t.debts]
         debts = self.ledger.debts(key for _, key in shares)
         for task, key in shares:
             task.debts |= {key: debts[key]} if key in debts else {}
