@@ -35,3 +35,16 @@ def test_a_cancel_ends_the_wait_within_a_minute_however_old_the_job_is(world, ag
 
     assert world.status(task_id)["error_code"] == "canceled"
     assert world.task(task_id).run.ended_at - canceled_at <= 60
+
+
+def test_a_jobs_first_polls_need_no_wait_state(world):
+    polls = sell_jobs(world, 60)
+    state = world.parts.run_call.through_short_waits(world.submit(BODY), "0")
+    assert (polls, state["next"], state["seconds"]) == ([1, 2, 3, 5, 8, 12], "poll", 6)
+
+
+def test_a_function_does_not_stay_with_a_seller_whose_answers_are_slow(world):
+    polls, seller = sell_jobs(world, 600), world.internet["a.example"]
+    world.internet["a.example"] = lambda *request: world.clock.sleep(40) or seller(*request)
+    state = world.parts.run_call.through_short_waits(world.submit(BODY), "0")
+    assert (polls, state["next"]) == ([], "poll")

@@ -19,6 +19,9 @@ from pipeline_core.runs.store.contents import ContentStore
 from pipeline_core.runs.store.tasks import Tasks, log_as
 from pipeline_core.runs.strands import Executions, State, hand_over, poll_state
 
+_SHORT_WAIT_SECONDS = 4  # a function's time for this long costs less than a Wait's transitions
+_STAY_SECONDS = 30  # which leaves a further attempt nearly all of the function's timeout
+
 
 @part
 class RunCall:
@@ -45,6 +48,15 @@ class RunCall:
             if call := (task := self._sleep(task, attempt, wait)).running(key):
                 return poll_state(task, call.strand, wait)
         return hand_over(task, self.executions, after=key)
+
+    def through_short_waits(self, task_id: str, key: str) -> State:
+        """Go on with the call for as long as that is cheaper than returning to Step Functions."""
+        leave_at = self.clock.now() + _STAY_SECONDS
+        while (state := self(task_id, key))["next"] == "poll":
+            if state["seconds"] > _SHORT_WAIT_SECONDS or self.clock.now() >= leave_at:
+                break
+            self.clock.sleep(state["seconds"])
+        return state
 
     def _attempt(self, task: Task, key: str, runner: ScriptRunner) -> Attempt:
         """An earlier attempt may have stored the answer that it paid for, and then died."""
