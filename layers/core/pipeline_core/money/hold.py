@@ -13,11 +13,30 @@ Kind = Literal["refund", "payout"]
 Ending = Literal["delivered", "undelivered", "abandoned"]
 
 
+class WaitFee(Stored):
+    """What one call to a slow agent pays for its time."""
+
+    seconds: int  # the most that are charged for
+    busy_seconds: int  # the first ones, in which a function may be waiting or polls are frequent
+    busy_rate: int
+    idle_rate: int
+
+    def after(self, seconds: int) -> int:
+        charged = min(seconds, self.seconds)
+        busy = min(charged, self.busy_seconds)
+        return busy * self.busy_rate + (charged - busy) * self.idle_rate
+
+    @property
+    def most(self) -> int:
+        return self.after(self.seconds)
+
+
 class Fees(Stored):
     """What a metered task keeps, besides what its agents collect."""
 
     task: int
     call: int
+    waits: dict[str, WaitFee] | None = None  # by agent
 
     def for_calls(self, calls: int) -> int:
         return self.task + self.call * calls
@@ -35,6 +54,7 @@ class Cost(Stored):
 
     payment: Transfer | None = None
     reached: bool = False  # its seller is known to have had the request
+    wait_fee: int | None = None
 
     @property
     def pays_fee(self) -> bool:
@@ -86,6 +106,12 @@ class Hold(Stored):
         elif payment:
             cost.payment = payment.model_copy()
 
+    def post_wait(self, key: str, agent: str, seconds: int) -> None:
+        """Only time that the quote set money aside for is charged."""
+        fee = (self.fees.waits or {}).get(agent) if self.fees else None
+        if fee and key in self.costs:
+            self.costs[key].wait_fee = fee.after(seconds)
+
     def payment_for(self, key: str) -> Transfer | None:
         return self.costs[key].payment if key in self.costs else None
 
@@ -111,8 +137,8 @@ class Hold(Stored):
 
     @property
     def fees_due(self) -> int:
-        calls = sum(cost.pays_fee for cost in self.costs.values())
-        return self.fees.for_calls(calls) if self.fees else 0
+        waits = [cost.wait_fee or 0 for cost in self.costs.values() if cost.pays_fee]
+        return self.fees.for_calls(len(waits)) + sum(waits) if self.fees else 0
 
     def due(self, kind: Kind) -> int:
         """What goes to the caller or the author, given the payments known so far."""

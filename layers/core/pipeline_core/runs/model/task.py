@@ -179,6 +179,7 @@ class Task:
         call.sent, call.wakes_at = result.sent, None
         # `sent` is stored before the request goes, so it proves nothing if the process then died.
         self.hold.post(key, reached=result.sent and result.failure != INTERNAL_ERROR)
+        self.hold.post_wait(key, call.agent, max(0, result.duration_ms // 1000))
         if (payment := self.hold.payment_for(key)) and result.transaction:
             payment.hear(Paid(result.transaction, payment.amount))
         if result.job:  # it stays in flight
