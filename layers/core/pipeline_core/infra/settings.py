@@ -11,13 +11,15 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from pipeline_core.protocol.networks import NETWORKS, Network
 
+_Optional = Annotated[str, AfterValidator(lambda text: "" if text == "none" else text)]
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, hide_input_in_errors=True)
 
     public_url: Annotated[str, AfterValidator(lambda url: url.rstrip("/"))]
     agent_id: str
-    forge_mode: Literal["builtin", "remote"] = "remote"
+    forge_mode: Literal["builtin", "remote"]
     network_id: Literal["eip155:8453", "eip155:84532"]
     rpc_url: str
     facilitator_url: str
@@ -27,43 +29,44 @@ class Settings(BaseModel):
     margin: int
     max_steps: int
     max_task_cost: int
-    # Only the functions that quote are given these.
-    workflow_fee: int = 0
-    call_fee: int = 0
-    max_workflow_cost: int = 0
 
     daily_subsidy_cap: int
-    shards: int = 1
-    refund_policy: Literal["automatic", "none"] = "none"  # "none" arrives as left out
+    shards: int
+    refund_policy: Literal["automatic", "none"]
     authorization_seconds: int
     task_ttl_seconds: int
-    max_keep_seconds: int = 0
+
+    # Only the functions that quote are given these. The defaults are the template's.
+    workflow_fee: int = 3000
+    call_fee: int = 250
+    max_workflow_cost: int = 5_000_000
+    max_keep_seconds: int = 86_400
     open_sellers: bool = False
-    console: bool = False
+    console: bool = True
 
     tasks_table: str
     ledger_table: str
     bucket: str
 
     # Empty where the operator left them out, or where a function has no use for them.
-    pay_to: str = ""
-    event_bus: str = ""
-    pinata_secret_arn: str = ""
-    wallet_key_id: str = ""
-    wallet_secret_arn: str = ""
-    wallet_address: str = ""
-    facilitator_secret_arn: str = ""
-    webhook_secret_arn: str = ""
-    dead_letter_queue_url: str = ""
-    state_machine_arn: str = ""
-    catalog_table: str = ""
-    catalog_bucket: str = ""
-    egress_private_hosts: str = ""
-    egress_aliases: str = ""
+    pay_to: _Optional = ""
+    event_bus: _Optional = ""
+    pinata_secret_arn: _Optional = ""
+    wallet_key_id: _Optional = ""
+    wallet_secret_arn: _Optional = ""
+    wallet_address: _Optional = ""
+    facilitator_secret_arn: _Optional = ""
+    webhook_secret_arn: _Optional = ""
+    dead_letter_queue_url: _Optional = ""
+    state_machine_arn: _Optional = ""
+    catalog_table: _Optional = ""
+    catalog_bucket: _Optional = ""
+    egress_private_hosts: _Optional = ""
+    egress_aliases: _Optional = ""
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:
-        return cls.model_validate({name: v for name, v in variables.items() if v != "none"})
+        return cls.model_validate(dict(variables))
 
     @property
     def network(self) -> Network:
