@@ -70,11 +70,9 @@ def test_a_path_that_cannot_be_filled_is_refused_before_payment(stall, fields):
         ('{"a":"é"}'.encode("utf-16"), "Application/JSON; charset=UTF-16", {"a": "é"}),
         (b' {"a":1}', "text/html", {"a": 1}),
         (b"42", "application/ld+json", 42),
-        ('{"a":"é"}'.encode(), "application/json; charset=ISO-8859-1", {"a": "é"}),
         ('{"a":"é"}'.encode("latin-1"), "application/json; charset=ISO-8859-1", {"a": "é"}),
-        ('{"a":"é"}'.encode("utf-16"), "application/json", {"a": "é"}),
-        ("a,é".encode("utf-16"), "text/csv", {"text": "a,é", "content_type": "text/csv"}),
-        ("é".encode(), "text/csv; charset=utf8mb4", {"text": "é", "content_type": "text/csv"}),
+        ('{"a":"é"}'.encode(), "application/json; charset=utf8mb4", {"a": "é"}),
+        (b"\xff\xfea\0", "text/csv", {"content_type": "text/csv", "size": 4, "base64": "//5hAA=="}),
         (b"{}\n", "application/x-ndjson", {"text": "{}\n", "content_type": "application/x-ndjson"}),
     ],
 )

@@ -1,7 +1,6 @@
 """From an agent's successful answer to its output."""
 
 import base64
-import codecs
 
 from pipeline_core.language.entries import Agent
 from pipeline_core.language.routing.gates import stop_reason
@@ -14,7 +13,6 @@ from pipeline_core.protocol.rawjson import Json
 _WRAPPERS = 2  # the run object and the envelope don't count towards an output's depth
 _IN_LINES = ("csv", "ndjson", "jsonl")  # text, even when there is one line and it is valid JSON
 _TEXTUAL = ("xml", "yaml", "javascript", "x-www-form-urlencoded", *_IN_LINES)
-_SERVERS_DEFAULTS = ("iso-8859-1", "windows-1252")
 
 
 def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> Json:
@@ -30,7 +28,7 @@ def decode(agent_id: str, agent: Agent, body: bytes, content_type: str = "") -> 
 def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
     enveloped = agent.protocol == "distill"
     media, charset = read_content_type(content_type)
-    text, insisted = _as_text(body, charset), enveloped or agent.reply == "json"
+    text, insisted = as_utf8(body, charset), enveloped or agent.reply == "json"
     if not (body or insisted):
         return Json(b"{}")
     declared = insisted or media.endswith(("/json", "+json"))
@@ -47,14 +45,6 @@ def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
         return rawjson.dump({"text": text.decode("utf-8-sig"), "content_type": shown})
     shown, encoded = one_line(media or "application/octet-stream", 100), base64.b64encode(body)
     return rawjson.dump({"content_type": shown, "size": len(body), "base64": encoded.decode()})
-
-
-def _as_text(body: bytes, charset: str) -> bytes | None:
-    """In UTF-8. Servers put their default label on UTF-8 too, which other text hardly ever is."""
-    tried = ["utf-8", charset] if charset in _SERVERS_DEFAULTS else [charset, "utf-8"]
-    if charset == "utf-8" and body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        tried = ["utf-16"]
-    return next((text for name in tried if (text := as_utf8(body, name)) is not None), None)
 
 
 def _unwrap(reply: Json) -> Json:
