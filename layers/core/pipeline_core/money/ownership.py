@@ -8,9 +8,8 @@ from eth_account.account import Account
 
 from pipeline_core.money.chain.chain import Chain
 from pipeline_core.money.chain.node import Declined, Node
-from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import same_address
-from pipeline_core.protocol.signing import transfer_message
+from pipeline_core.protocol.signing import digest_of, transfer_message
 from pipeline_core.protocol.wire import SignedAuthorization
 
 _IS_VALID_SIGNATURE = "0x1626ba7e"  # ERC-1271's selector, and also its word for yes
@@ -33,7 +32,7 @@ def signed_by_payer(chain: Chain, signed: SignedAuthorization) -> bool:
             _, _, signature = decode(["address", "bytes", "bytes"], signature[:-32])
         except (DecodingError, OverflowError):
             return False
-    digest = keccak(b"\x19" + message.version + message.header + message.body)
+    digest = digest_of(message)
     data = _IS_VALID_SIGNATURE + encode(["bytes32", "bytes"], [digest, signature]).hex()
 
     def confirms(node: Node) -> bool:

@@ -8,9 +8,8 @@ from eth_keys.utils.der import two_int_sequence_decoder
 from pipeline_core.infra import aws
 from pipeline_core.infra.settings import Settings
 from pipeline_core.money.address import wallet_address
-from pipeline_core.protocol.addresses import keccak
 from pipeline_core.protocol.networks import same_address
-from pipeline_core.protocol.signing import KeySigner, Signer
+from pipeline_core.protocol.signing import KeySigner, Signer, digest_of
 
 
 class WrongWallet(ValueError):
@@ -23,7 +22,7 @@ class KmsSigner:
         self.address = address
 
     def sign(self, message: SignableMessage) -> bytes:
-        digest = keccak(b"\x19" + message.version + message.header + message.body)
+        digest = digest_of(message)
         der = aws.kms().sign(
             KeyId=self._key_id,
             Message=digest,

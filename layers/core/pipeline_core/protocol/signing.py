@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from eth_account.messages import SignableMessage, encode_typed_data
+from eth_utils.crypto import keccak
 
 from pipeline_core.protocol.networks import Network
 from pipeline_core.protocol.wire import Authorization, SignedAuthorization
@@ -33,6 +34,10 @@ def typed_data(
     """A flat struct, given as field → (type, value)."""
     types = {name: [{"name": field, "type": kind} for field, (kind, _) in fields.items()]}
     return encode_typed_data(domain, types, {field: value for field, (_, value) in fields.items()})
+
+
+def digest_of(message: SignableMessage) -> bytes:
+    return keccak(b"\x19" + message.version + message.header + message.body)
 
 
 def sign_transfer(
