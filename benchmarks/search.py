@@ -11,8 +11,7 @@ from benchmarks.figures import alternate, ratio, show, spread, timed
 from distill_pipeline.operator.publishing import Publisher
 from pipeline_core.api.discovery.catalog import get_agents
 from pipeline_core.api.gateway import PREFIX
-from pipeline_core.market.catalog.search import SearchAgents
-from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.search import SearchAgents, SearchFile
 from pipeline_core.market.catalog.table import CatalogTable
 from tests.harness.listings import imported, older
 from tests.harness.rig import Rig, open_rig

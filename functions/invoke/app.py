@@ -4,9 +4,8 @@ import gc
 
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
-from pipeline_core.api.gateway import PREFIX, Answer, Request, read_body
+from pipeline_core.api.gateway import PREFIX, Answer, Request, Router, read_body
 from pipeline_core.api.published import post_published
-from pipeline_core.api.router import Router
 from pipeline_core.api.status import StatusOptions, answer_status
 from pipeline_core.bootstrap import Parts
 
@@ -17,15 +16,16 @@ gc.enable()
 
 
 def invoke(request: Request) -> Answer:
-    return post_invoke(read_body(request), request.headers, request.query)
+    return post_invoke(read_body(request), request.headers, request.query_string_parameters)
 
 
 def published(request: Request, name: str) -> Answer:
-    return post_published(name, read_body(request), request.headers, request.query, post_invoke)
+    headers, query = request.headers, request.query_string_parameters
+    return post_published(name, read_body(request), headers, query, post_invoke)
 
 
 def cancel(request: Request, task_id: str) -> Answer:
-    options = StatusOptions.read(request.headers, request.query)
+    options = StatusOptions.read(request.headers, request.query_string_parameters)
     return answer_status(parts.cancel(task_id), options, parts.statuses)
 
 

@@ -4,9 +4,8 @@ import gc
 
 gc.disable()  # start-up makes almost no garbage, and looking for it is a tenth of a cold start
 
-from pipeline_core.api.gateway import Answer, Request, read_body
+from pipeline_core.api.gateway import Answer, Request, Router, read_body
 from pipeline_core.api.mcp.server import post_mcp
-from pipeline_core.api.router import Router
 from pipeline_core.bootstrap import Parts
 
 calls = Parts(patience=3).tool_calls

@@ -8,10 +8,13 @@ from x402.extensions.bazaar import (
     validate_discovery_extension,
     validate_discovery_extension_spec,
 )
+from x402.extensions.payment_identifier import declare_payment_identifier_extension
 from x402.http import decode_payment_required_header, encode_payment_signature_header
 from x402.schemas import PaymentPayload
 
+from pipeline_core.api.discovery.bazaar import extensions
 from pipeline_core.api.published import post_published
+from pipeline_core.protocol.request import InvokeRequest
 from tests.harness.assistant import Assistant
 from tests.harness.proxy import decode
 from tests.harness.schemas import SCHEMAS, needing
@@ -85,3 +88,13 @@ def test_the_echoed_payment_fits_the_gateways_limit(world, fields, letter):
     assert validate_discovery_extension(payment.extensions["bazaar"]).valid
     assert payment.resource.description.startswith(letter * 100)
     assert "n0" in json.dumps(payment.extensions["bazaar"]["schema"])
+
+
+def test_invokes_own_entry_names_only_fields_of_a_request():
+    """It is written by hand, since making a model's schema would slow each cold start."""
+    body = extensions()["bazaar"]["schema"]["properties"]["input"]["properties"]["body"]
+    assert body["properties"].keys() <= InvokeRequest.model_json_schema()["properties"].keys()
+
+
+def test_the_payment_identifier_is_declared_as_the_x402_sdk_declares_it():
+    assert extensions()["payment-identifier"] == declare_payment_identifier_extension()

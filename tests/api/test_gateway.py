@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from pipeline_core.api.gateway import Request, answer, read_body, unrouted
-from pipeline_core.api.router import Router
+from pipeline_core.api.gateway import Request, Router, answer, read_body, unrouted
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import Rejection
 

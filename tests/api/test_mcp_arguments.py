@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator, validate
 from mcp.types import ListToolsResult
 
-from pipeline_core.api.mcp.schemas import Outline
+from pipeline_core.api.schemas import MergedSchema
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.rawjson import Json
 from tests.harness.assistant import ONE_CALL, Assistant
@@ -139,7 +139,7 @@ LEAVES = [True, False, TEXT, {"$ref": "#"}, {"enum": ["a", 1]}, {"minimum": 1, "
 @settings(max_examples=60)
 @given(schemas_of(st.recursive(st.sampled_from(LEAVES), schemas_of, max_leaves=4)))
 def test_any_schema_is_listed_in_a_form_that_strict_clients_take(schema):
-    check_strictly(json.loads(rawjson.dump(Outline.of(rawjson.dump(schema)).listed())))
+    check_strictly(json.loads(rawjson.dump(MergedSchema.of(rawjson.dump(schema)).listed())))
 
 
 def test_a_listed_schema_keeps_what_a_model_needs_to_know(assistant):

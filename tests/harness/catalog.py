@@ -3,7 +3,7 @@
 from distill_pipeline.operator.publishing import Publisher
 from pipeline_core.api.discovery.catalog import get_agents
 from pipeline_core.infra import aws
-from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.search import SearchFile
 from pipeline_core.market.catalog.table import CatalogTable
 from tests.harness.world import answered
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline_core.infra import aws
 from pipeline_core.market.catalog import search_index
-from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.search import SearchFile
 from tests.harness.catalog import Catalog
 from tests.harness.listings import PAYEE
 from tests.harness.workflows import flow, step

@@ -152,8 +152,7 @@ class Parts:
 
     @cached_property
     def search_agents(self) -> SearchAgents:
-        from pipeline_core.market.catalog.search import SearchAgents
-        from pipeline_core.market.catalog.search_file import SearchFile
+        from pipeline_core.market.catalog.search import SearchAgents, SearchFile
 
         return SearchAgents(SearchFile(self.settings.catalog_bucket), self.registry)
 

@@ -13,7 +13,7 @@ from pipeline_core.language.registry import (
     deployed_ids,
     offered,
 )
-from pipeline_core.market.catalog.search_file import SearchFile
+from pipeline_core.market.catalog.search import SearchFile
 from pipeline_core.market.catalog.table import ENTRY_BYTES, CatalogTable, as_text, from_text
 
 _DEPLOYED = "is deployed, so only a deployment can change or remove it"

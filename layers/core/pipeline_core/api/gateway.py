@@ -1,12 +1,17 @@
-"""What every HTTP function shares: a request as the gateway gives it, and the answers to it."""
+"""What every HTTP function shares: routing a gateway's event, reading its body, and answering."""
 
 import base64
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
-from pipeline_core.infra.telemetry import logger
+from aws_lambda_powertools.utilities.data_classes.api_gateway_proxy_event import (
+    APIGatewayProxyEventV2,
+)
+
+from pipeline_core.infra.telemetry import log_only, logger
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.charsets import as_utf8, read_content_type
 from pipeline_core.protocol.errors import Rejection, bad_request, quoted
@@ -43,27 +48,7 @@ _ALWAYS = {
 }
 
 
-@dataclass(frozen=True)
-class Request:
-    event: Mapping[str, Any]  # an HTTP API's, in payload format 2.0
-
-    @property
-    def method(self) -> str:
-        return str(self.event["requestContext"]["http"]["method"])
-
-    @property
-    def path(self) -> str:
-        stage = f"/{self.event['requestContext'].get('stage', '$default')}/"
-        path = str(self.event["rawPath"])
-        return path[len(stage) - 1 :] if path.startswith(stage) else path
-
-    @property
-    def headers(self) -> dict[str, str]:
-        return {name.lower(): value for name, value in (self.event.get("headers") or {}).items()}
-
-    @property
-    def query(self) -> dict[str, str]:
-        return self.event.get("queryStringParameters") or {}
+Request = APIGatewayProxyEventV2
 
 
 @dataclass(frozen=True)
@@ -90,7 +75,7 @@ def preflight() -> Answer:
     return bodiless(204, headers)
 
 
-def parts_of(path: str, template: str) -> tuple[str, ...] | None:
+def _parts_of(path: str, template: str) -> tuple[str, ...] | None:
     """What stands for each {part} of the template, or None if the path is another's."""
     match = re.fullmatch("([^/]+)".join(map(re.escape, re.split(r"{\w+}", template))), path)
     return match.groups() if match else None
@@ -99,7 +84,7 @@ def parts_of(path: str, template: str) -> tuple[str, ...] | None:
 def unrouted(path: str, routes: Mapping[str, Iterable[str]]) -> Answer:
     """`routes` is path template → methods, as in OpenAPI."""
     for template, methods in routes.items():
-        if parts_of(path, template) is not None:
+        if _parts_of(path, template) is not None:
             allow = ", ".join(methods).upper()
             message = f"This route takes {allow}."
             return rejected(Rejection(405, "method_not_allowed", message, headers={"Allow": allow}))
@@ -108,8 +93,8 @@ def unrouted(path: str, routes: Mapping[str, Iterable[str]]) -> Answer:
 
 
 def read_body(request: Request) -> bytes:
-    """The request's body as UTF-8, whatever its Content-Type says that it is."""
-    text, encoded = request.event.get("body") or "", request.event.get("isBase64Encoded")
+    """The request's body as UTF-8, from the charset that its Content-Type declares."""
+    text, encoded = request.body or "", request.is_base64_encoded
     body = base64.b64decode(text) if encoded else text.encode(errors="surrogatepass")
     if len(body) > limits.REQUEST_BYTES:
         limit = limits.describe(limits.REQUEST_BYTES)
@@ -139,3 +124,35 @@ def _check_escaped(body: bytes) -> None:
 def rejected(rejection: Rejection) -> Answer:
     logger.info("Request turned down", status=rejection.status, code=rejection.code)
     return answer(rejection.status, rejection.body, rejection.headers)
+
+
+@dataclass(frozen=True)
+class Router:
+    """A route is written as in the template, and its function is given each {part} in turn.
+
+    Powertools' resolver would do, but importing it takes status and invoke over their targets.
+    """
+
+    routes: Mapping[str, Callable[..., Answer]]
+    otherwise: Callable[[Request], Answer] = lambda _: unrouted("", {})
+
+    def __call__(self, event: dict[str, Any], _context: object) -> dict[str, Any]:
+        log_only(request_id=event.get("requestContext", {}).get("requestId"))
+        try:
+            reply = self._dispatch(Request(event))
+        except Rejection as rejection:
+            reply = rejected(rejection)
+        except Exception:  # noqa: BLE001 - the caller must hear that a retry is safe
+            logger.exception("Request failed")
+            message = (
+                "Something went wrong on our side. Sending the very same request again is safe."
+            )
+            reply = answer(503, {"error": message, "code": "internal_error"}, {"Retry-After": "1"})
+        return {"statusCode": reply.status_code, "headers": reply.headers, "body": reply.body}
+
+    def _dispatch(self, request: Request) -> Answer:
+        method = "GET" if request.http_method == "HEAD" else request.http_method
+        for route, serve in self.routes.items():
+            if (parts := _parts_of(f"{method} {request.path}", route)) is not None:
+                return serve(request, *map(unquote, parts))
+        return self.otherwise(request)

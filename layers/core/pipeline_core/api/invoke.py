@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
-from pipeline_core.api.idempotency import idempotency_key
 from pipeline_core.api.status import POLL_AGAIN, StatusOptions
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
@@ -15,6 +14,7 @@ from pipeline_core.infra.telemetry import logger
 from pipeline_core.infra.threads import within
 from pipeline_core.money.facilitator import FacilitatorDown
 from pipeline_core.money.paywall import PaymentRefused, Paywall, read_payment, receipt_headers
+from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import bad_request, unavailable
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.request import InvokeRequest, parse_request
@@ -29,6 +29,7 @@ from pipeline_core.sales.sell import Order, Sale, Sell
 DEADLINE_SECONDS = 23
 _READ_SECONDS = 3  # for a status that is ready just as the wait ends
 _PROBE = re.compile(rb"(\xef\xbb\xbf)?\s*(\{\s*\}\s*)?")
+_KEY = re.compile(rf"[ -~]{{1,{limits.IDEMPOTENCY_KEY_LENGTH}}}")
 _Shown = TypeVar("_Shown")
 
 
@@ -118,3 +119,25 @@ class PostInvoke:
 def is_probe(body: bytes, headers: Mapping[str, str]) -> bool:
     """Crawlers and wallets ask for the terms with an empty body."""
     return bool(_PROBE.fullmatch(body)) and "payment-signature" not in headers
+
+
+def idempotency_key(headers: Mapping[str, str], identifier: object = None) -> str | None:
+    """It has two spellings: a header, and an x402 extension."""
+    spellings = {
+        "Idempotency-Key": headers.get("idempotency-key", "").strip().strip('"') or None,
+        "The payment-identifier id": identifier,
+    }
+    keys = set()
+    for name, key in spellings.items():
+        if isinstance(key, str) and _KEY.fullmatch(key):
+            keys.add(key)
+        elif key is not None:
+            length = limits.IDEMPOTENCY_KEY_LENGTH
+            message = f"{name} must be 1 to {length} printable ASCII characters."
+            raise bad_request("invalid_idempotency_key", message)
+    if len(keys) > 1:
+        message = (
+            "Idempotency-Key and the payment-identifier id differ. Send one, or make them equal."
+        )
+        raise bad_request("invalid_idempotency_key", message)
+    return keys.pop() if keys else None

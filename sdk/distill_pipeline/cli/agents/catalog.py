@@ -127,7 +127,7 @@ def remove(
 
 def _publisher(deployment: "Deployment") -> "Publisher":
     from distill_pipeline.operator.publishing import Publisher
-    from pipeline_core.market.catalog.search_file import SearchFile
+    from pipeline_core.market.catalog.search import SearchFile
     from pipeline_core.market.catalog.table import CatalogTable
 
     return Publisher(

@@ -1,7 +1,8 @@
 """What our 402 says about the service, beyond its price.
 
 Clients echo all this in their payment header, and the gateway allows 10,240 bytes of headers in
-all. So it stays small, and does not grow with the registry.
+all. So it stays small, and does not grow with the registry. The x402 SDK has these shapes too,
+but importing them takes invoke over its cold-start target.
 """
 
 import json

@@ -11,6 +11,7 @@ from pipeline_core import __version__
 from pipeline_core.api.discovery.bazaar import DESCRIPTION, EXAMPLE_REQUEST, embeddable
 from pipeline_core.api.discovery.catalog import LONGEST_PAGE, PAGE
 from pipeline_core.api.gateway import PREFIX
+from pipeline_core.api.schemas import add_shorthands
 from pipeline_core.infra.settings import Settings
 from pipeline_core.language.registry import Registry
 from pipeline_core.protocol import answers, limits, rawjson
@@ -148,7 +149,7 @@ def _invoke(settings: Settings) -> dict[str, Any]:
                 "An x402 v2 payment that echoes the offer, in base64.",
             ),
             _parameter("header", "Idempotency-Key", key),
-            *_wishes(),
+            *_status_options(),
         ],
         "requestBody": _request_body(),
         "x-payment-info": {"price": _price(settings), "protocols": [{"x402": {}}]},
@@ -164,7 +165,10 @@ def _status() -> dict[str, Any]:
         "404": _json("The task is unknown or has expired.", answers.Error),
     }
     return _operation("status", "Read a task's status.", responses) | {
-        "parameters": [_parameter("path", "task_id", "From the answer to invoke."), *_wishes()]
+        "parameters": [
+            _parameter("path", "task_id", "From the answer to invoke."),
+            *_status_options(),
+        ]
     }
 
 
@@ -173,7 +177,7 @@ def _cancel() -> dict[str, Any]:
     return _status() | {"operationId": "cancel", "summary": summary}
 
 
-def _wishes() -> list[dict[str, Any]]:
+def _status_options() -> list[dict[str, Any]]:
     fields = "The status's fields to return, such as `status,final_output`. By default, all."
     return [
         _parameter("header", "Prefer", "`wait=N` holds the answer for up to 20 seconds."),
@@ -221,17 +225,10 @@ def _schemas(settings: Settings, registry: Registry) -> dict[str, Any]:
         "examples": list(registry),
     }
     definitions["StepRequest"]["properties"]["agent"] = agent
-    pipeline = definitions["InvokeRequest"]["properties"]["pipeline"]
-    pipeline |= {"items": {"anyOf": [agent, pipeline["items"]]}, "maxItems": settings.max_steps}
-    del pipeline["default"]
-    name = {"type": "string", "description": "A published workflow's name."}
-    definitions["InvokeRequest"]["properties"]["workflow"]["anyOf"].append(name)
-    step = definitions["WorkflowStep"]["properties"]
-    choices = [agent, {"$ref": _REF.format(model="Seller")}]
-    step["agent"] = {
-        "description": step["agent"]["description"],
-        "anyOf": [*choices, {"type": "array", "items": {"anyOf": choices}, "minItems": 1}],
-    }
+    request = definitions["InvokeRequest"]["properties"]
+    add_shorthands(request, definitions["WorkflowStep"]["properties"], agent)
+    request["pipeline"]["maxItems"] = settings.max_steps
+    del request["pipeline"]["default"]
     return definitions
 
 

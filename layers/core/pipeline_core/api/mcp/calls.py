@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pipeline_core.api.discovery.catalog import Search, get_agents
 from pipeline_core.api.invoke import PostInvoke
-from pipeline_core.api.mcp.arguments import as_meant
+from pipeline_core.api.mcp.arguments import normalised
 from pipeline_core.api.mcp.results import (
     Result,
     excerpt,
@@ -17,17 +17,17 @@ from pipeline_core.api.mcp.results import (
     refusal,
     shortened,
 )
-from pipeline_core.api.mcp.schemas import Outline
 from pipeline_core.api.mcp.tools import (
     LONGEST_PAGE,
     OWN_TOOLS,
-    Naming,
-    Reading,
-    Searching,
-    outline_of,
+    SearchArguments,
+    StatusArguments,
+    TaskArguments,
+    schema_of,
 )
 from pipeline_core.api.published import request_for
 from pipeline_core.api.quote import post_quote
+from pipeline_core.api.schemas import MergedSchema
 from pipeline_core.api.status import LONGEST_WAIT
 from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger
@@ -81,25 +81,25 @@ class ToolCalls:
     def _call(self, name: str, arguments: Json, paying: dict[str, str]) -> Result:
         match name:
             case "search_agents":
-                return self._search(_read(Searching, name, arguments))
+                return self._search(_read(SearchArguments, name, arguments))
             case "quote":
                 quoted_at = post_quote(self._invoke_body(arguments)[0], self.invoke.sell.quoter)
                 return shortened(quoted_at.body, "Use a smaller payload and mocks.")
             case "status":
-                return self._status(_read(Reading, name, arguments))
+                return self._status(_read(StatusArguments, name, arguments))
             case "cancel":
-                return self._overview(self.cancel(_read(Naming, name, arguments).task_id))
+                return self._overview(self.cancel(_read(TaskArguments, name, arguments).task_id))
             case "run":
                 body, keyed = self._invoke_body(arguments)
                 return self._buy(parse_request(body), paying | keyed)
         # A workflow that has been removed goes on to the claims, so that a retry finds its task.
         if inputs := self._inputs_of(name := name.removeprefix("_")):
-            arguments = parse_body(as_meant(arguments, Outline.of(inputs)))
+            arguments = parse_body(normalised(arguments, MergedSchema.of(inputs)))
         return self._buy(request_for(name, arguments), paying)
 
     def _invoke_body(self, arguments: Json) -> tuple[Json, dict[str, str]]:
         """The body that HTTP would have, and its headers."""
-        meant = as_meant(_unquoted(arguments), outline_of(InvokeRequest), _MAY_BE_EMPTY)
+        meant = normalised(_unquoted(arguments), schema_of(InvokeRequest), _MAY_BE_EMPTY)
         fields = dict(meant.fields)
         key = fields.pop("idempotency_key", None)
         if key and key.kind != "string":
@@ -115,10 +115,10 @@ class ToolCalls:
         publication = self.invoke.sell.quoter.publications.find(name)
         return publication.inputs if publication else None
 
-    def _search(self, wish: Searching) -> Result:
-        price = "" if wish.max_price is None else str(wish.max_price)
-        query = {"q": wish.query, "max_price": price, "cursor": wish.cursor}
-        limit = min(wish.limit, LONGEST_PAGE)
+    def _search(self, asked: SearchArguments) -> Result:
+        price = "" if asked.max_price is None else str(asked.max_price)
+        query = {"q": asked.query, "max_price": price, "cursor": asked.cursor}
+        limit = min(asked.limit, LONGEST_PAGE)
         while True:
             found = get_agents(query | {"limit": str(limit)}, self.search, self.invoke.settings)
             catalog = Json(found.body.encode()).fields
@@ -127,14 +127,14 @@ class ToolCalls:
                 return shortened(page, "quote names any input that a step lacks.")
             limit //= 2
 
-    def _status(self, wish: Reading) -> Result:
+    def _status(self, asked: StatusArguments) -> Result:
         statuses = self.invoke.statuses
-        until = self.invoke.clock.now() + min(wish.wait_seconds, LONGEST_WAIT)
+        until = self.invoke.clock.now() + min(asked.wait_seconds, LONGEST_WAIT)
         contents = statuses.content_store.open(
-            statuses.wait_for_end(self._find(wish.task_id), until)
+            statuses.wait_for_end(self._find(asked.task_id), until)
         )
-        if wish.pointer.strip() or wish.offset:
-            return excerpt(contents, wish.pointer.strip() or "/final_output", wish.offset)
+        if asked.pointer.strip() or asked.offset:
+            return excerpt(contents, asked.pointer.strip() or "/final_output", asked.offset)
         return overview(contents)
 
     def _find(self, task_id: str) -> Task:
@@ -180,7 +180,7 @@ class ToolCalls:
 
 
 def _read(form: type[_F], tool: str, arguments: Json) -> _F:
-    return fill_in(form, fields_of(as_meant(arguments, outline_of(form)), form, tool), "")
+    return fill_in(form, fields_of(normalised(arguments, schema_of(form)), form, tool), "")
 
 
 def _unquoted(arguments: Json) -> Json:
@@ -199,13 +199,13 @@ def _fitted(payload: Json, inputs: Json) -> Json:
     """One that fits stays as it is, which leaves a way to send a blank and mean it."""
     from pipeline_core.sales.schemas import check_payload, with_defaults
 
-    outline = Outline.of(inputs)
-    renamed = any(outline.aliases.get(name, name) != name for name in payload.fields)
+    schema = MergedSchema.of(inputs)
+    renamed = any(schema.aliases.get(name, name) != name for name in payload.fields)
     with suppress(Rejection):
         check_payload(with_defaults(payload, inputs), inputs)
         if not renamed:
             return payload
-    return as_meant(payload, outline)
+    return normalised(payload, schema)
 
 
 def _as_headers(payment: Json | None) -> dict[str, str]:

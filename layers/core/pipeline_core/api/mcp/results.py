@@ -91,7 +91,7 @@ def excerpt(contents: Contents, pointer: str, offset: int) -> Result:
     for depth, token in enumerate(path):
         ids = _by_id(value) if depth == 1 and path[0] == "steps" else {}
         if (inner := ids.get(token) or rawjson.find(value, [token])) is None:
-            holds = f"the ids {', '.join(ids)}" if ids else _holdings(value)
+            holds = f"the ids {', '.join(ids)}" if ids else _describe_parts(value)
             raise _nothing_at(pointer, f"{quoted(rawjson.pointer(*path[:depth]))} has {holds}.")
         value = inner
     if offset >= len(text := value.decode()):
@@ -142,7 +142,7 @@ def _by_id(steps: Json) -> dict[str, Json]:
     return {text_of(step.fields["id"]) or "": step for step in rawjson.children(steps)}
 
 
-def _holdings(value: Json) -> str:
+def _describe_parts(value: Json) -> str:
     if value.kind == "array":
         return f"{sum(1 for _ in rawjson.children(value))} items, counted from 0"
     if value.fields:

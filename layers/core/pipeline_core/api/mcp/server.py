@@ -12,17 +12,17 @@ from typing import Any
 from pipeline_core import __version__
 from pipeline_core.api.gateway import Answer, answer, bodiless
 from pipeline_core.api.mcp.calls import ToolCalls, UnknownTool
-from pipeline_core.api.mcp.schemas import BLANKS
 from pipeline_core.api.mcp.tools import INSTRUCTIONS, list_tools
+from pipeline_core.api.schemas import BLANKS
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection, quoted
 from pipeline_core.protocol.rawjson import Json, text_of
 
 # These begin with `initialize`. A later one names itself in every request.
-_GREETING_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _STATELESS_VERSION = "2026-07-28"
-_VERSIONS = [_STATELESS_VERSION, *_GREETING_VERSIONS]
+_VERSIONS = [_STATELESS_VERSION, *_HANDSHAKE_VERSIONS]
 _SERVER = {"name": "pipeline", "title": "Pipeline", "version": __version__}
 _OFFER: dict[str, Any] = {"capabilities": {"tools": {}}, "instructions": INSTRUCTIONS}
 _CACHED: dict[str, Any] = {"ttlMs": 30_000, "cacheScope": "public"}
@@ -89,10 +89,10 @@ def _read_message(read: Callable[[], bytes]) -> Json:
 
 def _respond(message: Json, headers: Mapping[str, str], calls: ToolCalls) -> dict[str, Any]:
     method, params = text_of(message.fields["method"]) or "", _object(message, "params")
-    _check_mirrors(method, params, headers)
+    _check_headers_match(method, params, headers)
     if method == "initialize":
         asked = text_of(params.fields.get("protocolVersion"))
-        version = asked if asked in _GREETING_VERSIONS else _GREETING_VERSIONS[0]
+        version = asked if asked in _HANDSHAKE_VERSIONS else _HANDSHAKE_VERSIONS[0]
         return {"protocolVersion": version, "serverInfo": _SERVER, **_OFFER}
     stateless = _version(params, headers) == _STATELESS_VERSION
     result: dict[str, Any]
@@ -116,7 +116,7 @@ def _respond(message: Json, headers: Mapping[str, str], calls: ToolCalls) -> dic
     return result | {"resultType": "complete"}
 
 
-def _check_mirrors(method: str, params: Json, headers: Mapping[str, str]) -> None:
+def _check_headers_match(method: str, params: Json, headers: Mapping[str, str]) -> None:
     """Something on the way may have acted on a header, so it must say what the body does."""
     version, sent = _stated_version(params), headers.get("mcp-protocol-version")
     stateless = _STATELESS_VERSION in (version, sent)  # earlier versions need none of them

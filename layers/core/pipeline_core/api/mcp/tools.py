@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from pipeline_core.api.mcp.schemas import Outline
+from pipeline_core.api.schemas import MergedSchema, add_shorthands
 from pipeline_core.api.status import LONGEST_WAIT
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.forms import Form, Whole
@@ -68,18 +68,18 @@ The most that it could cost is charged first, and what is not used is refunded. 
 is refused costs nothing. {_AFTERWARDS}"""
 
 
-class Searching(Form):
+class SearchArguments(Form):
     query: str = Field("", description='A few words, such as "scrape web page", or an agent\'s id.')
     max_price: Whole | None = Field(None, ge=0, description="The most for one call, in base units.")
     limit: Whole = Field(PAGE, ge=1, description=f"A page has up to {LONGEST_PAGE} agents.")
     cursor: str = Field("", description="For more: the last next_cursor, with the same search.")
 
 
-class Naming(Form):
+class TaskArguments(Form):
     task_id: str = Field(description="From run, or from a workflow's tool.")
 
 
-class Reading(Naming):
+class StatusArguments(TaskArguments):
     wait_seconds: Whole = Field(
         LONGEST_WAIT, ge=0, description=f"How long to wait for its end: {LONGEST_WAIT} at most."
     )
@@ -109,7 +109,7 @@ OWN_TOOLS = {
         "Free. Find paid agents, such as scrapers, web search or price feeds, best first. Each has "
         "an id for run, a price for one call (1000 is $0.001), its input fields and, where known, "
         "its outputs.",
-        Searching,
+        SearchArguments,
         _FREE,
     ),
     "quote": Tool(
@@ -127,50 +127,40 @@ OWN_TOOLS = {
         "calls that gave null, and resumed_by names a task that carried this one on. A ready-made "
         "workflow usually shows only its final_output, once it has completed. A result is cut "
         f"after {limits.TOOL_RESULT_LENGTH:,} characters: read on with pointer and offset.",
-        Reading,
+        StatusArguments,
         _FREE,
     ),
     "cancel": Tool(
         "Free. Stop a task. Calls in flight finish and are paid for, and nothing new is bought. A "
         "task that has ended is unchanged.",
-        Naming,
+        TaskArguments,
         {"readOnlyHint": False, "idempotentHint": True, "openWorldHint": False},
     ),
 }
 
 
 @cache
-def outline_of(form: type[Form]) -> Outline:
+def schema_of(form: type[Form]) -> MergedSchema:
     schema = form.model_json_schema()
     if form is InvokeRequest:
-        _add_shorthands(schema["properties"], schema["$defs"]["WorkflowStep"]["properties"])
-    return Outline.of(rawjson.dump(schema))
-
-
-def _add_shorthands(request: dict[str, Any], step: dict[str, Any]) -> None:
-    """What is read before the models see it, and so is missing from their schemas."""
-    text = {"type": "string"}
-    request["workflow"]["anyOf"].append(text)
-    request["workflow"]["description"] = "The steps to run, or a ready-made workflow's name."
-    request["pipeline"] = request.pop("pipeline")  # models favour what comes first
-    request["pipeline"]["items"] = {"anyOf": [text, request["pipeline"]["items"]]}
-    request["idempotency_key"] = text | {
-        "description": "Any unique text. A repeat with the same key is not charged again."
-    }
-    step["agent"] = {
-        "description": step["agent"]["description"],
-        "anyOf": [step["agent"]["items"], step["agent"]],
-    }
-    step["if"]["type"], step["for_each"]["type"] = ["string", "boolean"], ["string", "array"]
+        request, step = schema["properties"], schema["$defs"]["WorkflowStep"]["properties"]
+        add_shorthands(request, step, {"type": "string"})
+        request["pipeline"] = request.pop("pipeline")  # models favour what comes first
+        request["idempotency_key"] = {
+            "type": "string",
+            "description": "Any unique text. A repeat with the same key is not charged again.",
+        }
+        step["if"]["type"], step["for_each"]["type"] = ["string", "boolean"], ["string", "array"]
+    return MergedSchema.of(rawjson.dump(schema))
 
 
 def _listed(name: str, tool: Tool) -> dict[str, Any]:
-    outline = outline_of(tool.form)
-    shown = {n: inner for n, inner in outline.properties.items() if n not in tool.unlisted}
+    schema = schema_of(tool.form)
+    shown = {n: inner for n, inner in schema.properties.items() if n not in tool.unlisted}
     return {
         "name": name,
         "description": tool.description,
-        "inputSchema": replace(outline, properties=shown, keywords={}).listed(),
+        "inputSchema": replace(schema, properties=shown, keywords={}).listed(),
         "annotations": tool.annotations,
     }
 
@@ -198,6 +188,6 @@ def _tool_of(publication: Publication, price: int | None) -> dict[str, Any]:
         # Gemini refuses a name that starts with a digit.
         "name": ("_" if publication.name[0].isdigit() else "") + publication.name,
         "description": f"{publication.description}\n\n{shown}Paid: {cost}. {_AFTERWARDS}",
-        "inputSchema": Outline.of(publication.inputs).listed(),
+        "inputSchema": MergedSchema.of(publication.inputs).listed(),
         "annotations": _PAID,
     }

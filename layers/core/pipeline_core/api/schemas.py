@@ -1,9 +1,6 @@
-"""A JSON Schema cut down to what every MCP client and model API takes.
+"""The one reader of JSON Schemas, for the MCP tools and the Bazaar, which take only plain ones.
 
-They check a list of tools as a whole, so one schema that they refuse loses all the tools. Between
-them, they refuse a choice at the top, `true`, `$ref`, a missing or listed `type`, an array without
-`items`, anything beside `anyOf`, an `enum` of other than strings, most other keywords, and odd
-property names. Arguments are still checked against the whole schema.
+What is listed may be looser than the schema. A payload is still checked against the whole of it.
 """
 
 import re
@@ -26,25 +23,26 @@ _BOUNDS = {
     "array": ("minItems", "maxItems"),
 }
 _IN_WORDS = ("format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-_KEPT = {"description", "default", "enum", *_IN_WORDS}.union(*_BOUNDS.values())
+NOTES = {"title", "description", "examples"}
+RULES = {"default", "enum", "uniqueItems", *_IN_WORDS}.union(*_BOUNDS.values())
 # References can loop, or double at each level. Past these, a value may be anything.
 _DEEPEST, _MOST_PARTS = 16, 2000
 _NOTHING = Json(b"[]")
 
 
 @dataclass(frozen=True)
-class Outline:
+class MergedSchema:
     """What a schema allows at one place, with its references and choices merged."""
 
     types: frozenset[str] = frozenset(_TYPES)
     keywords: Mapping[str, Json] = field(default_factory=dict)
-    properties: Mapping[str, "Outline"] = field(default_factory=dict)
+    properties: Mapping[str, "MergedSchema"] = field(default_factory=dict)
     choices: tuple[frozenset[str], ...] = (frozenset(),)  # the names that each choice requires
-    items: "Outline | None" = None
-    others: "Outline | None" = None  # for properties that it doesn't name
+    items: "MergedSchema | None" = None
+    others: "MergedSchema | None" = None  # for properties that it doesn't name
 
     @staticmethod
-    def of(schema: Json) -> "Outline":
+    def of(schema: Json) -> "MergedSchema":
         return _Reader(schema, count()).read(schema, ())
 
     @cached_property
@@ -63,12 +61,23 @@ class Outline:
             aliases[alias] = name
         return aliases
 
+    @property
+    def type_names(self) -> list[str]:
+        """As a schema would give them: none if it allows any, and "number" covers "integer"."""
+        types = self.types - {"integer"} if "number" in self.types else self.types
+        return [] if self.types == _ANY.types else [name for name in _TYPES if name in types]
+
     def allows(self, value: Json) -> bool:
         """Going by its type alone."""
         return ("integer" if value.kind == "number" else value.kind) in self.types
 
     def listed(self) -> dict[str, Any]:
-        """As a tool's inputSchema."""
+        """As an MCP tool's inputSchema, in the terms that every client and model API takes.
+
+        One schema that they refuse loses all the tools. Between them, they refuse a choice at the
+        top, `true`, `$ref`, a missing or listed `type`, an array without `items`, anything beside
+        `anyOf`, an `enum` of other than strings, most other keywords, and odd property names.
+        """
         return {"type": "object", "properties": {}} | self._listed_as("object", "")
 
     def _listed(self, note: str = "") -> dict[str, Any]:
@@ -111,8 +120,18 @@ class Outline:
         return {"properties": properties} | ({"required": required} if required else {})
 
 
-_ANY = Outline()
-_ANY_BUT_ARRAY = Outline(_ANY.types - {"array"})  # or its own items would have no end
+_ANY = MergedSchema()
+_ANY_BUT_ARRAY = MergedSchema(_ANY.types - {"array"})  # or its own items would have no end
+
+
+def add_shorthands(request: dict[str, Any], step: dict[str, Any], agent: dict[str, Any]) -> None:
+    """To the properties of a request and of a step: what is read before the models see it."""
+    request["workflow"]["anyOf"].append({"type": "string"})
+    request["workflow"]["description"] = "The steps to run, or a ready-made workflow's name."
+    request["pipeline"]["items"] = {"anyOf": [agent, request["pipeline"]["items"]]}
+    several, one = step["agent"], step["agent"]["items"]
+    one["anyOf"][0] = agent
+    step["agent"] = {"description": several["description"], "anyOf": [*one["anyOf"], several]}
 
 
 def _is_portable(keyword: str, value: Json, kind: str) -> bool:
@@ -135,11 +154,11 @@ class _Reader:
     root: Json
     parts: Iterator[int]
 
-    def read(self, schema: Json, within: tuple[Json, ...]) -> Outline:
+    def read(self, schema: Json, within: tuple[Json, ...]) -> MergedSchema:
         if schema == b"false":
-            return Outline(frozenset())
+            return MergedSchema(frozenset())
         if schema in within or len(within) > _DEEPEST or next(self.parts) > _MOST_PARTS:
-            return Outline(_types_in(schema))
+            return MergedSchema(_types_in(schema))
         fields, within = schema.fields, (*within, schema)
         parts = [self._own(schema, within)]
         if (link := text_of(fields.get("$ref")) or "").partition("/")[0] == "#":
@@ -151,19 +170,19 @@ class _Reader:
                 parts.append(reduce(_either, choices))
         return reduce(_both, parts)
 
-    def _own(self, schema: Json, within: tuple[Json, ...]) -> Outline:
-        def inner(keyword: str, unless: str) -> Outline | None:
+    def _own(self, schema: Json, within: tuple[Json, ...]) -> MergedSchema:
+        def inner(keyword: str, unless: str) -> MergedSchema | None:
             found = None if unless in fields else fields.get(keyword)
             return self.read(found, within) if found and found.fields else None
 
         fields = schema.fields
-        keywords = {name: value for name, value in fields.items() if name in _KEPT}
+        keywords = {name: value for name, value in fields.items() if name in NOTES or name in RULES}
         if "const" in fields:
             keywords["enum"] = rawjson.dump([fields["const"]])
         declared = fields.get("properties", _NOTHING).fields
         properties = {name: self.read(one, within) for name, one in declared.items()}
         required = [*filter(None, map(text_of, _each(fields.get("required"))))]
-        return Outline(
+        return MergedSchema(
             _types_in(schema),
             keywords,
             properties | {name: _ANY for name in required if name not in properties},
@@ -185,13 +204,13 @@ def _each(array: Json | None) -> list[Json]:
     return [*rawjson.children(array)] if array and array.kind == "array" else []
 
 
-def _both(one: Outline, other: Outline) -> Outline:
-    def merged(a: Outline | None, b: Outline | None) -> Outline | None:
+def _both(one: MergedSchema, other: MergedSchema) -> MergedSchema:
+    def merged(a: MergedSchema | None, b: MergedSchema | None) -> MergedSchema | None:
         return _both(a, b) if a and b else a or b
 
     shared = {n: _both(p, other.properties[n]) for n, p in _shared(one, other).items()}
-    few, many = sorted([one, other], key=lambda outline: len(outline.choices))
-    return Outline(
+    few, many = sorted([one, other], key=lambda schema: len(schema.choices))
+    return MergedSchema(
         one.types & other.types,
         {**other.keywords, **one.keywords},
         {**one.properties, **other.properties, **shared},
@@ -201,8 +220,8 @@ def _both(one: Outline, other: Outline) -> Outline:
     )
 
 
-def _either(one: Outline, other: Outline) -> Outline:
-    def merged(a: Outline | None, b: Outline | None) -> Outline | None:
+def _either(one: MergedSchema, other: MergedSchema) -> MergedSchema:
+    def merged(a: MergedSchema | None, b: MergedSchema | None) -> MergedSchema | None:
         return _either(a, b) if a and b else None
 
     types = one.types | other.types
@@ -216,7 +235,7 @@ def _either(one: Outline, other: Outline) -> Outline:
     objects = [side for side in (one, other) if "object" in side.types] or [_ANY]
     arrays = [side for side in (one, other) if "array" in side.types] or [_ANY]
     shared = {n: _either(p, other.properties[n]) for n, p in _shared(one, other).items()}
-    return Outline(
+    return MergedSchema(
         types,
         keywords,
         {**one.properties, **other.properties, **shared},
@@ -226,5 +245,5 @@ def _either(one: Outline, other: Outline) -> Outline:
     )
 
 
-def _shared(one: Outline, other: Outline) -> dict[str, Outline]:
+def _shared(one: MergedSchema, other: MergedSchema) -> dict[str, MergedSchema]:
     return {name: inner for name, inner in one.properties.items() if name in other.properties}
