@@ -1,7 +1,7 @@
 """The one place where the services are given their clock, store, chain and sellers.
 
 Each part imports its own modules when it is first asked for, so a function loads only what it
-uses. Status, for one, starts without the HTTP and signing libraries. A test assigns a fake to any
+uses. Importing them all here would double the cold start of status. A test assigns a fake to any
 part before it asks for a service.
 """
 
@@ -19,11 +19,6 @@ from pipeline_core.infra.settings import Settings
 from pipeline_core.money.commitments import Commitments
 from pipeline_core.money.ledger import Ledger
 from pipeline_core.money.subsidy import Subsidy
-from pipeline_core.runs.cancel import Cancel
-from pipeline_core.runs.dead_letters import DeadLetters
-from pipeline_core.runs.events import Events
-from pipeline_core.runs.finish import Finish
-from pipeline_core.runs.status.reader import StatusReader
 from pipeline_core.runs.store.contents import ContentStore
 from pipeline_core.runs.store.follow_ups import FollowUps
 from pipeline_core.runs.store.results import Results
@@ -45,8 +40,13 @@ if TYPE_CHECKING:
     from pipeline_core.protocol.signing import Signer
     from pipeline_core.runs.calls.run_call import RunCall
     from pipeline_core.runs.calls.script_runner import ScriptRunners
+    from pipeline_core.runs.cancel import Cancel
     from pipeline_core.runs.close import CloseHold
     from pipeline_core.runs.confirm_charge import ConfirmCharge
+    from pipeline_core.runs.dead_letters import DeadLetters
+    from pipeline_core.runs.events import Events
+    from pipeline_core.runs.finish import Finish
+    from pipeline_core.runs.status.reader import StatusReader
     from pipeline_core.runs.store.migration import Migration
     from pipeline_core.runs.sweep import Sweep
     from pipeline_core.runs.webhooks import SendWebhook
@@ -73,8 +73,6 @@ class Parts:
         self.blobs = Blobs(settings.bucket)
         self.content_store = ContentStore(self.results, self.blobs)
         self.executions = Executions(settings.state_machine_arn)
-        self.events = Events(settings.event_bus)
-        self.dead_letters = DeadLetters(settings.dead_letter_queue_url)
         self.capacity = Capacity()
 
     # The outside world
@@ -129,6 +127,18 @@ class Parts:
         patch = registry.with_forge_mode(registry.operator_file(), self.settings.forge_mode)
         return registry.offered(registry.build_registry(patch), self.settings.network_id)
 
+    @cached_property
+    def dead_letters(self) -> DeadLetters:
+        from pipeline_core.runs.dead_letters import DeadLetters
+
+        return DeadLetters(self.settings.dead_letter_queue_url)
+
+    @cached_property
+    def events(self) -> Events:
+        from pipeline_core.runs.events import Events
+
+        return Events(self.settings.event_bus)
+
     # The services
 
     @cached_property
@@ -164,10 +174,14 @@ class Parts:
 
     @cached_property
     def statuses(self) -> StatusReader:
+        from pipeline_core.runs.status.reader import StatusReader
+
         return StatusReader(self.tasks, self.content_store, self.capacity, self.clock)
 
     @cached_property
     def cancel(self) -> Cancel:
+        from pipeline_core.runs.cancel import Cancel
+
         return Cancel(self.tasks, self.executions, self.clock)
 
     @cached_property
@@ -237,6 +251,8 @@ class Parts:
 
     @cached_property
     def finish(self) -> Finish:
+        from pipeline_core.runs.finish import Finish
+
         return Finish(self.tasks, self.results, self.follow_ups, self.events, self.clock)
 
     @cached_property

@@ -11,6 +11,7 @@ from aws_lambda_powertools.utilities.data_classes.api_gateway_proxy_event import
     APIGatewayProxyEventV2,
 )
 
+from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import log_only, logger
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.charsets import as_utf8, read_content_type
@@ -126,7 +127,7 @@ def rejected(rejection: Rejection) -> Answer:
     return answer(rejection.status, rejection.body, rejection.headers)
 
 
-@dataclass(frozen=True)
+@part
 class Router:
     """A route is written as in the template, and its function is given each {part} in turn.
 

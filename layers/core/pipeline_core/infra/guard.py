@@ -8,7 +8,6 @@ from ipaddress import ip_address
 from typing import Self
 
 import httpx
-from ssrfguard import DEFAULT_DENIED
 
 from pipeline_core.protocol import limits
 
@@ -49,6 +48,8 @@ class Guard:
         """One private address condemns the name: that is how DNS rebinding looks."""
         if host_of(url) in self.private_hosts:
             return
+        from ssrfguard import DEFAULT_DENIED  # most cold starts check no address
+
         for address in map(ip_address, addresses):
             if DEFAULT_DENIED.classify(address).blocked or address.is_multicast:
                 raise Forbidden("must lead to a public address, not a private or reserved one")

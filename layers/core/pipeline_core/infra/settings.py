@@ -1,6 +1,6 @@
 """The stack's parameters and resource names, as the template puts them in the environment.
 
-The template writes "none" for a value that is left out.
+The template writes "none" for a value that is left out. It is also a refund policy.
 """
 
 import os
@@ -10,8 +10,6 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from pipeline_core.protocol.networks import NETWORKS, Network
-
-_Optional = Annotated[str, AfterValidator(lambda text: "" if text == "none" else text)]
 
 
 class Settings(BaseModel):
@@ -49,24 +47,25 @@ class Settings(BaseModel):
     bucket: str
 
     # Empty where the operator left them out, or where a function has no use for them.
-    pay_to: _Optional = ""
-    event_bus: _Optional = ""
-    pinata_secret_arn: _Optional = ""
-    wallet_key_id: _Optional = ""
-    wallet_secret_arn: _Optional = ""
-    wallet_address: _Optional = ""
-    facilitator_secret_arn: _Optional = ""
-    webhook_secret_arn: _Optional = ""
-    dead_letter_queue_url: _Optional = ""
-    state_machine_arn: _Optional = ""
-    catalog_table: _Optional = ""
-    catalog_bucket: _Optional = ""
-    egress_private_hosts: _Optional = ""
-    egress_aliases: _Optional = ""
+    pay_to: str = ""
+    event_bus: str = ""
+    pinata_secret_arn: str = ""
+    wallet_key_id: str = ""
+    wallet_secret_arn: str = ""
+    wallet_address: str = ""
+    facilitator_secret_arn: str = ""
+    webhook_secret_arn: str = ""
+    dead_letter_queue_url: str = ""
+    state_machine_arn: str = ""
+    catalog_table: str = ""
+    catalog_bucket: str = ""
+    egress_private_hosts: str = ""
+    egress_aliases: str = ""
 
     @classmethod
     def from_environment(cls, variables: Mapping[str, str] = os.environ) -> Self:
-        return cls.model_validate(dict(variables))
+        given = {n: v for n, v in variables.items() if v != "none" or n == "REFUND_POLICY"}
+        return cls.model_validate(given)
 
     @property
     def network(self) -> Network:

@@ -6,7 +6,6 @@
 Any other exception is a fault, which is retried or left to the sweep.
 """
 
-import difflib
 from collections.abc import Iterable, Mapping
 
 from pipeline_core.protocol import limits
@@ -57,5 +56,7 @@ def quoted(text: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    import difflib  # only a mistake needs it
+
     matches = difflib.get_close_matches(word[:80].lower(), choices, n=1)
     return f' Did you mean "{matches[0]}"?' if matches else ""
