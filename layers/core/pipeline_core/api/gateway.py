@@ -3,8 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from aws_lambda_powertools.utilities.data_classes.api_gateway_proxy_event import (
@@ -52,8 +51,7 @@ _ALWAYS = {
 Request = APIGatewayProxyEventV2
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     status_code: int
     headers: Mapping[str, str]
     body: str = ""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import TypeVar
 
 from pipeline_core.api.gateway import PREFIX, Answer, answer
@@ -47,7 +46,7 @@ class PostInvoke:
             raise self.paywall.listing(self.settings.price)
         request, options = parse_request(body), StatusOptions.read(headers, query)
         sale = self.take_payment(request, headers, self.paywall, began)
-        return self.reply(sale, replace(options, wait=0) if sale.replayed else options, began)
+        return self.reply(sale, options._replace(wait=0) if sale.replayed else options, began)
 
     def take_payment(
         self, request: InvokeRequest, headers: Mapping[str, str], paywall: Paywall, began: float

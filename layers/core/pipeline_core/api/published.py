@@ -33,7 +33,7 @@ def post_published(
     options = StatusOptions.read(headers, query)
     sale = invoke.take_payment(request, headers, paywall, began)
     return invoke.reply(
-        sale, replace(options, wait=options.wait or LONGEST_WAIT), began, whole_or_202=True
+        sale, options._replace(wait=options.wait or LONGEST_WAIT), began, whole_or_202=True
     )
 
 

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from pipeline_core.api.gateway import Answer, answer
 from pipeline_core.protocol.errors import bad_request, did_you_mean, quoted
@@ -16,8 +15,7 @@ LONGEST_WAIT = 20
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class StatusOptions:
+class StatusOptions(NamedTuple):
     """How long a caller will wait for a task to end, and how much of its status they want."""
 
     wait: int

@@ -11,12 +11,12 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
 from pipeline_core.infra.clock import Clock
 
 
-@dataclass(frozen=True)
-class Backoff:
+class Backoff(NamedTuple):
     first: float
     longest: float
     tries: float = math.inf
@@ -26,7 +26,7 @@ class Backoff:
         return Attempts(self, clock, deadline)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attempts:
     """Yields 1, 2, 3… with a pause between them. There is always a first attempt."""
 

@@ -1,13 +1,12 @@
 """The chains that Pipeline can run on, and the USDC contract of each."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 ADDRESS_PATTERN = r"^0x[0-9a-fA-F]{40}$"
 HASH_PATTERN = r"^0x[0-9a-fA-F]{64}$"
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     name: str
     chain_id: int
     identity_registry: str  # ERC-8004
