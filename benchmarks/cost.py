@@ -1,4 +1,4 @@
-"""The AWS list price of one trace → forge task, from the calls that it is counted making."""
+"""The AWS list price of a task, and the margin on a slow one, from the calls that they make."""
 
 import base64
 import math
@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from typing import Any
 
+from benchmarks import slow_tasks
 from benchmarks.figures import show
 from benchmarks.latency import DELAYS
 from distill_pipeline.sandbox.stack import read_template
@@ -29,6 +30,8 @@ PRICES = {
     "log KB": 0.5 / 1024**2,
     "X-Ray traces": 5 / 1e6,
 }
+BY_DESIGN = {"API requests": 2, "X-Ray traces": 2, "S3 listings": 1}
+SETTLEMENT = 1000  # base units, at Coinbase's facilitator
 
 
 def run() -> None:
@@ -53,11 +56,7 @@ def run() -> None:
         node_calls = len(rig["rpc"].seen) / TASKS
 
     used = {name: total / TASKS for name, total in totals.items()}
-    used |= {
-        "API requests": 2,
-        "X-Ray traces": 2,
-        "S3 listings": 1,
-    }
+    used |= BY_DESIGN
     # While an agent works, a step waits for it, and so does an invoke that was asked to.
     waiting = sum(DELAYS.values()) * (_gigabytes("StepFunction") + _gigabytes("InvokeFunction"))
     used["Lambda GB-seconds"] -= waiting
@@ -68,6 +67,27 @@ def run() -> None:
     overhead = sum(used[name] * price for name, price in PRICES.items())
     show("Our overhead", f"${overhead:.6f}")
     show("Waiting for the agents", f"${waiting * PRICES['Lambda GB-seconds']:.6f}")
+    _show_margins({n: used[n] / used["Lambda requests"] for n in ("Lambda GB-seconds", "log KB")})
+
+
+def _show_margins(per_request: dict[str, float]) -> None:
+    """All is counted but a function's own work, which is taken to be `per_request`."""
+    print("\n  In base units. Only `work`, the functions' time and logs, depends on this machine.")
+    columns = ("polls", "earned", "settling", "counted", "work", "margin")
+    show("", *(f"{name:>8}" for name in columns))
+    for name, case in slow_tasks.CASES.items():
+        tally = slow_tasks.play(case)
+        used = _calls(tally.requests, "TasksTable") + tally.used + Counter(BY_DESIGN)
+        waiting = tally.waited * _gigabytes("StepFunction")
+        aws = _base_units({**used, "Lambda GB-seconds": waiting})
+        work = _base_units(per_request) * used["Lambda requests"]
+        costs = (tally.settlements * SETTLEMENT, aws, work)
+        figures = (tally.polls, tally.earned, *costs, tally.earned - sum(costs))
+        show(name, *(f"{figure:>8,.0f}" for figure in figures))
+
+
+def _base_units(used: dict[str, float]) -> float:
+    return sum(count * PRICES[name] for name, count in used.items()) * 1e6
 
 
 def counted(rig: Rig, tasks: list[str], since: int) -> Counter[str]:

@@ -15,4 +15,4 @@ gc.enable()
 def handler(event: State, _context: object) -> State:
     if "index" not in event:  # every execution starts here, even one with no call to make yet
         return event
-    return run_call(event["task_id"], key_in(event))
+    return run_call.through_short_waits(event["task_id"], key_in(event))

@@ -22,7 +22,7 @@ def shop(pay_to, facilitator_url, seen):
     """`seen` gets the path of each request that passes the paywall, and whether it paid."""
     app = Flask(__name__)
     app.before_request(lambda: seen.append((request.path, "payment-signature" in request.headers)))
-    job = iter([{"status": "running"}, {"status": "done", "pages": 3}])
+    job = iter([({"status": "running"}, {"Retry-After": "5"}), {"status": "done", "pages": 3}])
 
     app.post("/jobs", endpoint="jobs")(lambda: ({"status": "queued", "poll_url": "/jobs/7"}, 202))
     app.get("/jobs/7", endpoint="job")(lambda: next(job))

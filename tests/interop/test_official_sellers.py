@@ -142,7 +142,7 @@ def test_a_job_is_polled_unpaid_from_a_wait_state(open_shop, rig, caller):
     execution = rig.execution_arn(status["task_id"])
     events = rig.aws("stepfunctions").get_execution_history(executionArn=execution)["events"]
     waits = [event for event in events if event["type"] == "WaitStateEntered"]
-    assert [wait["stateEnteredEventDetails"]["name"] for wait in waits] == ["Pause", "Pause"]
+    assert [wait["stateEnteredEventDetails"]["name"] for wait in waits] == ["Pause"]
 
 
 def test_each_request_is_paid_its_own_price(open_shop, rig, caller):

@@ -27,6 +27,8 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
         trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
         shown = [_show(trial) for trial in trials]
         result = _ending(quote, trials, mocks, warnings)
+    if quote.price.wait_fee:
+        result["wait_fee"] = quote.price.wait_fee
     if quote.workflow_price is not None:
         result["workflow_price"] = quote.workflow_price
     network = quoter.settings.network

@@ -129,6 +129,8 @@ class Agent(_Entry):
     pay_to: str | None = Field(None, pattern=ADDRESS_PATTERN, validate_default=True)
     auth: Literal["shield"] | None = None
     timeout_seconds: float = Field(60, gt=0, le=300)
+    # How long a slow agent may take, its job included. A workflow pays for up to this much time.
+    takes_seconds: int | None = Field(None, gt=0, le=limits.JOB_SECONDS)
     max_body_bytes: int = Field(limits.AGENT_BODY_BYTES, gt=0, le=limits.AGENT_BODY_BYTES)
     inputs: dict[str, Input] = Field({}, validate_default=True)
     example: dict[str, JsonValue] | None = None  # of its inputs

@@ -217,6 +217,7 @@ class Quote(Document):
     cost: Amount
     network: str
     asset: str
+    wait_fee: Amount = Field(0, description="The part of the price that is for slow agents' time.")
     workflow_price: Amount | None = Field(None, description="For a list: its calls as a workflow.")
     steps: list[QuotedStep]
     status: str | None = Field(None, description="With mocks enough: how the task would end.")

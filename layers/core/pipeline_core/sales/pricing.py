@@ -1,16 +1,22 @@
 """What a task costs its caller, and the caps that it must stay under."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pipeline_core.infra.settings import Settings
+from pipeline_core.language.entries import Agent
 from pipeline_core.language.plan import Step
-from pipeline_core.money.hold import Fees
+from pipeline_core.money.hold import Fees, WaitFee
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.runs.model.run import Edition
 
 # Kept from a refund to cover the two settlements, so that failing on purpose is never free.
 REFUND_FEE = 2000
+# For each second of a slow agent's time. A waiting function costs 16.7, and a poll about 76.
+_BUSY_RATE, _IDLE_RATE = 20, 1
+_FREQUENT_POLL_SECONDS = 60
 
 
 def check_length(steps: int, settings: Settings) -> None:
@@ -27,6 +33,7 @@ class Price:
     cost: int  # the most that the agents can take of it
     fees: Fees | None = None  # set if it is metered
     edition: Edition | None = None
+    wait_fee: int = 0  # the part of `amount` that is set aside for slow agents' time
 
 
 def of_list(steps: list[Step], settings: Settings, *, trusted: bool) -> Price:
@@ -37,11 +44,34 @@ def of_list(steps: list[Step], settings: Settings, *, trusted: bool) -> Price:
     return Price(settings.price, cost)
 
 
-def metered(steps: list[Step], settings: Settings, edition: Edition | None = None) -> Price:
+def metered(
+    steps: list[Step],
+    settings: Settings,
+    edition: Edition | None = None,
+    agents: Mapping[str, Agent] | None = None,
+) -> Price:
     cost = _cost("workflow", steps, settings.max_workflow_cost)
-    fees = Fees(task=settings.workflow_fee, call=settings.call_fee)
-    kept = fees.for_calls(sum(step.possible_calls for step in steps))
-    return Price(cost + kept + (edition.markup if edition else 0), cost, fees, edition)
+    waits = {name: fee for name, agent in (agents or {}).items() if (fee := _wait_fee(agent))}
+    fees = Fees(task=settings.workflow_fee, call=settings.call_fee, waits=waits or None)
+    waiting = sum(
+        (step.slots - step.carried) * waits[choice.agent].most
+        for step in steps
+        for choice in step.choices
+        if choice.agent in waits
+    )
+    kept = fees.for_calls(sum(step.possible_calls for step in steps)) + waiting
+    return Price(cost + kept + (edition.markup if edition else 0), cost, fees, edition, waiting)
+
+
+def _wait_fee(agent: Agent) -> WaitFee | None:
+    if agent.takes_seconds is None:
+        return None
+    return WaitFee(
+        seconds=agent.takes_seconds,
+        busy_seconds=max(math.ceil(agent.timeout_seconds), _FREQUENT_POLL_SECONDS),
+        busy_rate=_BUSY_RATE,
+        idle_rate=_IDLE_RATE,
+    )
 
 
 def _cost(subject: str, steps: list[Step], cap: int) -> int:

@@ -154,13 +154,13 @@ class Quoter:
 
     def _price(self, request: InvokeRequest, script: Script, edition: Edition | None) -> Price:
         if request.workflow or request.resume is not None:
-            return pricing.metered(script.steps, self.settings, edition)
+            return pricing.metered(script.steps, self.settings, edition, script.agents)
         trusted = all(agent.trusted for agent in script.agents.values())
         return pricing.of_list(script.steps, self.settings, trusted=trusted)
 
     def _metered(self, script: Script) -> int | None:
         with suppress(Rejection):
-            return pricing.metered(script.steps, self.settings).amount
+            return pricing.metered(script.steps, self.settings, agents=script.agents).amount
         return None
 
     def _checked(self, quote: Quote) -> Quote:
