@@ -21,6 +21,9 @@ CALLS = {
     "search": {"query": "x402"},
     "scrape": {"url": PAGES[0].url},
     "summarize": {"prompt": "One sentence."},
+    "finder-a": {"domain": "alder.example"},
+    "finder-b": {"website": "alder.example"},
+    "verifier": {"email": "hello@alder.example"},
 }
 
 
@@ -54,7 +57,7 @@ def test_sample_is_paid_and_answers_as_its_entry_says(market, buyer, agent):
 def test_samples_declare_what_they_require_and_are_in_no_deployment(market):
     entries = registry(market, {})
     required = {a: [n for n, one in entries[a].inputs.items() if one.required] for a in CALLS}
-    assert list(required.values()) == [["symbol"], [], [], ["query"], ["url"], ["prompt"]]
+    assert required == {a: [] if a in ("feed-b", "feed-c") else [*CALLS[a]] for a in CALLS}
     assert entries["feed-c"].inputs["flaky"].enum == ["down", "once"]
     assert {entries[f"feed-{letter}"].timeout_seconds for letter in "abc"} == {3}
     assert not CALLS.keys() & build_registry({}).keys()
@@ -165,3 +168,14 @@ def test_entry_that_defines_no_agent_adjusts_or_removes_the_sample(market):
     entries = registry(market, {"search": {"timeout_seconds": 9}, "scrape": None})
     assert (entries["search"].timeout_seconds, entries["search"].max_price) == (9, 2000)
     assert "scrape" not in entries
+
+
+def test_each_finder_knows_some_companies_that_the_other_does_not():
+    sites = [f"company{number}.example" for number in range(30)]
+    found = [
+        (answer("finder-a", domain=site)["email"], answer("finder-b", website=site)["hits"])
+        for site in sites
+    ]
+    assert len({(bool(a), bool(b)) for a, b in found}) == 4
+    assert {answer("verifier", email=f"a@{site}")["valid"] for site in sites} == {True, False}
+    assert answer("finder-a", domain=f" HTTPS://www.{sites[0]}/about")["email"] == found[0][0]

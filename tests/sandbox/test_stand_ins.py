@@ -26,9 +26,12 @@ def test_each_agent_quotes_its_price_and_its_own_payee(market, buyer):
         "search": 2000,
         "scrape": 1000,
         "summarize": 3000,
+        "finder-a": 2000,
+        "finder-b": 4000,
+        "verifier": 1000,
     }
     assert {agent: offer.pay_to for agent, offer in offers.items()} == market.payees
-    assert len(set(market.payees.values())) == 10
+    assert len(set(market.payees.values())) == len(market.agents)
 
 
 @pytest.mark.parametrize(
