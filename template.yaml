@@ -98,6 +98,20 @@ Parameters:
     AllowedPattern: "[0-9]{1,12}"
     MaxLength: 12
     ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
+  RunFee:
+    Type: String
+    Description: What a batch pays for each row that runs, in base units.
+    Default: "250"
+    AllowedPattern: "[0-9]{1,12}"
+    MaxLength: 12
+    ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
+  MaxBatchCost:
+    Type: String
+    Description: The most that one batch may be charged, in base units.
+    Default: "100000000"
+    AllowedPattern: "[0-9]{1,12}"
+    MaxLength: 12
+    ConstraintDescription: must be whole base units, as 30000 is for 0.03 USDC
   MaxWorkflowCost:
     Type: String
     Description: The most that one workflow may pay its agents, in base units.
@@ -411,7 +425,9 @@ Resources:
           STATE_MACHINE_ARN: !Ref StateMachine
           WORKFLOW_FEE: !Ref WorkflowFee
           CALL_FEE: !Ref CallFee
+          RUN_FEE: !Ref RunFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_BATCH_COST: !Ref MaxBatchCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
           OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
@@ -484,7 +500,9 @@ Resources:
           STATE_MACHINE_ARN: !Ref StateMachine
           WORKFLOW_FEE: !Ref WorkflowFee
           CALL_FEE: !Ref CallFee
+          RUN_FEE: !Ref RunFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_BATCH_COST: !Ref MaxBatchCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
           OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
@@ -619,7 +637,9 @@ Resources:
         Variables:
           WORKFLOW_FEE: !Ref WorkflowFee
           CALL_FEE: !Ref CallFee
+          RUN_FEE: !Ref RunFee
           MAX_WORKFLOW_COST: !Ref MaxWorkflowCost
+          MAX_BATCH_COST: !Ref MaxBatchCost
           MAX_KEEP_SECONDS: !Ref MaxKeepSeconds
           OPEN_SELLERS: !Ref OpenSellers
           CATALOG_TABLE: !Ref CatalogTable
@@ -668,7 +688,7 @@ Resources:
     Type: AWS::IAM::Policy
     Properties:
       PolicyName: StartStrands
-      Roles: [!Ref ConfirmFunctionRole, !Ref StepFunctionRole]
+      Roles: [!Ref BooksFunctionRole, !Ref ConfirmFunctionRole, !Ref StepFunctionRole]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -832,6 +852,12 @@ Resources:
             - Effect: Allow
               Action: [dynamodb:PutItem, dynamodb:UpdateItem]
               Resource: !GetAtt LedgerTable.Arn
+            - Effect: Allow # these two start a batch's next rows
+              Action: dynamodb:PutItem
+              Resource: !GetAtt TasksTable.Arn
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/*
             - !If
               - MakesWallet
               - { Effect: Allow, Action: [kms:GetPublicKey, kms:Sign], Resource: !GetAtt WalletKey.Arn }

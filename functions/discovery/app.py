@@ -1,4 +1,4 @@
-"""Quotes, the discovery documents, the console, and the answer to any route that doesn't exist."""
+"""Quotes, a batch's rows, the discovery documents, the console, and any unknown route."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +20,7 @@ from pipeline_core.api.gateway import (
     unrouted,
 )
 from pipeline_core.api.quote import post_quote
+from pipeline_core.api.rows import get_rows
 from pipeline_core.bootstrap import Parts
 
 BRIEFLY_CACHED = {"Cache-Control": "public, max-age=30"}
@@ -40,6 +41,10 @@ def agents(request: Request) -> Answer:
     return answer(200, list_agents(registry, settings).wire(), BRIEFLY_CACHED)
 
 
+def rows(request: Request, task_id: str) -> Answer:
+    return get_rows(task_id, request.query_string_parameters, parts.batches)
+
+
 def everything_else(request: Request) -> Answer:
     if request.http_method == "OPTIONS":
         return preflight()
@@ -48,8 +53,9 @@ def everything_else(request: Request) -> Answer:
     return unrouted(request.path, openapi["paths"] | {"/entrypoints/{name}/invoke": ["post"]})
 
 
-routes = {
+routes: dict[str, Callable[..., Answer]] = {
     f"POST {PREFIX}/quote": lambda request: post_quote(read_body(request), quoter),
+    f"GET {PREFIX}/rows/{{task_id}}": rows,
     f"GET {PREFIX}/agents": agents,
     f"GET {PREFIX}/workflows": document(
         lambda: {"workflows": [one.wire() for one in list_workflows(quoter)]}

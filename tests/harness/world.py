@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from x402.schemas import PaymentRequirements
 
 from pipeline_core.api.quote import post_quote
+from pipeline_core.api.rows import get_rows
 from pipeline_core.api.status import StatusOptions, answer_status
 from pipeline_core.bootstrap import Parts
 from pipeline_core.infra.settings import Settings
@@ -155,6 +156,10 @@ class World:
     def status(self, task_id):
         return self.poll(task_id).json
 
+    def rows(self, task_id, **query):
+        query = {name: str(value) for name, value in query.items()}
+        return answered(lambda: get_rows(task_id, query, self.parts.batches))
+
     def cancel(self, task_id):
         return self.poll(task_id, find=self.parts.cancel)
 
@@ -172,7 +177,9 @@ class World:
         self.clock.time = max(self.clock.now(), wakes_at.pop(name, 0))
         state = states.pop(name)  # to the back of the line
         states[name], task_id = state, state["task_id"]
-        if state["next"] in ("step", "poll"):
+        if state.get("batch"):
+            states[name] = parts.batches.step(task_id, key_in(state), parts.run_call)
+        elif state["next"] in ("step", "poll"):
             states[name] = parts.run_call(task_id, key_in(state))
         elif state["next"] in ("confirm", "wait"):
             states[name] = parts.confirm_charge(task_id)
@@ -185,9 +192,10 @@ class World:
 
     def work(self):
         """Until no execution is running and every event is delivered."""
-        while self.executions.states:
-            self.step()
-        while self.events:
+        while self.executions.states or self.events:
+            if self.executions.states:
+                self.step()
+                continue
             name, subject = self.events.popleft()
             if name == "Debt Due":
                 self.parts.pay_debt(subject)

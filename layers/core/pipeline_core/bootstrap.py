@@ -28,6 +28,7 @@ from pipeline_core.runs.strands import Executions
 if TYPE_CHECKING:
     from pipeline_core.api.invoke import PostInvoke
     from pipeline_core.api.mcp.calls import ToolCalls
+    from pipeline_core.batches.run import Batches
     from pipeline_core.infra.egress import Egress
     from pipeline_core.infra.guard import Guard
     from pipeline_core.infra.http import Http
@@ -40,12 +41,11 @@ if TYPE_CHECKING:
     from pipeline_core.protocol.signing import Signer
     from pipeline_core.runs.calls.run_call import RunCall
     from pipeline_core.runs.calls.script_runner import ScriptRunners
-    from pipeline_core.runs.cancel import Cancel
-    from pipeline_core.runs.close import CloseHold
     from pipeline_core.runs.confirm_charge import ConfirmCharge
     from pipeline_core.runs.dead_letters import DeadLetters
     from pipeline_core.runs.events import Events
     from pipeline_core.runs.finish import Finish
+    from pipeline_core.runs.model.task import Task
     from pipeline_core.runs.status.reader import StatusReader
     from pipeline_core.runs.store.migration import Migration
     from pipeline_core.runs.sweep import Sweep
@@ -179,10 +179,22 @@ class Parts:
         return StatusReader(self.tasks, self.content_store, self.capacity, self.clock)
 
     @cached_property
-    def cancel(self) -> Cancel:
+    def batches(self) -> Batches:
+        from pipeline_core.batches.run import Batches
         from pipeline_core.runs.cancel import Cancel
 
-        return Cancel(self.tasks, self.executions, self.clock)
+        return Batches(
+            self.tasks,
+            self.runners,
+            self.executions,
+            Cancel(self.tasks, self.executions, self.clock),
+            lambda: self.chain,
+            lambda: self.wallet_address,
+            self.clock,
+        )
+
+    def cancel(self, task_id: str) -> Task:
+        return self.batches.cancel(task_id)
 
     @cached_property
     def post_invoke(self) -> PostInvoke:
@@ -270,11 +282,11 @@ class Parts:
             self.clock,
         )
 
-    @cached_property
-    def close_hold(self) -> CloseHold:
+    def close_hold(self, task_id: str) -> None:
         from pipeline_core.runs.close import CloseHold
 
-        return CloseHold(self.tasks, self.subsidy, self.chain, self.pay_debt, self.clock)
+        close = CloseHold(self.tasks, self.subsidy, self.chain, self.pay_debt, self.clock)
+        self.batches.close(task_id, close)
 
     @cached_property
     def pay_debt(self) -> PayDebt:

@@ -9,9 +9,9 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
+from pipeline_core.language.schemas import check_schema
 from pipeline_core.protocol.errors import Rejection, bad_request, quoted
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.sales.schemas import check_schema
 
 
 def check_inputs(inputs: Json) -> None:

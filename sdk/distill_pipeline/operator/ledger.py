@@ -42,8 +42,9 @@ class Period:
 
 def movements_of(task: Task) -> Iterator[Movement]:
     hold, workflow = task.hold, task.run.edition.name if task.run.edition else ""
-    movement = partial(Movement, task_id=task.id, workflow=workflow)
-    yield movement("charge", hold.charge, hold.charge.amount)
+    movement = partial(Movement, task_id=hold.source or task.id, workflow=workflow)
+    if not hold.source:  # a row draws on its batch's charge
+        yield movement("charge", hold.charge, hold.charge.amount)
     for key, call in task.run.calls.items():
         if payment := hold.payment_for(key):
             yield movement("step", payment, payment.amount, agent=call.agent)
@@ -81,6 +82,7 @@ def read_period(parts: Parts, since: float, until: float) -> Period:
     ]
     tasks.sort(key=lambda task: task.hold.created_at)
     movements = [movement for task in tasks for movement in movements_of(task)]
+    tasks = [task for task in tasks if not task.hold.source]
     tied = {movement.transfer.id for movement in movements if movement.kind == "rebate"}
     movements += (Movement("arrival", one, one.amount) for one in arrivals if one.id not in tied)
     movements += (

@@ -1,5 +1,6 @@
 """POST /entrypoints/pipeline/quote: the price, and with `mocks` a rehearsal."""
 
+from dataclasses import replace
 from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
@@ -14,19 +15,18 @@ from pipeline_core.protocol.request import parse_request
 from pipeline_core.runs.model.call import OUTPUT_FAILED
 from pipeline_core.runs.status import privacy
 from pipeline_core.runs.status.reader import fits_in_an_answer
+from pipeline_core.sales.batch import BatchQuote
 from pipeline_core.sales.quote import Quote, Quoter
 
 
 def post_quote(body: bytes, quoter: Quoter) -> Answer:
     quote = quoter.quote(parse_request(body))
-    steps, warnings, result = quote.script.steps, quote.warnings, dict[str, Any]()
-    shown: list[dict[str, Any]] = [{} for _ in steps]
-    if mocks := quote.request.mocks:
-        if quote.private:
-            raise privacy.refusal("can't be rehearsed. Leave out mocks to get its price")
-        trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
-        shown = [_show(trial) for trial in trials]
-        result = _ending(quote, trials, mocks, warnings)
+    warnings, mocks = quote.warnings, quote.request.mocks
+    if mocks and quote.private:
+        raise privacy.refusal("can't be rehearsed. Leave out mocks to get its price")
+    result = _rehearse(quote, None if quote.batch else mocks, warnings)
+    if quote.batch:
+        result["rows"] = _rows(quote, quote.batch, mocks or Json(b"{}"))
     if quote.price.wait_fee:
         result["wait_fee"] = quote.price.wait_fee
     if quote.workflow_price is not None:
@@ -37,7 +37,6 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
         cost=quote.price.cost,
         network=network.id,
         asset=network.usdc,
-        steps=[_step(quote, index, rehearsed) for index, rehearsed in enumerate(shown)],
         warnings=warnings,
         **result,
     )
@@ -46,6 +45,37 @@ def post_quote(body: bytes, quoter: Quoter) -> Answer:
         message = f"The rehearsal is over the limit of {limit}. Use a smaller payload and mocks."
         raise bad_request("rehearsal_too_large", message)
     return answer(200, document)
+
+
+def _rehearse(quote: Quote, mocks: Json | None, warnings: list[str]) -> dict[str, Any]:
+    steps, ending = quote.script.steps, dict[str, Any]()
+    shown: list[dict[str, Any]] = [{} for _ in steps]
+    if mocks:
+        trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
+        shown, ending = [*map(_show, trials)], _ending(quote, trials, mocks, warnings)
+    return {"steps": [_step(quote, index, one) for index, one in enumerate(shown)], **ending}
+
+
+def _rows(quote: Quote, batch: BatchQuote, mocks: Json) -> answers.QuotedRows:
+    """A resume's rows are not shown, since anyone may ask for its quote."""
+    failing = [
+        answers.FailingRow.model_construct(index=index, error=r.error, error_code=r.error_code)
+        for index, r in enumerate(batch.rows)
+        if r.error and r.error_code
+    ]
+    rehearsed = [
+        answers.RehearsedRow.model_construct(
+            index=index, **_rehearse(replace(quote, script=script), mocks, [])
+        )
+        for index, script in batch.first_scripts(0 if quote.private or quote.resumption else 3)
+    ]
+    return answers.QuotedRows.model_construct(
+        total=len(batch.rows),
+        worst_case=batch.worst_case,
+        row_price=batch.row_price,
+        failing=failing[:100],
+        rehearsal=rehearsed,
+    )
 
 
 def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.QuotedStep:
@@ -114,7 +144,7 @@ def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str])
         last = [trial.output for _, trial in ran if trial.output or not stops]
         return ending | {"output": last[-1] if last else None}
     try:
-        output = final_output(workflow.output, outputs, lambda: quote.request.payload)
+        output = final_output(workflow.output, outputs, lambda: quote.script.start.payload)
     except StepFailure as problem:
         if not ending:
             warnings.append(one_line(f"With these mocks, {problem}."))

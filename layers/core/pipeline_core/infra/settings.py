@@ -37,7 +37,9 @@ class Settings(BaseModel):
     # Only the functions that quote are given these. The defaults are the template's.
     workflow_fee: int = 3000
     call_fee: int = 250
+    run_fee: int = 250
     max_workflow_cost: int = 5_000_000
+    max_batch_cost: int = 100_000_000
     max_keep_seconds: int = 86_400
     open_sellers: bool = False
     console: bool = True

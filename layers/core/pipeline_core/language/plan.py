@@ -49,6 +49,21 @@ class Callback(Stored):
     attempts: int = 3
 
 
+class Batch(Stored):
+    """What a batch makes of each row. Its own plan has one step, which stands for all of them."""
+
+    steps: list[Step]
+    output: Blob | None = None
+    inputs: Blob | None = None  # a published workflow's schema
+    concurrency: int
+    max_failures: int
+    most_cost: int  # of one row's agents
+    row_price: int  # the worst case of its dearest row
+    rows_hash: str
+    resumes: bool = False
+    first_sold_at: float  # of the batches whose rows it may show
+
+
 class Plan(Stored):
     session_id: str
     steps: list[Step]
@@ -57,6 +72,9 @@ class Plan(Stored):
     entries: Blob  # the agents as they were sold
     output: Blob | None = None  # a workflow's template for its result
     reusable: list[str] = []  # results that a resumed task left, by `reuse_key`
+    redo: list[str] = []  # steps that may use none of those
+    batch: Batch | None = None
+    row: int | None = None  # its index, if it is a row of a batch
     debug: bool = False
     callback: Callback | None = None
     warnings: list[str] = []
@@ -64,6 +82,15 @@ class Plan(Stored):
     # Where its strands run. The step function can't be told: the state machine refers to it.
     state_machine: str = ""
     can_sleep: bool = True  # whether their definition has a state for a call to wait in
+
+    @property
+    def written_steps(self) -> list[Step]:
+        return self.batch.steps if self.batch else self.steps
+
+
+def possible_agents(steps: list[Step]) -> list[str]:
+    """One for each call that could be made."""
+    return [c.agent for step in steps for c in step.choices * (step.slots - step.carried)]
 
 
 def ancestors_of(steps: list[Step], index: int) -> list[int]:

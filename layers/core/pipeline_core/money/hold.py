@@ -3,14 +3,16 @@
 It knows amounts and parties, and nothing of steps. It is kept for good, so it quotes no caller.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pipeline_core.infra.stored import Stored
-from pipeline_core.money.transfer import Transfer
+from pipeline_core.money.transfer import Settlement, Transfer, derive_nonce
 
 Kind = Literal["refund", "payout"]
 # "abandoned" is our own failure before any work began, for which nothing is kept.
 Ending = Literal["delivered", "undelivered", "abandoned"]
+Verdicts = Mapping[tuple[str, str], Settlement]  # by the ids of their transfers
 
 
 class WaitFee(Stored):
@@ -40,6 +42,11 @@ class Fees(Stored):
 
     def for_calls(self, calls: int) -> int:
         return self.task + self.call * calls
+
+    def most(self, agents: Sequence[str]) -> int:
+        """For a call to each of these."""
+        waits = self.waits or {}
+        return self.for_calls(len(agents)) + sum(waits[a].most for a in agents if a in waits)
 
 
 class Markup(Stored):
@@ -76,6 +83,15 @@ class Rebate(Stored):
     share: Share | None = None
 
 
+class Draws(Stored):
+    """What other holds have taken from one: a batch's rows in all, or one row's part of that."""
+
+    spent: int = 0
+    fees: int = 0  # of `spent`
+    lent: int = 0  # what they may yet spend
+    open: int = 0  # how many of them have not closed
+
+
 class Hold(Stored):
     id: str
     network: str
@@ -87,6 +103,10 @@ class Hold(Stored):
     refund_fee: int | None = None  # None: it was sold without refunds
     fees: Fees | None = None  # None: it was sold at a flat price
     markup: Markup | None = None
+    row_fees: Fees | None = None  # of the holds that draw on this one
+    draws: Draws | None = None
+    source: str | None = None  # the hold that this one draws on, in place of a payment of its own
+    booked: Draws | None = None  # its part of the source's `draws`
 
     costs: dict[str, Cost] = {}  # by their calls' keys
     ending: Ending | None = None
@@ -112,6 +132,51 @@ class Hold(Stored):
         if fee and key in self.costs:
             self.costs[key].wait_fee = fee.after(seconds)
 
+    def confirm(self, verdicts: Verdicts) -> None:
+        for transfer in self.unconfirmed:
+            if transfer.id in verdicts:
+                transfer.resolve(verdicts[transfer.id])
+
+    def lend(self, amount: int) -> None:
+        """Set aside the amount of a `draw`."""
+        self._move_draws(Draws(), Draws(lent=amount, open=1))
+
+    def draw(self, hold_id: str, amount: int, budget: int, now: float) -> "Hold":
+        """A hold on what has been lent. Its charge is that loan, which is never on the chain."""
+        loan = {"amount": amount, "nonce": derive_nonce(hold_id, "draw"), "transaction": None}
+        return Hold(
+            id=hold_id,
+            network=self.network,
+            created_at=now,
+            shard=self.shard,
+            charge=self.charge.model_copy(update=loan | {"status": "paid", "final": True}),
+            budget=budget,
+            fees=self.row_fees,
+            source=self.id,
+            booked=Draws(lent=amount, open=1),
+        )
+
+    def book(self, drawn: "Hold") -> None:
+        """Take back what an ended hold has not used. The two must be stored together."""
+        if drawn.ending and drawn.booked:
+            doubtful = [c for c in drawn.costs.values() if c.payment and not c.payment.moved]
+            lent = sum(drawn._most_for(cost) for cost in doubtful)
+            fees = min(drawn.fees_due, drawn.kept)
+            now = Draws(spent=drawn.kept, fees=fees, lent=lent, open=not drawn.closed)
+            self._move_draws(drawn.booked, now)
+            drawn.booked = now
+
+    def _most_for(self, cost: Cost) -> int:
+        """What a payment that has not landed would add, if it did."""
+        if cost.payment is None or cost.payment.final:
+            return 0
+        fee = self.fees.call + (cost.wait_fee or 0) if self.fees and not cost.pays_fee else 0
+        return cost.payment.amount + fee
+
+    def _move_draws(self, before: Draws, after: Draws) -> None:
+        draws = dict(self.draws or Draws())
+        self.draws = Draws(**{n: draws[n] - getattr(before, n) + getattr(after, n) for n in draws})
+
     def payment_for(self, key: str) -> Transfer | None:
         return self.costs[key].payment if key in self.costs else None
 
@@ -132,6 +197,20 @@ class Hold(Stored):
         return sum(payment.moved for payment in self.payments)
 
     @property
+    def drawn(self) -> Draws:
+        return self.draws or Draws()
+
+    @property
+    def kept(self) -> int:
+        """How much of the charge does not go back, given the payments known so far."""
+        return self.charge.moved - self.due("refund") if self.charge.moved else 0
+
+    @property
+    def left(self) -> int:
+        """What may still be lent."""
+        return self.due("refund") - self.drawn.lent
+
+    @property
     def subsidy_spent(self) -> int:
         return max(0, self.cost - self.charge.moved)
 
@@ -150,7 +229,8 @@ class Hold(Stored):
         if self.void or self.ending == "abandoned":
             return self.charge.amount
         if self.fees:
-            return max(0, self.charge.amount - self.cost - self.fees_due - self.due("payout"))
+            spent = self.cost + self.drawn.spent + self.fees_due + self.due("payout")
+            return max(0, self.charge.amount - spent)
         if self.refund_fee is None or self.ending == "delivered":
             return 0
         return max(0, self.charge.amount - self.cost - self.refund_fee)
@@ -169,19 +249,29 @@ class Hold(Stored):
     def all_shares(self) -> list[Share]:
         return [*self.shares.values(), *(one.share for one in self.rebates.values() if one.share)]
 
+    @property
+    def releases(self) -> list[Kind]:
+        """What a hold has drawn and not used goes back to its source, and so is no debt."""
+        return ["payout"] if self.source else ["refund", "payout"]
+
     def payee_of(self, kind: Kind) -> str:
         return self.markup.author if self.markup and kind == "payout" else self.payer
 
     @property
     def margin(self) -> int:
         """What stays with the operator, which is negative if the task was subsidised."""
-        return self.charge.moved - self.cost - self.due("refund") - self.due("payout")
+        spent = self.cost + self.drawn.spent
+        return self.charge.moved - spent - self.due("refund") - self.due("payout")
 
     @property
     def owed(self) -> int:
         """The most that the wallet may still pay out of it. A share is counted with its debt."""
         if self.closed:
             return 0
+        if self.source:  # which answers for all that it has lent
+            return self.due("payout")
+        if self.row_fees:
+            return self.due("refund")
         ceiling = sum(payment.amount for payment in self.payments) if self.ending else self.budget
         refund = 0 if "refund" in self.shares else self.due("refund")
         payout = 0 if "payout" in self.shares else self.due("payout")
@@ -189,4 +279,4 @@ class Hold(Stored):
 
     @property
     def can_close(self) -> bool:
-        return self.ending is not None and not (self.closed or self.unconfirmed)
+        return self.ending is not None and not (self.closed or self.unconfirmed or self.drawn.open)

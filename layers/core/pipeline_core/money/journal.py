@@ -39,7 +39,11 @@ def owed_to(address: str) -> str:
 
 
 def of_hold(hold: Hold) -> Entry:
-    postings = Counter({FUNDS: hold.charge.moved - hold.cost, OPERATOR: -hold.margin})
+    """What a batch's rows take from it passes through an account that ends at zero."""
+    paid_in = 0 if hold.source else hold.charge.moved
+    postings = Counter({FUNDS: paid_in - hold.cost, OPERATOR: -hold.margin})
+    if hold.source or hold.draws:
+        postings[f"held:{hold.source or hold.id}"] = hold.kept if hold.source else -hold.drawn.spent
     for share in hold.shares.values():
         postings[owed_to(share.payee)] -= share.amount
     place = {"network": hold.network, "at": hold.created_at, "shard": hold.shard}

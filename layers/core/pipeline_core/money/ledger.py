@@ -6,14 +6,13 @@ Whatever is unfinished is in the table's sparse index, and so is the journal, by
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import get_args
 
 from pipeline_core.infra.items import FORMAT, Conflict, Item, Items, Put, put, sharded
 from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.money import journal
 from pipeline_core.money.debt import Debt, debt_key, is_open
-from pipeline_core.money.hold import Hold, Kind, Rebate, Share
+from pipeline_core.money.hold import Hold, Rebate, Share
 from pipeline_core.money.journal import Entry
 from pipeline_core.money.transfer import Transfer, derive_nonce
 from pipeline_core.protocol.networks import Network
@@ -58,7 +57,7 @@ class Ledger:
         if not hold.can_close:
             return Release([], [])
         now, hold.closed = self.items.clock.now(), True
-        kinds = [kind for kind in get_args(Kind) if hold.due(kind) and kind not in hold.shares]
+        kinds = [kind for kind in hold.releases if hold.due(kind) and kind not in hold.shares]
         debts, sealed = self.debts(debt_key(hold.network, hold.payee_of(k)) for k in kinds), []
         for kind in reversed(kinds):  # the refund is last, so it takes along a payout to the payer
             hold.shares[kind] = self._owe(debts, hold, kind, hold.payee_of(kind), hold.due(kind))

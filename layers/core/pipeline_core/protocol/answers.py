@@ -173,6 +173,31 @@ class Edition(Shape):
     version: int
 
 
+class RowTotals(Shape):
+    total: int
+    completed: int
+    failed: int
+    running: int
+    not_run: int
+
+
+class Row(Shape):
+    index: int = Field(description="Its place in the request's rows, from 0.")
+    status: Annotated[Literal["completed", "failed", "running", "not_run"], _OR_LATER]
+    output: Any = Field(None, description="The workflow's result, if the row completed.")
+    error: str | None = Field(None, description="Why, if it failed.")
+    error_code: str | None = Field(None, description="Why, for programs.")
+    cost: Amount = Field(0, description="What this batch has kept for it, fees included.")
+    reused: bool = Field(False, description="It is an equal row's, or an earlier batch's.")
+    failed_calls: int = Field(0, description="How many optional steps and items gave no output.")
+    steps: list[StepStatus] = Field([], description="Only with `index`.")
+
+
+class Rows(Document):
+    rows: list[Row] = Field(description="In the order of the request.")
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
 class TaskStatus(Accepted):
     pipeline: list[str]
     step_ids: list[str] = Field([], description="In a metered task: every step, begun or not.")
@@ -183,6 +208,8 @@ class TaskStatus(Accepted):
     error_code: str | None = Field(None, description='Why, for programs: such as "canceled".')
     steps: list[StepStatus] = Field(description="The steps that have begun, in written order.")
     failed_calls: int = Field(0, description="How many optional steps and items gave no output.")
+    rows: RowTotals | None = Field(None, description="In a batch: how far its rows have come.")
+    spent: Amount | None = Field(None, description="In a batch: what is kept so far, with fees.")
     final_output: Any = Field(None, description="The result, once the task has ended.")
     accumulated: dict[str, Any]
     started_at: datetime
@@ -212,6 +239,29 @@ class QuotedStep(Shape):
     error: str | None = Field(None, description="With mocks: why it would fail, or can't be shown.")
 
 
+class FailingRow(Shape):
+    index: int
+    error: str
+    error_code: str
+
+
+class RehearsedRow(Shape):
+    index: int
+    steps: list[QuotedStep]
+    status: str | None = Field(None, description="With mocks enough: how the row would end.")
+    error: str | None = Field(None, description="With mocks: why `output` could not be filled.")
+    error_code: str | None = None
+    output: Any = Field(None, description="With mocks: the output that they would give.")
+
+
+class QuotedRows(Shape):
+    total: int
+    worst_case: Amount = Field(description="Of every row and the batch's fee, with no budget.")
+    row_price: Amount = Field(description="The worst case of the dearest row.")
+    failing: list[FailingRow] = Field(description="The first 100 that are sure to fail, for free.")
+    rehearsal: list[RehearsedRow] = Field(description="Of the first three that will run.")
+
+
 class Quote(Document):
     price: Amount
     cost: Amount
@@ -220,6 +270,7 @@ class Quote(Document):
     wait_fee: Amount = Field(0, description="The part of the price that is for slow agents' time.")
     workflow_price: Amount | None = Field(None, description="For a list: its calls as a workflow.")
     steps: list[QuotedStep]
+    rows: QuotedRows | None = Field(None, description="For a batch, whose `steps` are one row's.")
     status: str | None = Field(None, description="With mocks enough: how the task would end.")
     error: str | None = Field(None, description="With mocks: why `output` could not be filled.")
     error_code: str | None = None

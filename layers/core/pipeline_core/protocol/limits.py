@@ -33,6 +33,10 @@ SCHEMA_CHECKS = 250_000  # of one keyword of a published workflow's inputs again
 CALLS = 100  # that a workflow could make, counting every fallback and every possible item
 TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
 DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls
+ROWS = 10_000  # in one batch
+ROWS_AT_ONCE = 50  # the most that a batch's `concurrency` may be
+PAGE_ROWS = 500  # in one page of a batch's results
+BATCH_KEEP_SECONDS = 7 * 24 * 3600  # how long a batch's results are kept, by default and at most
 TOOL_RESULT_LENGTH = 20_000  # characters of a result that an MCP tool gives at a time
 
 # Lambda's 6 MB counts a request or a response after JSON escaping, headers included.

@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, WithJsonSchema, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from pipeline_core.protocol import limits, rawjson
@@ -32,6 +32,7 @@ from pipeline_core.protocol.workflow import (
 
 _POINTER = re.compile(r"/(payload|steps/(0|[1-9][0-9]?)/output)(/([^~]|~[01])*)?")
 
+JsonRows = Annotated[AnyJson, WithJsonSchema({"type": "array", "items": {"type": "object"}})]
 Pointer = Annotated[str, StringConstraints(max_length=limits.POINTER_LENGTH)]
 
 
@@ -95,6 +96,23 @@ class InvokeRequest(Form):
     payload: JsonObject = Field(
         default_factory=lambda: Json(b"{}"), description="The input that the steps draw on."
     )
+    rows: JsonRows | None = Field(
+        None, description="Runs the workflow once for each object, laid over the payload."
+    )
+    budget: Whole | None = Field(
+        None, ge=1, description="The most that a batch may cost, fees included, in base units."
+    )
+    concurrency: Whole = Field(
+        10, ge=1, le=limits.ROWS_AT_ONCE, description="How many of a batch's rows run at once."
+    )
+    max_failures: Whole = Field(
+        20, ge=1, le=limits.ROWS, description="A batch stops when this many rows in a row fail."
+    )
+    redo: list[str] = Field(
+        [],
+        max_length=limits.WORKFLOW_STEPS,
+        description="With resume: the ids of steps whose answers are not to be reused.",
+    )
     session_id: str | None = Field(
         None,
         max_length=limits.SESSION_ID_LENGTH,
@@ -127,6 +145,19 @@ class InvokeRequest(Form):
         if payload.kind != "object":
             raise ValueError('must be a JSON object, such as {"log": "..."}')
         return payload
+
+    @field_validator("rows")
+    @classmethod
+    def _be_objects(cls, rows: Json) -> Json:
+        example = 'such as [{"site": "example.com"}]'
+        if rows.kind != "array" or rows == b"[]":
+            raise ValueError(f"must be a non-empty array of objects, {example}")
+        for index, row in enumerate(rawjson.children(rows)):
+            if index == limits.ROWS:
+                raise ValueError(f"has over {limits.ROWS:,} rows, which is the limit. Split it")
+            if row.kind != "object":
+                raise ValueError(f"must hold only objects, {example}, and rows[{index}] is not one")
+        return rows
 
     @field_validator("mocks")
     @classmethod
@@ -218,10 +249,14 @@ def parse_request(body: bytes) -> InvokeRequest:
         raise bad_request("unknown_field", 'Put "steps" inside "workflow": {"steps": […]}.')
     fields: dict[str, Any] = fields_of(document, InvokeRequest, "The request")
     fields.update(_parse_wiring(fields))
-    request = fill_in(InvokeRequest, fields, "", raw=["payload", "mocks"])
+    request = fill_in(InvokeRequest, fields, "", raw=["payload", "mocks", "rows"])
     for name in ("callback_secret", "callback_attempts"):
         if name in fields and request.callback_url is None:
             raise invalid(f"{name} has no use without callback_url. Add one or drop it.")
+    if request.rows and request.pipeline:
+        raise invalid('rows needs a "workflow" in place of "pipeline".')
+    if request.resume is None and request.redo:
+        raise invalid("redo has no use without resume. Add one or drop it.")
     if request.resume is not None and request.mocks:
         raise invalid("mocks can't go with resume, as a rehearsal would show that task's payload.")
     return request

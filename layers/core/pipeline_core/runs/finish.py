@@ -27,7 +27,7 @@ class Finish:
         task = log_as(self.tasks.require(task_id))
         if key in task.run.calls:
             strand = task.run.calls[key].strand
-        if not task.run.outcome:
+        if not (task.run.outcome or task.run.runs_rows):
             task = self._abandon(task, strand)
         if task.run.outcome:  # else the last of its other strands will end it
             self.announce(task)

@@ -25,6 +25,7 @@ def next_state(task: Task, strand: str) -> State:
     if (call := task.run.call_on(strand)) is None:
         return done_state(task)
     place = {"index": call.step, "item": call.item, "choice": call.choice or None}
+    place["batch"] = True if task.run.rows or task.hold.source else None
     return {"task_id": task.id, "next": "step"} | {k: v for k, v in place.items() if v is not None}
 
 

@@ -84,7 +84,7 @@ class Sweep:
         with carrying_on("list the webhooks that are due"):
             each(self.follow_ups.due("webhook", shard, now), lambda task: self._remind(task, now))
         with carrying_on("list the tasks to erase"):
-            each(self.follow_ups.due("erase", shard, now), self._erase)
+            each(self.follow_ups.due("erase", shard, now), lambda task: self._erase(task, now))
         with carrying_on("ask for the debts that are due"):
             due = [one.key for one in debts if one.at <= now][:_MOST_DEBTS]
             side_by_side(self.events.ask_to_pay, due, _THREADS)
@@ -104,7 +104,9 @@ class Sweep:
 
     def _revive(self, task: Task, now: float, running: set[str], allowance: Iterator[int]) -> Task:
         run = task.run
-        if run.ended_at is None:
+        if run.ended_at is None and run.runs_rows:
+            self.events.announce("Books Overdue", task)
+        elif run.ended_at is None:
             for strand in [call.strand for call in run.in_flight] or [FIRST_STRAND]:
                 suspect = execution_name(task.id, strand) not in running
                 if suspect and next(allowance, None) is not None:
@@ -133,13 +135,25 @@ class Sweep:
             self.follow_ups.note(task, reminded, webhook_due=now)
             self.events.announce("Webhook Overdue", task)
 
-    def _erase(self, task: Task) -> None:
+    def _erase(self, task: Task, now: float) -> None:
         if task.kept is None:
+            return
+        if (until := self._needed_until(task, now)) > now:
+            self.follow_ups.postpone_erasure(task, until)
             return
         if fate := task.delivery.fate:  # the ledger's story of the task goes on telling it
             self.tasks.update(task, lambda draft: setattr(draft.run, "webhook", fate))
         self.blobs.erase(task.id)  # first, while the plan is still there to remind us
         self.follow_ups.erase(task)
+
+    def _needed_until(self, task: Task, now: float) -> float:
+        """A batch's rows are read through it, and through each batch that resumes it."""
+        until, batch_id = 0.0, task.hold.source or (task.id if task.run.rows else None)
+        while batch_id and (batch := self.tasks.load(batch_id)):
+            if batch.kept:
+                until = max(until, batch.expires_at or now + batch.kept.lifetime)
+            batch_id = batch.run.resumed_by
+        return until
 
     def _read_wallet(self, shard: int) -> None:
         try:

@@ -5,6 +5,8 @@ waits for are as they were. That is decided without reading the payload. Any oth
 and reused when its turn comes if its input turns out to be the same.
 """
 
+from collections.abc import Collection
+
 from pipeline_core.language.plan import ancestors_of
 from pipeline_core.language.registry import read_entries, write_entries
 from pipeline_core.language.script import Script
@@ -12,7 +14,9 @@ from pipeline_core.runs.model.call import Call
 from pipeline_core.runs.model.run import RunState
 
 
-def carry_over(old: Script, run: RunState, new: Script) -> dict[str, Call]:
+def carry_over(
+    old: Script, run: RunState, new: Script, redo: Collection[str] = ()
+) -> dict[str, Call]:
     """The new task's finished calls, by their keys in the old. `new.steps` is told of them."""
     if old.start != new.start:
         return {}
@@ -25,7 +29,7 @@ def carry_over(old: Script, run: RunState, new: Script) -> dict[str, Call]:
         was, before = places.get(step.id), _ancestors(new, index)
         if was is None or not settled.issuperset(before) or before != _ancestors(old, was):
             continue
-        if new.wording(index) != old.wording(was):
+        if step.id in redo or new.wording(index) != old.wording(was):
             continue
         progress, agents = run.steps[was], [choice.agent for choice in step.choices]
         if progress.items is not None:

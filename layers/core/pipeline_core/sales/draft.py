@@ -8,7 +8,8 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
 from pipeline_core.infra.settings import Settings
 from pipeline_core.infra.stored import Blob
-from pipeline_core.language.plan import Callback, Plan
+from pipeline_core.infra.threads import side_by_side
+from pipeline_core.language.plan import Callback, Choice, Plan, Step
 from pipeline_core.language.registry import write_entries
 from pipeline_core.money.hold import Hold, Markup
 from pipeline_core.money.transfer import Transfer
@@ -25,6 +26,7 @@ from pipeline_core.sales.resume import Resumption
 # Every call reads these two, so they are worth more room in the item than a payload is.
 _INLINE_SCRIPT_BYTES = 32 * 1024
 _WORKFLOW_KEEP_SECONDS = 24 * 3600
+_ALL_ROWS = Step(id="rows", choices=[Choice(agent="(batch)", ceiling=0)])
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class DraftTask:
             steps=[Progress(agent=step.choices[0].agent) for step in script.steps],
             calls={call.key: call for call in carried},
         )
-        results = quote.resumption.results() if quote.resumption else {}
+        results = quote.resumption.results() if quote.resumption and not quote.batch else {}
         output = request.workflow.output if request.workflow else None
         plan = Plan(
             session_id=script.start.session_id,
@@ -68,19 +70,28 @@ class DraftTask:
             entries=keep(write_entries(script.agents), _INLINE_SCRIPT_BYTES),
             output=keep(output) if output else None,
             reusable=[key for key in results if key not in run.calls],
+            redo=request.redo,
             debug=request.debug and not run.private,
             warnings=quote.lasting_warnings,
             lifetime=request.keep_seconds or self._lifetime(hold),
             state_machine=self.settings.state_machine_arn,
         )
+        if batch := quote.batch:
+            now, hold.row_fees = hold.created_at, batch.recipe.fees
+            plan.batch, plan.lifetime = (
+                batch.terms(request, keep, now),
+                batch.lifetime(request, now),
+            )
+            plan.steps, plan.output, hold.markup = [_ALL_ROWS], None, None
+            run.steps, run.rows = [Progress(agent=_ALL_ROWS.choices[0].agent)], batch.counts
+            json += batch.pieces(task_id)
         if url := request.callback_url:
             attempts = request.callback_attempts
             plan.callback = Callback(url=url, secret=request.callback_secret, attempts=attempts)
         return Draft(Task(run, hold, plan), json, results, quote.resumption)
 
     def store(self, draft: Draft) -> None:
-        for blob, value in draft.json:
-            self.content_store.blobs.put(blob, value)
+        side_by_side(lambda pair: self.content_store.blobs.put(*pair), draft.json)
         self.content_store.adopt(draft.task, draft.results)
         if draft.resumption:
             draft.resumption.hand_to(draft.task.id)

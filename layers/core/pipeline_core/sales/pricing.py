@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pipeline_core.infra.settings import Settings
 from pipeline_core.language.entries import Agent
-from pipeline_core.language.plan import Step
+from pipeline_core.language.plan import Step, possible_agents
 from pipeline_core.money.hold import Fees, WaitFee
 from pipeline_core.protocol.errors import bad_request
 from pipeline_core.protocol.networks import usdc
@@ -53,13 +53,8 @@ def metered(
     cost = _cost("workflow", steps, settings.max_workflow_cost)
     waits = {name: fee for name, agent in (agents or {}).items() if (fee := _wait_fee(agent))}
     fees = Fees(task=settings.workflow_fee, call=settings.call_fee, waits=waits or None)
-    waiting = sum(
-        (step.slots - step.carried) * waits[choice.agent].most
-        for step in steps
-        for choice in step.choices
-        if choice.agent in waits
-    )
-    kept = fees.for_calls(sum(step.possible_calls for step in steps)) + waiting
+    kept = fees.most(calls := possible_agents(steps))
+    waiting = kept - fees.for_calls(len(calls))
     return Price(cost + kept + (edition.markup if edition else 0), cost, fees, edition, waiting)
 
 

@@ -3,6 +3,7 @@
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from pipeline_core.infra.guard import Forbidden, Guard
 from pipeline_core.infra.part import part
@@ -13,7 +14,7 @@ from pipeline_core.language.routing.routes import Route
 from pipeline_core.language.routing.scope import Later, Scope
 from pipeline_core.language.script import Script
 from pipeline_core.market.catalog.table import FindAgents
-from pipeline_core.protocol import rawjson
+from pipeline_core.protocol import limits, rawjson
 from pipeline_core.protocol.errors import Rejection, bad_request, did_you_mean, quoted
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.publication import Publication
@@ -27,6 +28,9 @@ from pipeline_core.sales.publications import Publications
 from pipeline_core.sales.resume import Resume, Resumption
 from pipeline_core.sales.vet_sellers import VetSellers
 
+if TYPE_CHECKING:
+    from pipeline_core.sales.batch import BatchQuote
+
 
 @dataclass(frozen=True)
 class Quote:
@@ -37,6 +41,7 @@ class Quote:
     resumption: Resumption | None = None
     unchecked_inputs: Json | None = None  # a published workflow's, for a resumed task's payload
     workflow_price: int | None = None  # what a list's calls would cost as a workflow
+    batch: "BatchQuote | None" = None
 
     @property
     def private(self) -> bool:
@@ -48,7 +53,9 @@ class Quote:
 
     @property
     def warnings(self) -> list[str]:
-        quote_warnings = [text for route in self.shown_routes for text in route.quote_warnings]
+        routes = self.shown_routes
+        quote_warnings = [text for route in routes for text in route.warnings] if self.batch else []
+        quote_warnings += [text for route in routes for text in route.quote_warnings]
         if self.workflow_price is not None and self.workflow_price < self.price.amount:
             quote_warnings.append(
                 f"These calls cost at most {usdc(self.workflow_price)} USDC as a workflow, and a "
@@ -61,6 +68,8 @@ class Quote:
     def lasting_warnings(self) -> list[str]:
         """Those that stay true however the task turns out, and so are kept with it."""
         warnings = [text for route in self.shown_routes for text in route.warnings]
+        if self.batch:  # one row's routes say little of another's
+            warnings = list(self.batch.warnings)
         if self.request.session_id is None and "session_id" in self.request.payload.fields:
             warnings.append("payload.session_id is ignored. Set it beside payload.")
         return list(dict.fromkeys(warnings))
@@ -78,7 +87,9 @@ class Quoter:
     def quote(self, request: InvokeRequest) -> Quote:
         self._check_options(request)
         publication = self.publication(request.published) if request.published else None
-        return self.quote_edition(request, publication)
+        quote = self.quote_edition(request, publication)
+        self._check_fit(request, quote)
+        return quote
 
     def quote_edition(self, request: InvokeRequest, publication: Publication | None) -> Quote:
         edition = None
@@ -91,12 +102,15 @@ class Quoter:
             return self.quote_edition(request, self.publication(resumption.edition.name))
         request, inputs = resumption.request if resumption else request, None
         if publication:
-            from pipeline_core.sales.schemas import with_defaults
+            from pipeline_core.language.schemas import with_defaults
 
             inputs = publication.inputs
             request = request.model_copy(update={"payload": with_defaults(request.payload, inputs)})
         if resumption:
             resumption = replace(resumption, request=request, edition=edition or resumption.edition)
+        if request.rows or (resumption and resumption.of_a_batch):
+            return self._quote_batch(request, edition, inputs, resumption)
+        if resumption:
             return self._quote_the_rest(resumption, inputs)
         _check_payload(request.payload, inputs)
         with privacy.guarding(edition):
@@ -109,6 +123,8 @@ class Quoter:
         if quote.resumption is None:
             return quote
         quote.resumption.check_payer(payer)
+        if quote.batch:
+            return replace(quote, batch=quote.batch.admitted(quote.request, self.settings))
         _check_payload(quote.request.payload, quote.unchecked_inputs)
         with privacy.guarding(quote.price.edition):
             return self._checked(quote)
@@ -139,6 +155,24 @@ class Quoter:
             resumption = resumption.carried_into(script)
             price = self._price(request, script, edition)
         return Quote(request, script, price, resumption=resumption, unchecked_inputs=inputs)
+
+    def _quote_batch(
+        self,
+        request: InvokeRequest,
+        edition: Edition | None,
+        inputs: Json | None,
+        resumption: Resumption | None,
+    ) -> Quote:
+        from pipeline_core.sales import batch
+
+        edition = resumption.edition if resumption else edition
+        with privacy.guarding(edition):
+            script = self._compile(request, edition, batch.one_item_each(request))
+            one_row = self._price(request, script, edition)
+        rows = batch.quote_batch(request, script, one_row, inputs, resumption, self.settings)
+        price = rows.price(request, self.settings)
+        routes = [] if resumption else check_script(rows.first_scripts(1)[0][1])
+        return Quote(request, script, price, routes, resumption, batch=rows)
 
     def _compile(
         self, request: InvokeRequest, edition: Edition | None, counts: Counts | None = None
@@ -176,9 +210,23 @@ class Quoter:
     def _check_options(self, request: InvokeRequest) -> None:
         if request.callback_url is not None:
             self._check_url(request.callback_url, "invalid_callback_url", "callback_url")
-        if request.keep_seconds and request.keep_seconds > (most := self.settings.max_keep_seconds):
+
+    def _check_fit(self, request: InvokeRequest, quote: Quote) -> None:
+        """The options whose meaning depends on what the request has turned out to be."""
+        most = limits.BATCH_KEEP_SECONDS if quote.batch else self.settings.max_keep_seconds
+        if request.keep_seconds and request.keep_seconds > most:
             message = f"keep_seconds is {request.keep_seconds}, and the limit is {most}. Lower it."
             raise bad_request("invalid_request", message)
+        for name in ("budget", "concurrency", "max_failures"):
+            if name in request.model_fields_set and not quote.batch:
+                raise bad_request("invalid_request", f"{name} has no use without rows. Drop it.")
+        if request.redo and quote.private:
+            raise privacy.refusal("can't have its steps redone. Leave out redo")
+        for name in request.redo:
+            if name not in (ids := [step.id for step in quote.script.steps]):
+                hint = did_you_mean(name, ids) or f" The ids are: {', '.join(ids)}."
+                message = f"redo has {quoted(name)}, which is no step's id.{hint}"
+                raise bad_request("unknown_step", message)
 
     def _check_url(self, url: str, code: str, subject: str) -> None:
         try:
@@ -189,6 +237,6 @@ class Quoter:
 
 def _check_payload(payload: Json, inputs: Json | None) -> None:
     if inputs:
-        from pipeline_core.sales.schemas import check_payload
+        from pipeline_core.language.schemas import check_payload
 
         check_payload(payload, inputs)

@@ -12,11 +12,12 @@ from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.request import InvokeRequest, read_wiring
 from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
-from pipeline_core.runs.model.call import Call, Result, job_key, reuse_key
+from pipeline_core.runs.model.call import Call, Result, reuse_key
 from pipeline_core.runs.model.run import Edition, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status import privacy
 from pipeline_core.runs.status.reader import find_task
+from pipeline_core.runs.store.bought import as_reused, bought_by
 from pipeline_core.runs.store.contents import Contents
 from pipeline_core.runs.store.tasks import Tasks
 from pipeline_core.sales.carry_over import carry_over
@@ -32,18 +33,23 @@ class Resumption:
     base: Contents | None = None  # the task whose calls are carried over at the sale
     carried: dict[str, Call] = field(default_factory=dict)  # by their keys in that task
 
+    @property
+    def of_a_batch(self) -> bool:
+        return self.line[0].contents.task.run.rows is not None
+
     def carried_into(self, script: Script) -> "Resumption":
         """Unless a payload is to be compared: the price would tell anyone if it is the old one."""
         if self.counts is None:
             return self
-        alike = [old for old in self._sources() if _same(old, self.line[0])]
+        alike = [old for old in self.sources() if _same(old, self.line[0])]
         if not alike:
             return self
         base = alike[-1]
         run = base.contents.task.run
         if self.edition not in (None, run.edition):
             return self
-        return replace(self, base=base.contents, carried=carry_over(base.script, run, script))
+        carried = carry_over(base.script, run, script, self.request.redo)
+        return replace(self, base=base.contents, carried=carried)
 
     def check_payer(self, payer: str) -> None:
         if not same_address(payer, self.line[0].contents.task.hold.payer):
@@ -52,18 +58,13 @@ class Resumption:
 
     def results(self) -> dict[str, Result]:
         """What the line has bought, by its keys in the new task, which needs its own copies."""
-        merged: dict[str, Result | None] = {}
-        for old in (runner.contents for runner in self._sources()):
-            merged |= old.results_of(old.task.plan.reusable)  # it may have ended before using them
-            merged |= _bought(old)
-        results = {key: result for key, result in merged.items() if result and result.digest}
+        debug = self.request.debug
+        results = bought_by((runner.contents for runner in self.sources()), debug=debug)
         if self.base:
             for key, result in self.base.results_of(self.carried).items():
                 results.pop(reuse_key(result.digest or "", self.carried[key].item), None)
-                results[self.carried[key].key] = result
-        free: dict[str, Any] = {"reused": True, "sent": False, "transaction": None}
-        free |= {"duration_ms": 0} | ({} if self.request.debug else {"input": None})
-        return {key: result.model_copy(update=free) for key, result in results.items()}
+                results[self.carried[key].key] = as_reused(result, debug=debug)
+        return results
 
     def hand_to(self, task_id: str) -> None:
         """Put a new task at the end of the line, before it is paid for. Of two, one wins."""
@@ -84,7 +85,7 @@ class Resumption:
 
         self.tasks.update(self.tasks.refresh(self.line[-1].contents.task), unlink)
 
-    def _sources(self) -> list[ScriptRunner]:
+    def sources(self) -> list[ScriptRunner]:
         tasks = ((old, old.contents.task) for old in self.line)
         return [old for old, task in tasks if task.kept and _may_reuse(task.run, self.edition)]
 
@@ -105,6 +106,9 @@ class Resume:
             inherited, kept_edition = inherited | _wiring(old.contents), task.run.edition
         elif task.run.private and not _may_reuse(task.run, edition):
             raise privacy.refusal("can be resumed only as itself. Leave out the steps")
+        if terms := task.plan.batch:
+            kept = {"concurrency", "max_failures"} - request.model_fields_set
+            inherited |= {name: getattr(terms, name) for name in kept}
         if request.payload == b"{}":
             inherited["payload"], counts = old.script.start.payload, _counts(old.script)
         request = request.model_copy(update=inherited)
@@ -138,29 +142,6 @@ def _may_reuse(run: RunState, edition: Edition | None) -> bool:
 def _same(one: ScriptRunner, other: ScriptRunner) -> bool:
     wirings = [old.contents.json(old.contents.task.plan.wiring) for old in (one, other)]
     return wirings[0] == wirings[1] and one.script.start == other.script.start
-
-
-def _bought(old: Contents) -> dict[str, Result | None]:
-    """Its calls' answers, and the jobs that it paid for and never saw end.
-
-    None marks what an earlier task bought and this one has used up: a job that then failed, or a
-    result that it moved to another item.
-    """
-    calls, reusable = old.task.run.calls, old.task.plan.reusable
-    bought: dict[str, Result | None] = {
-        reusable[call.reuses]: None for call in calls.values() if call.reuses is not None
-    }
-    rows = [key for key, call in calls.items() if call.has_result]
-    found = old.results_of([*rows, *(job_key(key) for key in calls if calls[key].polled)])
-    for key, call in calls.items():
-        result, job = found.get(key), found.get(job_key(key))
-        if result and result.output:
-            bought[reuse_key(result.digest or "", call.item)] = result
-        elif job:
-            outlasted = call.failure == "agent_timeout" and not job.reused
-            unended = job if call.cut_short or outlasted else None
-            bought[reuse_key(job.digest or "", call.item)] = unended
-    return bought
 
 
 def _wiring(old: Contents) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from jsonschema import Draft202012Validator, SchemaError
 from pydantic_core import to_json
 
 from pipeline_core.api.schemas import NOTES, RULES, MergedSchema
+from pipeline_core.language.schemas import with_defaults
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.sales.schemas import with_defaults
 
 Schema = dict[str, Any]
 

@@ -30,6 +30,7 @@ _MODELS = (
     InvokeRequest,
     answers.Accepted,
     answers.TaskStatus,
+    answers.Rows,
     answers.Quote,
     answers.Catalog,
     answers.Workflows,
@@ -65,6 +66,7 @@ def openapi_document(settings: Settings, registry: Registry) -> dict[str, Any]:
         "paths": {
             f"{PREFIX}/invoke": {"post": _invoke(settings)},
             f"{PREFIX}/status/{{task_id}}": {"get": _status()},
+            f"{PREFIX}/rows/{{task_id}}": {"get": _rows()},
             f"{PREFIX}/cancel/{{task_id}}": {"post": _cancel()},
             f"{PREFIX}/quote": {"post": _quote()},
             f"{PREFIX}/agents": {"get": _agents()},
@@ -168,6 +170,22 @@ def _status() -> dict[str, Any]:
         "parameters": [
             _parameter("path", "task_id", "From the answer to invoke."),
             *_status_options(),
+        ]
+    }
+
+
+def _rows() -> dict[str, Any]:
+    responses = {
+        "200": _json("A page of rows.", answers.Rows),
+        "400": _json("The task is no batch, or a number can't be read.", answers.Error),
+        "404": _json("The task is unknown or has expired.", answers.Error),
+    }
+    return _operation("rows", "Read a batch's results, even while it runs.", responses) | {
+        "parameters": [
+            _parameter("path", "task_id", "From the answer to invoke."),
+            _parameter("query", "cursor", "The last page's `next_cursor`."),
+            _parameter("query", "limit", f"The most rows on a page, up to {limits.PAGE_ROWS}."),
+            _parameter("query", "index", "Gives that row alone, with its steps."),
         ]
     }
 

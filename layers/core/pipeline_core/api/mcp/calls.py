@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
@@ -37,7 +38,6 @@ from pipeline_core.protocol.errors import Rejection, did_you_mean, quoted, unava
 from pipeline_core.protocol.forms import Form, fields_of, fill_in, invalid
 from pipeline_core.protocol.rawjson import Json, text_of
 from pipeline_core.protocol.request import InvokeRequest, parse_body, parse_request, published_name
-from pipeline_core.runs.cancel import Cancel
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status.reader import TASK_ID
 from pipeline_core.runs.status.receipts import receipt
@@ -56,7 +56,7 @@ class UnknownTool(Exception):
 class ToolCalls:
     invoke: PostInvoke
     search: Search
-    cancel: Cancel
+    cancel: Callable[[str], Task]
 
     def __call__(self, name: str, arguments: Json, payment: Json | None) -> Result:
         try:
@@ -197,7 +197,7 @@ def _unquoted(arguments: Json) -> Json:
 
 def _fitted(payload: Json, inputs: Json) -> Json:
     """One that fits stays as it is, which leaves a way to send a blank and mean it."""
-    from pipeline_core.sales.schemas import check_payload, with_defaults
+    from pipeline_core.language.schemas import check_payload, with_defaults
 
     schema = MergedSchema.of(inputs)
     renamed = any(schema.aliases.get(name, name) != name for name in payload.fields)

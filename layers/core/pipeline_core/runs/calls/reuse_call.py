@@ -36,6 +36,8 @@ def find_reusable(
         task.plan.reusable,
         reuse_key(result.digest or ""),
     )
+    if task.plan.steps[call.step].id in task.plan.redo:
+        return task, None
     found = reuse_key(result.digest or "", call.item)
     if found not in reusable:
         for number, other in enumerate(reusable):

@@ -35,7 +35,9 @@ class RunCall:
     clock: Clock
 
     def __call__(self, task_id: str, key: str) -> State:
-        task = log_as(self.tasks.require(task_id))
+        return self.of(log_as(self.tasks.require(task_id)), key)
+
+    def of(self, task: Task, key: str) -> State:
         if task.running(key):  # else it is done already, or not paid for
             runner = self.runners.open(task)
             attempt = self._attempt(task, key, runner)

@@ -63,7 +63,8 @@ class ScriptRunner:
         plan, json = self.contents.task.plan, self.contents.json
         agents = read_entries(json(plan.entries))
         start = Scope(Json(b"{}"), plan.session_id, self.own_agent_id)
-        return Script(plan.steps, agents, start, as_workflow(read_wiring(json(plan.wiring))))
+        workflow = as_workflow(read_wiring(json(plan.wiring)))
+        return Script(plan.written_steps, agents, start, workflow)
 
     def _open(self, run: RunState, index: int) -> Opening:
         """Raises `StepFailure`."""

@@ -19,6 +19,11 @@ ENGINE_FAILURES = (UNPAID, CANCELED, STOPPED, INTERNAL_ERROR)
 OUTPUTS_TOO_LARGE = "outputs_too_large"
 OUTPUT_FAILED = "output_failed"
 
+# Why a batch did not complete.
+BUDGET_SPENT = "budget_spent"
+TOO_MANY_FAILURES = "too_many_failures"
+ROWS_FAILED = "rows_failed"
+
 
 def call_key(step: int, item: int | None = None, choice: int = 0) -> str:
     """Such as "2", "2-17" or "2-17-f1". A call's nonce, result and strand are named from it."""

@@ -52,11 +52,23 @@ class Edition(Stored):
     public: bool = False  # whether its buyers may see its steps
 
 
+class RowCounts(Stored):
+    """How far a batch has come. A row counts once for itself and once for each that equals it."""
+
+    total: int
+    completed: int = 0
+    failed: int = 0
+    cursor: int = 0  # the next row to be given a turn
+    running: dict[int, int] = {}  # how many each counts for, by index
+    failures_in_a_row: int = 0
+
+
 class RunState(Stored):
     edition: Edition | None = None
     funded: bool = False  # no call starts before the money for it is ours
     steps: list[Progress]
     calls: dict[str, Call] = {}  # by key
+    rows: RowCounts | None = None  # set if it is a batch
     pauses: dict[str, Pause] | None = None  # by agent
     begun: bool = False  # a function has picked up its first call
     stop: Stop | None = None
@@ -82,8 +94,18 @@ class RunState(Stored):
     def pause_of(self, agent: str) -> Pause:
         return (self.pauses or {}).get(agent) or Pause()
 
+    def pauses_after(self, now: float) -> dict[str, Pause]:
+        """For another task, which does its own counting of how often it has had to wait."""
+        pauses = (self.pauses or {}).items()
+        return {agent: Pause(until=p.until, since=now) for agent, p in pauses if p.until > now}
+
     def call_on(self, strand: str) -> Call | None:
         return next((call for call in self.in_flight if call.strand == strand), None)
+
+    @property
+    def runs_rows(self) -> bool:
+        """A batch that has begun needs no strand of its own."""
+        return self.rows is not None and self.begun
 
     @property
     def private(self) -> bool:

@@ -111,8 +111,12 @@ class Task:
         if isinstance(settlement, Refused):
             self.stop(UNPAID, now)
         elif isinstance(settlement, Paid):
-            self.run.funded = True
-            self._advance(now, opener)
+            self.start(now, opener)
+
+    def start(self, now: float, opener: Opener) -> None:
+        """The money for it is ours, however it came."""
+        self.run.funded = True
+        self._advance(now, opener)
 
     def void(self, now: float, *, follow: bool) -> None:
         """Take back a sale. An authorization that has been sent to be settled must be followed."""

@@ -10,7 +10,7 @@ from pipeline_core.runs.model.task import Task
 
 def receipt(task: Task) -> answers.Receipt:
     hold = task.hold
-    more: dict[str, Any] = {"fees": hold.fees_due} if hold.fees else {}
+    more: dict[str, Any] = {"fees": hold.fees_due + hold.drawn.fees} if hold.fees else {}
     if hold.markup:
         more["payout"] = released(task, "payout")
     if passed_on := {key: one.share for key, one in hold.rebates.items() if one.share}:
@@ -28,7 +28,7 @@ def released(task: Task, kind: Kind) -> answers.Movement | None:
     """The task's part of a transfer, which may carry other tasks' too."""
     hold = task.hold
     if (share := hold.shares.get(kind)) is None:
-        if not (hold.ending and hold.due(kind) and hold.charge.status == "paid"):
+        if not (hold.ending and kind in hold.releases and hold.due(kind) and hold.charge.moved):
             return None
         # A refund's amount is settled once each call's authorization is used or has expired.
         amount = hold.due(kind) if kind == "payout" else None

@@ -11,7 +11,7 @@ from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.model import call as calls
 from pipeline_core.runs.model.advance import lost_calls
 from pipeline_core.runs.model.call import Call, Result, opening_key
-from pipeline_core.runs.model.run import RunState
+from pipeline_core.runs.model.run import RowCounts, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status import privacy
 from pipeline_core.runs.status.receipts import call_payment, receipt
@@ -24,6 +24,9 @@ _ENGINE_ERRORS = {
     calls.CANCELED: "The task was canceled",
     calls.STOPPED: "The task stopped before this had ended",
     calls.INTERNAL_ERROR: "Pipeline hit an internal error before this step ended",
+    calls.BUDGET_SPENT: "What is left of the budget does not cover the next row",
+    calls.TOO_MANY_FAILURES: "The batch was stopped, because max_failures rows in a row failed",
+    calls.ROWS_FAILED: "Some rows failed. Each has its own error",
     calls.OUTPUTS_TOO_LARGE: (
         f"The task's outputs pass the limit of {limits.describe(limits.TASK_OUTPUT_BYTES)}, "
         "so nothing more was bought"
@@ -90,13 +93,15 @@ class _Report:
         steps = {
             index: self._step(index)
             for index, progress in enumerate(run.steps)
-            if progress.status != "waiting" and task.status != "queued"
+            if progress.status != "waiting" and task.status != "queued" and not run.rows
         }
         more: dict[str, Any] = {}
         lost = self._lost_calls()
         if task.hold.fees:
             more["step_ids"] = self._names
             more["failed_calls"] = sum(lost.values())
+        if run.rows:
+            more |= {"rows": _totals(run.rows), "spent": task.hold.kept}
         if edition := run.edition:
             more["workflow"] = answers.Edition(name=edition.name, version=edition.version)
         if run.outcome in ("partial", "failed") and (stop := run.stop):
@@ -120,7 +125,7 @@ class _Report:
         warnings += [_tally(lost)] if lost else []
         return answers.TaskStatus.model_construct(
             **summary(task).wire(),
-            pipeline=[self._label(index, 0) for index in range(len(run.steps))],
+            pipeline=[self._label(index, 0) for index in range(len(self._names))],
             **more,
             steps=list(steps.values()),
             final_output=final_output,
@@ -147,14 +152,14 @@ class _Report:
 
     @cached_property
     def _names(self) -> list[str]:
-        return privacy.step_names(self.contents.task.plan.steps, private=self.run.private)
+        return privacy.step_names(self.contents.task.plan.written_steps, private=self.run.private)
 
     @property
     def _shown(self) -> Mapping[int, Json]:
         return {} if self.run.private else self.outputs
 
     def _label(self, index: int, choice: int) -> str:
-        step = self.contents.task.plan.steps[index]
+        step = self.contents.task.plan.written_steps[index]
         return self._names[index] if self.run.private else step.choices[choice].label
 
     def _error(self, failure: str | None, key: str | None) -> str:
@@ -232,6 +237,12 @@ class _Report:
 def _was_made(call: Call, *, alone: bool) -> bool:
     """One that failed unsent is listed only where its step's own error would not tell of it."""
     return call.sent or call.status != "failed" or not (alone or call.cut_short)
+
+
+def _totals(rows: RowCounts) -> answers.RowTotals:
+    counts = {"completed": rows.completed, "failed": rows.failed}
+    counts["running"] = sum(rows.running.values())
+    return answers.RowTotals(total=rows.total, not_run=rows.total - sum(counts.values()), **counts)
 
 
 def _tally(lost: Mapping[str, int]) -> str:

@@ -22,7 +22,7 @@ class FollowUps:
     tasks_table: str
 
     def enter(self, task: Task, webhook_due: float) -> None:
-        """Put an ended task on the follow_ups, unless it is there already."""
+        """Put an ended task in the index, unless it is there already."""
         self._set(task, _next_up(task, webhook_due), "attribute_not_exists(#queue)")
 
     def note(self, task: Task, delivery: Delivery, webhook_due: float = 0) -> None:
@@ -36,6 +36,9 @@ class FollowUps:
         }
         unsettled = "attribute_not_exists(webhook)"
         self._set(task, attributes, None if delivery.fate == "delivered" else unsettled)
+
+    def postpone_erasure(self, task: Task, until: float) -> None:
+        self._set(task, erasure(task, until), None)
 
     def due(self, queue: Literal["webhook", "erase"], shard: int, now: float) -> list[str]:
         return [item["pk"] for item in self.items.due(self.tasks_table, sharded(queue, shard), now)]
@@ -67,7 +70,11 @@ class FollowUps:
 def _next_up(task: Task, webhook_due: float) -> Item:
     if task.erase_at is None:
         return {"queue": sharded("webhook", task.hold.shard), "due_at": int(webhook_due)}
-    due_at = int(task.erase_at) + 1
+    return erasure(task, task.erase_at)
+
+
+def erasure(task: Task, at: float) -> Item:
+    due_at = int(at) + 1
     return {
         "queue": sharded("erase", task.hold.shard),
         "due_at": due_at,

@@ -21,10 +21,18 @@ class Results:
     def read(self, task: Task, keys: Iterable[str]) -> dict[str, Result]:
         """Those that exist. They never change, so the task remembers them."""
         keys = list(keys)
-        unread = {row_key(task.id, key): key for key in keys if key not in task.results}
-        for row, item in self.items.get({self.tasks_table: list(unread)}).items():
-            task.results[unread[row]] = Result.model_validate_json(item["document"])
+        self._fetch((task, key) for key in keys)
         return {key: task.results[key] for key in keys if key in task.results}
+
+    def read_all(self, tasks: Iterable[Task]) -> None:
+        """Many tasks' results together, which is much quicker than each task's in turn."""
+        self._fetch((t, key) for t in tasks for key, call in t.run.calls.items() if call.has_result)
+
+    def _fetch(self, wanted: Iterable[tuple[Task, str]]) -> None:
+        unread = {row_key(t.id, key): (t, key) for t, key in wanted if key not in t.results}
+        for row, item in self.items.get({self.tasks_table: list(unread)}).items():
+            task, key = unread[row]
+            task.results[key] = Result.model_validate_json(item["document"])
 
     def write(self, task: Task, key: str, result: Result) -> Result:
         """Returns the result that stands, which is a rival attempt's if that came first."""

@@ -53,6 +53,15 @@ class Tasks:
                 return self._with_plan(task, plan) if plan else task
         raise Conflict(f"task {task_id} keeps changing")
 
+    def load_all(self, task_ids: Iterable[str]) -> list[Task]:
+        """Those that exist, of tasks that this format made."""
+        ids = list(task_ids)
+        plans = self.items.get({self.tasks_table: ids})
+        tasks = self.without_plans(ids)
+        return [
+            self._with_plan(task, plans[task.id]) if task.id in plans else task for task in tasks
+        ]
+
     def require(self, task_id: str) -> Task:
         if (task := self.load(task_id)) is None:
             raise LookupError(f"there is no task {task_id}")
@@ -70,9 +79,12 @@ class Tasks:
         fresh.kept, fresh.delivery, fresh.results = task.kept, task.delivery, task.results
         return fresh
 
-    def create(self, task: Task, alongside: Sequence[Put] = ()) -> Task:
+    def create(
+        self, task: Task, alongside: Sequence[Put] = (), follow_up: Item | None = None
+    ) -> Task:
         """Store a new task and the given puts, all or none. Raises `Conflict`."""
         plan = {"pk": task.id, "format": FORMAT, "document": task.plan.document()}
+        plan |= follow_up or {}
         self.items.write([*alongside, put(self.tasks_table, plan), *self.revise(task)])
         return task
 
@@ -88,7 +100,7 @@ class Tasks:
             task = self.refresh(task) if crowded or attempt > 1 else task
             draft = task.draft()
             change(draft)
-            if draft == task and task.item["format"] == FORMAT:
+            if draft == task and task.item["format"] == FORMAT and not draft.unstored:
                 return task
             try:
                 self.items.write(self.revise(draft))

@@ -1,0 +1,1 @@
+"""One workflow over many rows, under one budget. Each row is an ordinary task."""
