@@ -8,6 +8,7 @@ from benchmarks.cold_start import built
 from benchmarks.figures import alternate, ratio, show, spread, timed
 from distill_pipeline.sandbox import Sandbox, open_sandbox
 from distill_pipeline.sandbox.market import sample_rows
+from tests.crash.books import open_work
 from tests.harness.caller import TRACE, Caller, eventually
 from tests.harness.fresh import Fresh
 
@@ -77,15 +78,16 @@ def _fill(sandbox: Sandbox) -> None:
     """Copy one finished task's ledger items under new ids."""
     Caller(sandbox).run(TRACE)
     dynamodb, table = sandbox.emulator.client("dynamodb"), sandbox.stack.resource("LedgerTable")
-    eventually(lambda: "queue" not in str(dynamodb.scan(TableName=table)["Items"]))
+    eventually(lambda: not open_work(dynamodb.scan(TableName=table, IndexName="due")["Items"]))
     items = dynamodb.scan(TableName=table)["Items"]
     items = [item for item in items if "#" in item["pk"]["S"]]
     still_open = {"queue": {"S": "open"}, "due_at": {"N": str(2**32)}, "owed": {"N": "1000"}}
     for batch in range(OLD_TASKS // 10):
         if batch == OLD_TASKS // 20:
-            items = [item | still_open if "document" in item else item for item in items]
+            items = [item | still_open if "task#" in item["pk"]["S"] else item for item in items]
         copies = [
             {"PutRequest": {"Item": {**item, "pk": {"S": item["pk"]["S"] + uuid.uuid4().hex}}}}
             for item in items * 10
         ]
-        dynamodb.batch_write_item(RequestItems={table: copies})
+        for start in range(0, len(copies), 25):
+            dynamodb.batch_write_item(RequestItems={table: copies[start : start + 25]})

@@ -5,7 +5,8 @@
     stories      the purchases that between them reach every call
     plan         turns the calls that were seen into scenarios that crash them
     switchboard  hears of each invocation and call, and says what is to happen to it
-    audit        the money rules, checked against `evidence` from the chain and the tables
+    audit        the money rules, checked against `evidence` from the chain
+    books        the ledger table, read raw, and the rules of its holds, debts and journal
     price        what a workflow should cost
     simulated/   the same for workflows, without the sandbox and at every write
 

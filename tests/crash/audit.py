@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from distill_pipeline.sandbox.sandbox import WALLET_FUNDS
 from tests.crash import evidence, price
-from tests.crash.evidence import Movement
+from tests.crash.books import Books, gain_of
 from tests.harness.caller import ENDED
 
 PRICE, REFUND_FEE = 30_000, 2_000
@@ -20,9 +20,9 @@ class Audit:
         self._wallet = stage.rig.sandbox.wallet_address.lower()
         self._chain = evidence.movements(self._market.rpc_url)
         self._ledger = stage.scan("LedgerTable")
-        self._accounts = evidence.accounts_by_payer(self._ledger)
+        self._books = Books(self._ledger)
         self._kept = stage.scan("TasksTable")
-        self._fates = evidence.webhook_fates(self._ledger, self._kept)
+        self._fates = self._books.webhook_fates(self._kept)
         self._webhooks = evidence.webhooks_by_task(self._market.inbox)
         self._dead = evidence.dead_letters(stage.rig.aws("sqs"), stage.resource("DeadLetters"))
 
@@ -31,6 +31,8 @@ class Audit:
             for rule, holds in (*self._payment_rules(scenario), *self._ending_rules(scenario)):
                 if not holds:
                     self.breaches[rule].append(str(scenario))
+        for rule, found in self._books.breaches(self._chain, self._wallet, stage.versions).items():
+            self.breaches[rule] += map(str, found)
         for rule, found, expected in self._totals():
             if found != expected:
                 self.breaches[rule].append(f"found {found}, expected {expected}")
@@ -42,16 +44,13 @@ class Audit:
         )
 
     def paid_tasks(self, scenario):
-        accounts = self._accounts[scenario.payer]
         nonces = {charge.nonce for charge in self._charges(scenario)}
-        return [a for a in self._tasks(accounts) if a["charge"]["nonce"] in nonces]
+        return [task for task in self._tasks(scenario) if task["charge"]["nonce"] in nonces]
 
     def _payment_rules(self, scenario):
         story, charges, steps = scenario.story, self._charges(scenario), self._steps(scenario)
         refunds = [moved for moved in self._chain if moved.payee == scenario.payer]
-        per_nonce = Counter(
-            t["charge"]["nonce"] for t in self._tasks(self._accounts[scenario.payer])
-        )
+        per_nonce = Counter(task["charge"]["nonce"] for task in self._tasks(scenario))
         per_call = Counter(scenario.offered[step.nonce] for step in steps)
         # Only a facilitator that denies its own settlement may leave a charge with no task.
         denied = "refuse after" in story.troubles.values()
@@ -66,7 +65,7 @@ class Audit:
         yield "a payment that landed never gets a 402", not refused & honoured
         sold = {(a.nonce, a.task_id) for a in scenario.answers if a.code == 200}
         yield "a payment always gets the same task", len(sold) == len(dict(sold))
-        charged = {task["task_id"]: task["charge"]["nonce"] for task in self.paid_tasks(scenario)}
+        charged = {task["id"]: task["charge"]["nonce"] for task in self.paid_tasks(scenario)}
         served = {task_id for task_id, *_ in (*scenario.sent, *scenario.offered.values())}
         yield "no agent is called without a charge", served <= charged.keys()
         yield "a step is paid at most once", set(per_call.values()) <= {1}
@@ -83,8 +82,6 @@ class Audit:
 
         spent = scenario.caller.spent
         yield from (self._metered_rules if story.metered else self._flat_rules)(scenario, spent)
-        booked = _gain(scenario.payer, _booked(self._accounts[scenario.payer]))
-        yield "the ledger equals the caller's balance", -spent == booked
 
     def _flat_rules(self, scenario, spent):
         paid = self.paid_tasks(scenario)
@@ -94,7 +91,7 @@ class Audit:
 
     def _metered_rules(self, scenario, spent):
         collected = {scenario.offered[step.nonce]: step.amount for step in self._steps(scenario)}
-        tasks = [task["task_id"] for task in self.paid_tasks(scenario)]
+        tasks = [task["id"] for task in self.paid_tasks(scenario)]
         amounts = price.may_keep(tasks, scenario.sent, collected, scenario.interrupted)
         yield "the caller pays a workflow's price", spent in amounts
         yield "the operator is never out of pocket", spent >= self._cost(scenario)
@@ -112,7 +109,7 @@ class Audit:
 
     def _ending_rules(self, scenario):
         for task in self.paid_tasks(scenario):
-            task_id = task["task_id"]
+            task_id = task["id"]
             webhooks = self._webhooks[task_id]
             polls = [status for status in scenario.statuses if status["task_id"] == task_id]
             endings = [evidence.contract(s) for s in (*webhooks, *polls) if s["status"] in ENDED]
@@ -122,15 +119,9 @@ class Audit:
             yield "an ended task never changes", all(seen == endings[0] for seen in endings)
 
     def _totals(self):
-        accounts = [account for group in self._accounts.values() for account in group]
-        entries = [entry for account in accounts for entry in evidence.transfers(account)]
-        booked, moved = Counter(_booked(accounts)), Counter(self._chain)
-        yield "the ledger equals the chain", [*(booked - moved), *(moved - booked)], []
-        yield "no transfer is left in doubt", [e for e in entries if not e["final"]], []
-
-        income = _gain(self._wallet, _booked(accounts))
         balance = self._market.balance(self._wallet)
-        yield "the ledger equals the wallet's balance", balance, WALLET_FUNDS + income
+        income = gain_of(self._wallet, self._chain)
+        yield "nothing else moves the wallet's balance", balance, WALLET_FUNDS + income
 
         days = [item for item in self._ledger if item["pk"]["S"].startswith("subsidy#")]
         counted = sum(int(day["total"]["N"]) for day in days)
@@ -152,16 +143,5 @@ class Audit:
     def _cost(self, scenario):
         return sum(step.amount for step in self._steps(scenario))
 
-    @staticmethod
-    def _tasks(accounts):
-        return [account for account in accounts if not account["void"]]
-
-
-def _booked(accounts):
-    entries = [entry for account in accounts for entry in evidence.transfers(account)]
-    return [Movement.of(entry) for entry in entries if entry["status"] == "paid"]
-
-
-def _gain(address, movements):
-    received = sum(moved.amount for moved in movements if moved.payee == address)
-    return received - sum(moved.amount for moved in movements if moved.payer == address)
+    def _tasks(self, scenario):
+        return [task for task in self._books.tasks_of(scenario.payer) if not task["void"]]

@@ -1,11 +1,8 @@
-"""What really happened, read from the chain's logs and the raw tables without the core's help."""
+"""What really happened, read from the chain's logs and the queues without the core's help."""
 
 import json
-import zlib
-from base64 import b64decode
 from collections import defaultdict
 from dataclasses import dataclass
-from hashlib import sha256
 
 import httpx
 from eth_utils import keccak
@@ -23,11 +20,6 @@ class Movement:
     amount: int
     nonce: str
     transaction: str
-
-    @classmethod
-    def of(cls, entry):
-        payer, payee = entry["payer"].lower(), entry["payee"].lower()
-        return cls(payer, payee, entry["amount"], entry["nonce"], entry["transaction"])
 
 
 def movements(rpc_url):
@@ -55,28 +47,6 @@ def movements(rpc_url):
     ]
 
 
-def accounts_by_payer(ledger):
-    accounts = defaultdict(list)
-    for item in ledger:
-        if item["pk"]["S"].startswith("task#"):
-            account = account_in(item)
-            accounts[account["charge"]["payer"].lower()].append(account)
-    return accounts
-
-
-def transfers(account):
-    payments = (call.get("payment") for call in account["calls"].values())
-    debts = account.get("refund"), account.get("payout")
-    return [entry for entry in (account["charge"], *payments, *debts) if entry]
-
-
-def webhook_fates(ledger, tasks_table):
-    """By task. A fate is kept beside the plan, and moves to the account when that is erased."""
-    accounts = (account for group in accounts_by_payer(ledger).values() for account in group)
-    fates = {account["task_id"]: account.get("webhook") for account in accounts}
-    return fates | {row["pk"]["S"]: row["webhook"]["S"] for row in tasks_table if "webhook" in row}
-
-
 def webhooks_by_task(inbox):
     webhooks = defaultdict(list)
     for delivery in inbox.deliveries:
@@ -93,23 +63,11 @@ def dead_letters(sqs, queue_url):
     return task_ids
 
 
-def account_in(item):
-    """From boto3 or off the wire, where a compressed one is base64."""
-    [(kind, document)] = item["document"].items()
-    if kind == "B":
-        document = zlib.decompress(b64decode(document) if isinstance(document, str) else document)
-    account = json.loads(document)
-    for key, call in account.get("calls", {}).items():
-        nonce = sha256(f"pipeline/{account['task_id']}/{key}".encode()).hexdigest()
-        call.get("payment", {}).setdefault("nonce", f"0x{nonce}")
-    return account
-
-
 def contract(status):
-    """A status without the payment fields, which alone may advance after the end."""
+    """A status without its payments and its resume, which alone may advance after the end."""
 
     def unpaid(entry):
         inner = {key: list(map(unpaid, entry[key])) for key in ("steps", "calls") if key in entry}
         return entry | inner | {"payment": None}
 
-    return unpaid(status)
+    return unpaid(status) | {"resumed_by": None}

@@ -7,12 +7,11 @@ def take_out(name):
     if name == "claim":
         from pipeline_core.sales.claims import Claims
 
-        Claims.claim = lambda self, ticket, task, standing: self.tasks.create(task)
+        Claims.claim = lambda self, ticket, task, found: self.tasks.create(task)
     elif name == "derived nonce":
-        from pipeline_core.runs import close
         from pipeline_core.runs.calls import make_call
 
-        close.derive_nonce = make_call.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
+        make_call.derive_nonce = lambda *_: "0x" + secrets.token_hex(32)
     elif name == "sweep":
         from pipeline_core.runs.sweep import Sweep
 

@@ -13,8 +13,7 @@ from distill_pipeline.sandbox.market import open_market
 from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
 from distill_pipeline.sandbox.stack import read_template
 from pipeline_core.runs.finish import GRACE_SECONDS
-from tests.crash import evidence
-from tests.crash.evidence import account_in
+from tests.crash.books import Books, Versions, open_work, task_in
 from tests.crash.switchboard import open_switchboard
 from tests.harness.caller import eventually
 from tests.harness.rig import Rig
@@ -34,7 +33,7 @@ _PAST_RETENTION = 4 * 24 * 3600
 class Stage:
     def __init__(self, rig, switchboard):
         self.rig, self.switchboard = rig, switchboard
-        self.resource = cache(rig.resource)
+        self.resource, self.versions = cache(rig.resource), Versions()
         for service in ("dynamodb", "lambda", "stepfunctions"):  # making a client isn't thread-safe
             rig.aws(service)
         switchboard.payer_of_task = cache(self._payer_of_task)
@@ -76,7 +75,7 @@ class Stage:
         return list(pages.paginate(TableName=self.resource(table), **options).search("Items"))
 
     def open_work(self):
-        return self.scan("LedgerTable", IndexName="due")
+        return open_work(self.scan("LedgerTable", IndexName="due"))
 
     def _sweep_away(self, leftovers, scenarios, seconds_ahead, sweeps):
         def sweep(**scope):
@@ -84,19 +83,24 @@ class Stage:
 
         self._await_quiet()
         watched = self._tasks([scenario for scenario in scenarios if scenario.watches_the_sweep])
-        _together(watched, lambda task: sweep(only_task=task[1]))
+        _together(watched, lambda task: sweep(only=[task[1], task[0].payer]))
         for number in range(sweeps):
             self._await_quiet()
-            if not leftovers():
+            self.versions.note(self.scan("LedgerTable"))
+            if not (left := leftovers()):
                 return
             if time.time() < self.switchboard.last_payment + _EXPIRY_SECONDS:
                 time.sleep(min(number / 2, 2))
+            elif debts := [row for row in left if row["pk"]["S"].startswith("debt#")]:
+                due_at = min(int(debt["due_at"]["N"]) for debt in debts)  # by the real clock
+                time.sleep(max(0, due_at - time.time()))
             sweep()
         self._await_quiet()
 
     def _tasks(self, scenarios):
-        accounts = evidence.accounts_by_payer(self.scan("LedgerTable"))
-        return [(s, account["task_id"]) for s in scenarios for account in accounts[s.payer]]
+        self.versions.note(ledger := self.scan("LedgerTable"))
+        books = Books(ledger)
+        return [(s, task["id"]) for s in scenarios for task in books.tasks_of(s.payer)]
 
     def _await_quiet(self):
         def executing():
@@ -111,7 +115,7 @@ class Stage:
         item = self.rig.aws("dynamodb").get_item(
             TableName=self.resource("LedgerTable"), Key={"pk": {"S": f"task#{task_id}"}}
         )["Item"]
-        return account_in(item)["charge"]["payer"].lower()
+        return task_in(item)["charge"]["payer"].lower()
 
 
 def _together(things, act):

@@ -1,4 +1,4 @@
-"""Lists and workflows on a sandbox whose workers are really killed, amid throttles and outages.
+"""Lists and workflows on a sandbox whose workers are really killed, amid faults of every kind.
 
 python -m tests.crash.storm 2000
 """
@@ -16,9 +16,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from distill_pipeline.operator.ledger import movements_of
-from pipeline_core.money.transfer import derive_nonce
-from pipeline_core.runs.store.tasks import ACCOUNT_PREFIX, read_account
+from tests.crash import books
 from tests.crash.evidence import movements
 from tests.harness.caller import ENDED, TRACE, TRACE_FORGE, eventually
 from tests.harness.proxy import replying
@@ -26,7 +24,6 @@ from tests.harness.rig import open_rig_watching_aws, workers_of
 
 TIMEOUT, PATIENCE = 5, 300
 AGENTS = ("trace", "forge", "feed-a", "feed-b", "feed-c", "search", "scrape")
-THROTTLED = replying(400, {"__type": "com.amazonaws.dynamodb.v20120810#ThrottlingException"})
 
 
 def feed(name, agent, symbol="ETH", **more):
@@ -54,9 +51,10 @@ class Storm:
     calm: threading.Event = field(default_factory=threading.Event)
     sales: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
     counts: Counter = field(default_factory=Counter)
+    versions: books.Versions = field(default_factory=books.Versions)
 
     def rage(self):
-        self.rig["aws"].behave = self._throttle
+        self.rig["aws"].behave = self._as_dynamodb
         while not self.calm.wait(self.dice.uniform(0, 1)):
             # It keeps pace with the sales, or on a slow machine no worker would ever start.
             if not self.sales.acquire(timeout=1) or self.dice.random() < 0.5:
@@ -81,11 +79,23 @@ class Storm:
         self.calm.wait(self.dice.uniform(0.5, 3))
         self.rig[party].reset()
 
-    def _throttle(self, seen, forward):
-        if "DynamoDB" in seen.headers.get("x-amz-target", "") and self.dice.random() < 0.02:
+    def _as_dynamodb(self, seen, forward):
+        """The emulator never throttles, and its transactions never conflict."""
+        if "DynamoDB" not in seen.headers.get("x-amz-target", ""):
+            return forward()
+        if self.dice.random() < 0.02:
             self.counts["throttles"] += 1
-            return THROTTLED(seen, forward)
-        return forward()
+            return _refusal("ThrottlingException", {})(seen, forward)
+        if (conflict := books.conflict(seen.json)) and self.dice.random() < 0.1:
+            self.counts["conflicts"] += 1
+            return _refusal(*conflict)(seen, forward)
+        if (response := forward()).status_code == 200:
+            self.versions.note(books.puts_in(seen.json))
+        return response
+
+
+def _refusal(code, details):
+    return replying(400, {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", **details})
 
 
 def buy(caller, body, storm):
@@ -147,34 +157,32 @@ def run(tasks, at_once=2, seed=402):
         eventually(
             lambda: rig.sweep(time.time() + 45) or time.sleep(2) or not rig.open_accounts(), 600
         )
-        with rig.core() as parts:
-            items = parts.items.scan(parts.settings.ledger_table)
-            accounts = [read_account(i) for i in items if i["pk"].startswith(ACCOUNT_PREFIX)]
-        return audit(rig, accounts, bought, callers, wallet), report(accounts, storm.counts)
+        pages = rig.aws("dynamodb").get_paginator("scan")
+        ledger = books.Books(pages.paginate(TableName=rig.resource("LedgerTable")).search("Items"))
+        breaches = audit(rig, ledger, storm.versions, bought, callers, wallet)
+        return breaches, report(ledger, storm.counts)
 
 
-def audit(rig, accounts, bought, callers, wallet):
+def audit(rig, ledger, versions, bought, callers, wallet):
     """Each price is worked out from the chain and the documented rules."""
-    chain = {(m.payer, m.nonce): m.amount for m in movements(rig.market.rpc_url)}
-    ours, spent, profit, breaches = rig.sandbox.wallet_address.lower(), Counter(), 0, []
-    transfers = (movement.transfer for a in accounts for movement in movements_of(a))
-    if {transfer.id: transfer.moved for transfer in transfers if transfer.moved} != chain:
-        breaches.append("the ledger and the chain differ")
-    if len(bought) < sum(bool(a.charge.moved) and not a.void for a in accounts):
+    moves, ours = movements(rig.market.rpc_url), rig.sandbox.wallet_address.lower()
+    chain, spent, profit = {(m.payer, m.nonce): m.amount for m in moves}, Counter(), 0
+    breaches = [f"{rule}: {why}" for rule, why in ledger.breaches(moves, ours, versions).items()]
+    if len(bought) < sum(not task["void"] for task in _paid(ledger)):
         breaches.append("a caller paid for a task whose id they never got")
-    for account in (account for account in accounts if account.charge.moved):
-        cost = sum(
-            chain.get((ours, derive_nonce(account.task_id, key)), 0) for key in account.calls
-        )
-        if account.void or not account.calls:
+    for task in _paid(ledger):
+        took = {key: chain.get((ours, books.nonce_of(task["id"], key)), 0) for key in task["calls"]}
+        cost = sum(took.values())
+        if task["void"] or not task["calls"]:
             price = 0
-        elif account.fees:
-            price = 3000 + 250 * sum(call.surely_sent for call in account.calls.values()) + cost
+        elif "fees" in task:
+            reached = sum(one["reached"] or bool(took[key]) for key, one in task["costs"].items())
+            price = 3000 + 250 * reached + cost
         else:
-            price = 30000 if account.outcome == "completed" else min(30000, cost + 2000)
-        if not (account.outcome and account.closed):
-            breaches.append(f"{account.task_id} has not ended and closed")
-        spent[account.charge.payer] += price
+            price = 30000 if task.get("outcome") == "completed" else min(30000, cost + 2000)
+        if "outcome" not in task:
+            breaches.append(f"{task['id']} has not ended")
+        spent[task["charge"]["payer"]] += price
         profit += price - cost
     breaches += [
         f"{caller.address} spent {caller.spent}, and should have spent {spent[caller.address]}"
@@ -186,19 +194,27 @@ def audit(rig, accounts, bought, callers, wallet):
     return breaches
 
 
-def report(accounts, counts):
-    paid = [account for account in accounts if account.charge.moved]
-    calls = [call for account in paid for call in account.calls.values()]
-    refunds = [a.refund.valid_before - 300 - a.ended_at for a in paid if a.refund]
+def report(ledger, counts):
+    paid, debts = _paid(ledger), {debt["key"]: debt for debt in ledger.debts.values()}
+    calls = [call for task in paid for call in task["calls"].values()]
+    refunds = [
+        debts[share["debt"]]["transfer"]["valid_before"] - 300 - task["ended_at"]
+        for task in paid
+        if (share := task["shares"].get("refund"))
+    ]
     return {
         **counts,
-        "paid tasks": dict(Counter(account.outcome for account in paid)),
-        "failed calls": dict(Counter(call.failure for call in calls if call.failure)),
-        "never charged": len(accounts) - len(paid),
-        "slowest task (s)": round(max(a.ended_at - a.created_at for a in paid)),
+        "paid tasks": dict(Counter(task["outcome"] for task in paid)),
+        "failed calls": dict(Counter(call["failure"] for call in calls if "failure" in call)),
+        "never charged": len(ledger.tasks) - len(paid),
+        "slowest task (s)": round(max(task["ended_at"] - task["created_at"] for task in paid)),
         "refunds": len(refunds),
         "slowest refund (s after its task ended)": round(max(refunds, default=0)),
     }
+
+
+def _paid(ledger):
+    return [task for task in ledger.tasks if task["charge"]["status"] == "paid"]
 
 
 if __name__ == "__main__":

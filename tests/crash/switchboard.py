@@ -106,7 +106,9 @@ class Switchboard(socketserver.ThreadingTCPServer):
         if header := event.get("headers", {}).get("payment-signature"):
             return decode(header)["payload"]["authorization"]["from"].lower()
         detail = event.get("detail") or event.get("pathParameters") or event
-        name = detail.get("task_id") or detail.get("name") or detail.get("only_task")
+        if debt := detail.get("debt"):
+            return debt.split("#")[2]
+        name = detail.get("task_id") or detail.get("name") or detail.get("only", [None])[0]
         return name and self.payer_of_task(name.partition("_")[0])  # a strand's has a suffix
 
 

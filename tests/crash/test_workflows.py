@@ -5,11 +5,13 @@ from functools import partial
 
 import pytest
 
+from pipeline_core.money import journal
+from pipeline_core.money.hold import Fees, Hold
+from pipeline_core.money.ledger import Ledger
 from pipeline_core.runs.calls import make_call
-from pipeline_core.runs.model.account import Account, Fees
 from tests.crash.simulated.audit import run
 from tests.crash.simulated.cloud import Fault
-from tests.crash.simulated.stories import FAN_OUT, PUBLISHED, STORIES, WIDE
+from tests.crash.simulated.stories import FAN_OUT, GATHERED, PUBLISHED, STORIES, TOGETHER, WIDE
 from tests.crash.simulated.trials import at_each_write, in_many_orders, in_storms
 
 
@@ -47,6 +49,11 @@ def test_strands_that_finish_at_once_all_count():
     assert not wide.broken
 
 
+def test_what_several_tasks_owe_one_address_goes_out_together():
+    assert run(GATHERED, 0, {}).received == [1500, 2 * 1500]
+    assert run(TOGETHER, 0, {}).received == [3 * 400 + 250 + 1000]
+
+
 def test_the_audit_notices_a_call_that_pays_twice(monkeypatch):
     monkeypatch.setattr(make_call, "derive_nonce", lambda *_: "0x" + secrets.token_hex(32))
     storing = run(FAN_OUT, 0, {}).writes.index(("step", "result"))
@@ -54,8 +61,13 @@ def test_the_audit_notices_a_call_that_pays_twice(monkeypatch):
 
 
 def test_the_audit_notices_an_author_who_is_paid_for_a_failed_task(monkeypatch):
-    dies = {run(PUBLISHED, 0, {}).writes.index(("step", "account")): Fault("stop after", "lost")}
-    monkeypatch.setattr(Account, "payout_due", property(lambda account: account.edition.markup))
+    dies = {run(PUBLISHED, 0, {}).writes.index(("step", "task")): Fault("stop after", "lost")}
+    honest = Hold.due
+    monkeypatch.setattr(
+        Hold,
+        "due",
+        lambda hold, kind: hold.markup.amount if kind == "payout" else honest(hold, kind),
+    )
     assert any(rule.startswith("an author is paid") for rule in run(PUBLISHED, 0, dies).broken)
 
 
@@ -64,3 +76,24 @@ def test_the_audit_notices_one_fee_too_many_or_too_few(monkeypatch):
     for error in (1, -1):
         monkeypatch.setattr(Fees, "for_calls", lambda fees, n, by=error: honest(fees, n + by))
         assert "the caller pays a workflow's price" in run(FAN_OUT, 0, {}).broken
+
+
+def test_the_audit_notices_a_hold_that_closes_with_no_entry(monkeypatch):
+    monkeypatch.setattr(Ledger, "hold_writes", lambda *_: [])
+    assert run(PUBLISHED, 0, {}).broken == [
+        "each closed hold and paid debt has one journal entry",
+        "the journal ends with nothing owed",
+        "the journal equals the chain",
+    ]
+
+
+def test_the_audit_notices_an_entry_that_does_not_sum_to_zero(monkeypatch):
+    honest = journal.of_hold
+
+    def uneven(hold):
+        entry = honest(hold)
+        entry.postings["operator"] += 1
+        return entry
+
+    monkeypatch.setattr(journal, "of_hold", uneven)
+    assert run(PUBLISHED, 0, {}).broken == ["a journal entry sums to zero"]

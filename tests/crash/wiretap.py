@@ -15,10 +15,10 @@ import httpcore
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError, ReadTimeoutError
 
-from tests.crash.evidence import account_in
+from tests.crash.books import puts_in, task_in
 
 # Anything that is not known to be harmless counts as a write.
-AWS_READS = ("BatchGet", "Describe", "Get", "Head", "List", "Query", "Sign")
+AWS_READS = ("BatchGet", "Describe", "Get", "Head", "List", "Query", "Scan", "Sign")
 _HTTP_READS = ("rpc.", "facilitator.verify", "agent.ask", "web.download")
 
 
@@ -29,7 +29,7 @@ class Stopped(BaseException):
 @dataclass
 class _Invocation:
     id: int
-    only_task: str | None
+    only: list[str] | None  # a task and its payer
     stopped: bool = False
 
 
@@ -37,9 +37,9 @@ _current = None
 
 
 @contextmanager
-def listening(invocation_id, only_task):
+def listening(invocation_id, only):
     global _current
-    invocation = _current = _Invocation(invocation_id, only_task)
+    invocation = _current = _Invocation(invocation_id, only)
     yield
     if invocation.stopped:  # even if the handler caught it
         raise Stopped
@@ -59,9 +59,9 @@ def install():
             return call_aws(client, operation, dict(parameters))
 
         answer = _place(call, send, ReadTimeoutError(endpoint_url=client.meta.endpoint_url))
-        if operation == "Query" and (task_id := _current.only_task):
+        if operation == "Query" and (only := _current.only):
             # A sweep that is to crash must not take other scenarios' work down with it.
-            answer["Items"] = [item for item in answer["Items"] if task_id in item["pk"]["S"]]
+            answer["Items"] = [i for i in answer["Items"] if any(n in i["pk"]["S"] for n in only)]
         return answer
 
     def tapped_http(pool, request):
@@ -133,12 +133,11 @@ def _site():
 
 
 def _state_written(parameters):
-    """One line of code stores many turns of an account, and each deserves its own crashes."""
-    puts = [entry.get("Put", {}) for entry in parameters.get("TransactItems", [])] or [parameters]
-    for item in (put["Item"] for put in puts if "Item" in put):
+    """One line of code stores many turns of a task, and each deserves its own crashes."""
+    for item in puts_in(parameters):
         if item["pk"]["S"].startswith("task#"):
-            account = account_in(item)
-            return f"{account['charge']['status']}/{account.get('outcome', 'open')}"
+            task = task_in(item)
+            return f"{task['charge']['status']}/{task.get('outcome', 'open')}"
     return ""
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 import traceback
+from unittest import mock
 
 import app
 
@@ -14,11 +15,12 @@ from tests.crash import safeguards, wiretap
 wiretap.install()
 safeguards.take_out(os.environ["WITHOUT_SAFEGUARD"])
 limits.INLINE_RESPONSE_BYTES = 20_000  # so that status writes to S3 without megabytes of data
+mock.patch("pipeline_core.money.debt._ATTEMPT_SECONDS", 0).start()  # sweeps here wait for quiet
 
 
 def handler(event, context):
     try:
-        with wiretap.listening(event["ticket"]["id"], only_task=event.get("only_task")):
+        with wiretap.listening(event["ticket"]["id"], only=event.get("only")):
             if event["ticket"]["cold"]:
                 _start_cold()
             if "now" in event:  # a sweep that need not sit out its grace period

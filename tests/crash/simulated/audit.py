@@ -1,13 +1,14 @@
 """One run of a story, and the money rules held against the token and the tap."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
 from tests.crash import evidence, price
+from tests.crash.books import Books
+from tests.crash.simulated.callers import Caller, McpCaller
 from tests.crash.simulated.cloud import open_cloud
-from tests.crash.simulated.stories import AUTHOR, CEILINGS, Caller, furnish
+from tests.crash.simulated.stories import CEILINGS, furnish
 from tests.harness.caller import ENDED
 from tests.harness.world import CALLER, WALLET
 
@@ -20,20 +21,23 @@ class Run:
     name: str
     writes: list[tuple[str, str]]
     collisions: int
+    conflicts: int
     spent: int
+    received: list[int]  # by the story's author
     broken: list[str]
 
 
 def run(story, seed, faults):
     with open_cloud(partial(furnish, story=story), seed, faults) as cloud:
-        caller = Caller(cloud, story)
+        caller = (McpCaller if story.over_mcp else Caller)(cloud, story)
         audit = _Audit(cloud, story, caller)
         cloud.play(caller, before_erasure=audit.read_statuses)
         met = {number: fault for number, fault in faults.items() if number < len(cloud.writes)}
         told = "".join(f"; {fault} at {n} {cloud.writes[n]}" for n, fault in met.items())
         broken = sorted({rule for rule, holds in audit.rules(met) if not holds})
-        name = f"{story}, seed {seed}{told}"
-        return Run(name, cloud.writes, cloud.collisions, cloud.world.spent, broken)
+        name, spent = f"{story}, seed {seed}{told}", cloud.world.spent
+        received = [moved.amount for moved, _ in cloud.moves if moved.payee == story.author]
+        return Run(name, cloud.writes, cloud.collisions, cloud.conflicts, spent, received, broken)
 
 
 class _Audit:
@@ -43,7 +47,7 @@ class _Audit:
 
     def read_statuses(self):
         """The ledger is asked only which task a charge bought."""
-        tasks = {account["charge"]["nonce"]: account["task_id"] for account in self._accounts()}
+        tasks = {task["charge"]["nonce"]: task["id"] for task in self._books().tasks}
         for charge in self._moves(payer=CALLER.address):
             if task_id := tasks.get(charge.nonce):
                 self._ends[task_id] = self._caller.read_status(task_id)
@@ -54,36 +58,37 @@ class _Audit:
         yield from self._work(faults)
 
     def _money(self):
-        cloud, world = self._cloud, self._world
+        cloud, world, story = self._cloud, self._world, self._story
         charges, refunds = self._moves(payer=CALLER.address), self._moves(payee=CALLER.address)
-        paid = [(call, moved.value) for moved, call in cloud.moves if call]
+        paid = [(call, moved.amount) for moved, call in cloud.moves if call]
         yield "a caller is never asked to pay again", set(self._caller.answers) <= {200, 202}
-        yield "a request is charged at most once", len(charges) <= 1 + bool(self._story.corrected)
+        yield "a request is charged at most once", len(charges) <= len(self._caller.asked)
         yield "a charge buys a task", len(self._ends) == len(charges)
-        quoted = price.up_front(self._story.steps, CEILINGS) + self._story.markup
+        quoted = price.up_front(story.steps, CEILINGS) + story.markup
         yield "the charge is every possible call's", self._caller.asked[0] == quoted
         yield "no call is paid twice", len(paid) == len(dict(paid))
         yield "a refund is paid at most once", len(refunds) <= len(charges)
         yield "no call is sent without a charge", {t for t, _ in cloud.sent} <= self._ends.keys()
 
-        payouts = [moved.value for moved in self._moves(payee=AUTHOR)]
         completed = [end for end in self._ends.values() if end["status"] == "completed"]
-        earned = [self._story.markup] * len(completed) if self._story.markup else []
-        yield "an author is paid once if the task completes, and never if not", payouts == earned
+        # A caller who is also the author has each markup back, which their spending shows.
+        earned = story.markup * len(completed) * (story.author != CALLER.address.lower())
+        payouts = [m.amount for m in self._moves(payee=story.author) if m not in refunds]
+        yield (
+            "an author is paid once if the task completes, and never if not",
+            sum(payouts) == earned,
+        )
 
         # If we gave up on a task before its money was seen to land, all of that goes back.
         served = [task_id for task_id in self._ends if task_id not in cloud.given_up]
         amounts = price.may_keep(served, cloud.sent, dict(paid), cloud.interrupted)
-        yield "the caller pays a workflow's price", world.spent - sum(earned) in amounts
+        yield "the caller pays a workflow's price", world.spent - earned in amounts
         ours = WALLET.address.lower()
-        gains = (m.value if m.payee.lower() == ours else -m.value for m, _ in cloud.moves)
+        gains = (m.amount if m.payee == ours else -m.amount for m, _ in cloud.moves)
         yield "the operator is never out of pocket", min(accumulate(gains, initial=0)) >= 0
 
-        entries = [entry for account in self._accounts() for entry in evidence.transfers(account)]
-        booked = Counter((e["nonce"], e["amount"]) for e in entries if e["status"] == "paid")
-        moved = Counter((moved.nonce, moved.value) for moved, _ in cloud.moves)
-        yield "the ledger equals the chain", booked == moved
-        yield "no transfer is left in doubt", all(entry["final"] for entry in entries)
+        broken = self._books().breaches([moved for moved, _ in cloud.moves], ours, cloud.versions)
+        yield from ((rule, False) for rule in broken)
 
     def _endings(self):
         webhooks = self._world.receiver.deliveries
@@ -100,28 +105,31 @@ class _Audit:
         for task_id, begun in self._caller.begun_by_cancel.items():
             late = {call for call in cloud.sent - begun if call[0] == task_id}
             yield "no call begins after a cancel", not late
-        if len(ends) == 2:
+        if story.corrected and len(ends) == 2:
             done = {str(i) for i, s in enumerate(ends[0]["steps"]) if s["status"] == "completed"}
             again = {key for task_id, key in cloud.sent if task_id == ends[1]["task_id"]}
             yield "a resume buys nothing that was finished", not done & again
-        if all(self._is_harmless(*cloud.writes[n], fault) for n, fault in faults.items()):
+        if all(self._is_harmless(n, fault) for n, fault in faults.items()):
             ending = ends and (ends[-1]["status"], ends[-1]["final_output"])
             yield "a harmless fault changes no result", ending == (story.ending, story.output)
 
-    def _is_harmless(self, function, name, fault):
+    def _is_harmless(self, number, fault):
         """An answer that is in a process's memory alone dies with it, and a delay can let a cancel
         or a neighbour's failure come first."""
-        if function in ("books", "webhook", "sweep") or fault.what == "race":
+        *earlier, (function, name) = self._cloud.writes[: number + 1]
+        if function in ("books", "webhook", "sweep") or fault.what in ("race", "conflict"):
             return True
         if fault.what == "cancel" or fault.sequel != "retried" or self._story.ending != "completed":
             return False
-        if function == "invoke":  # between its claim and its settlement, a death leaves it unpaid
-            return (name, fault.what) in _OUTSIDE_THE_GAP or name in ("account", "start")
+        if function in ("invoke", "mcp"):  # a death between claim and settlement leaves it unpaid
+            turns = [n for f, n in earlier if f == function and n in dict(_OUTSIDE_THE_GAP)]
+            settled = name in ("task", "start") and turns[-1] == "facilitator.example"
+            return settled or (name, fault.what) in _OUTSIDE_THE_GAP
         return (name.rpartition(".")[2], fault.what) not in _HOLDING_AN_ANSWER or function != "step"
 
-    def _accounts(self):
-        return evidence.accounts_by_payer(self._cloud.scan("LedgerTable"))[CALLER.address.lower()]
+    def _books(self):
+        return Books(self._cloud.scan("LedgerTable"))
 
     def _moves(self, **party):
         [(role, address)] = party.items()
-        return [m for m, _ in self._cloud.moves if getattr(m, role).lower() == address.lower()]
+        return [m for m, _ in self._cloud.moves if getattr(m, role) == address.lower()]

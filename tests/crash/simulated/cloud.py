@@ -12,28 +12,30 @@ from unittest import mock
 import httpx
 from botocore.client import BaseClient
 from botocore.exceptions import ClientError
-from moto import mock_aws
 
 from pipeline_core.infra import aws
 from pipeline_core.runs.strands import key_in
+from tests.crash import books
+from tests.crash.evidence import Movement
 from tests.crash.simulated.processes import Processes
 from tests.crash.wiretap import AWS_READS, Stopped
-from tests.harness.world import TEMPLATE, World
+from tests.harness.aws import open_aws
+from tests.harness.world import World
 
 # What follows a death. "retried" is by the state machine, by Lambda or by the caller. "caught" is
 # the state machine's last retry, and "aborted" and "lost" end an execution with and without word.
 SEQUELS = ("retried", "caught", "aborted", "lost")
 IN_EXECUTIONS = ("confirm", "step", "finish")
+_AFTER_A_WAIT = {"wait": "confirm", "poll": "step"}
 _FUNCTIONS = Path(__file__).parents[3] / "functions"
 _TABLES = ("TasksTable", "LedgerTable")
-_TABLE_KEYS = ("BillingMode", "AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes")
 _SWEEP_SECONDS, _MOST_SWEEPS = 60, 30
-_PAST_RETENTION = 4 * 24 * 3600
+_PAST_RETENTION = 8 * 24 * 3600  # and past the wait of a debt that is too small to send
 
 
 @dataclass(frozen=True)
 class Fault:
-    """`what` is "stop before", "stop after", "race", or "cancel" for the caller to cancel then."""
+    """`what` is "stop before", "stop after", "race", "conflict", or "cancel" by the caller."""
 
     what: str
     sequel: str = "retried"
@@ -61,8 +63,9 @@ class Cloud:
         self.writes = []  # (function, name)
         self.begun, self.sent, self.interrupted = set(), set(), set()  # of (task id, call's key)
         self.given_up = set()  # tasks whose execution died while their charge was still unknown
-        self.moves = []  # (authorization, the call that offered it), as the token made them
+        self.moves = []  # (movement, the call that offered it), as the token made them
         self.collisions = 0  # a strand's write lost to another's
+        self.conflicts, self.versions = 0, books.Versions()
         self.stuck = False  # the sweeps never got to the end of their work
         self._confirmed = set()
         self.cancel = None  # a story's way to cancel a task
@@ -75,28 +78,32 @@ class Cloud:
         def tapped_aws(client, operation, parameters):
             def act():
                 answer = call_aws(client, operation, parameters)
-                if name == "account" and self._attempt.function == "confirm":
+                self.versions.note(books.puts_in(parameters))
+                if name == "task" and self._attempt.function == "confirm":
                     self._confirmed.add(self._attempt.event["task_id"])
                 return answer
 
-            name = _written(parameters) or operation
+            name, writes = _written(parameters) or operation, not operation.startswith(AWS_READS)
             try:
-                return self._place(name, act, writes=not operation.startswith(AWS_READS))
+                return self._place(name, act, writes=writes, conflict=books.conflict(parameters))
             except ClientError as error:
-                lost = "ConditionalCheckFailed" in str(error) and name == "account"
+                lost = "ConditionalCheckFailed" in str(error) and name == "task"
                 self.collisions += lost and self._attempt.function == "step"
                 raise
 
         def tapped_http(method, url, **options):
             def act():
-                self.sent |= {self._attempt.call} - {None}
+                self.sent |= {self._attempt.call} - {None} if name != "poll" else set()
                 return send(method, url, **options)
 
-            return self._place(httpx.URL(url).host, act, writes=not url.endswith("/verify"))
+            name = "poll" if "/jobs/" in url else httpx.URL(url).host
+            return self._place(name, act, writes=not url.endswith("/verify"))
 
         def noted_move(authorization):
             transaction = move(authorization)
-            self.moves.append((authorization, self._attempt.call))
+            parties = authorization.payer.lower(), authorization.payee.lower()
+            moved = Movement(*parties, authorization.value, authorization.nonce, transaction)
+            self.moves.append((moved, self._attempt.call))
             return transaction
 
         def start_execution(task, strand):
@@ -111,6 +118,7 @@ class Cloud:
             (world.executions, "start", start_execution, True),
             (world.executions, "state_of", world.executions.state_of, False),
             (parts.events, "announce", self._announce, True),
+            (parts.events, "ask_to_pay", self._ask_to_pay, True),
         ):
             setattr(owner, name, partial(self._tapped, name, act, writes))
         with (
@@ -125,12 +133,12 @@ class Cloud:
     def play(self, caller, before_erasure):
         """Run the caller, and sweep each minute until nothing is open. Then erase their data."""
         self.clock.spawn(caller)
-        self.clock.spawn(partial(self._sweep_while, lambda: self.clock.busy or self._open_work()))
+        self.clock.spawn(partial(self._sweep_while, lambda: self.clock.busy or self._due_soon()))
         self.clock.run()
         before_erasure()
         if not self.stuck:
             self.clock.time += _PAST_RETENTION
-            self.clock.spawn(partial(self._sweep_while, lambda: self.scan("TasksTable")))
+            self.clock.spawn(partial(self._sweep_while, lambda: self.clock.busy or self._left()))
             self.clock.run()
 
     def request(self, function, act):
@@ -144,9 +152,13 @@ class Cloud:
     def scan(self, table, **options):
         return aws.dynamodb().scan(TableName=table, **options)["Items"]
 
-    def _open_work(self):
-        rows = (row for table in _TABLES for row in self.scan(table, IndexName="due"))
-        return [row for row in rows if row["queue"]["S"] not in ("erase", "workflow")]
+    def _due_soon(self):
+        rows = books.open_work(row for t in _TABLES for row in self.scan(t, IndexName="due"))
+        soon = [row for row in rows if int(row["due_at"]["N"]) < self.clock.now() + 24 * 3600]
+        return [row for row in soon if row["queue"]["S"] != "erase"]
+
+    def _left(self):
+        return self.scan("TasksTable") or books.open_work(self.scan("LedgerTable", IndexName="due"))
 
     # AWS's part
 
@@ -154,8 +166,8 @@ class Cloud:
         states = self.world.executions.states
         state = states[name]
         while state["next"] != "done":
-            self.clock.sleep(state.get("seconds", 0))
-            function = "confirm" if state["next"] == "wait" else state["next"]
+            self.clock.sleep(state["seconds"] if state["next"] in _AFTER_A_WAIT else 0)
+            function = _AFTER_A_WAIT.get(state["next"], state["next"])
             answer, sequel = self._invoke(function, state)
             if sequel and function == "confirm" and state["task_id"] not in self._confirmed:
                 self.given_up.add(state["task_id"])
@@ -174,6 +186,9 @@ class Cloud:
         for function in ("books", "webhook"):
             if function != deaf:
                 self.clock.spawn(partial(self._invoke, function, {"detail": {"task_id": task.id}}))
+
+    def _ask_to_pay(self, debt):
+        self.clock.spawn(partial(self._invoke, "books", {"detail": {"debt": debt}}))
 
     def _sweep_while(self, needed):
         for _ in range(_MOST_SWEEPS):
@@ -207,7 +222,7 @@ class Cloud:
     def _tapped(self, name, act, writes, *arguments):
         return self._place(name, partial(act, *arguments), writes=writes)
 
-    def _place(self, name, act, *, writes):
+    def _place(self, name, act, *, writes, conflict=None):
         if (attempt := self._attempt) is None:  # the test's own reading
             return act()
         if attempt.sequel:
@@ -224,6 +239,9 @@ class Cloud:
             attempt.sequel = fault.sequel
             self.interrupted.add(attempt.call)
             raise Stopped
+        if fault.what == "conflict" and conflict:
+            self.conflicts += 1
+            raise ClientError({"Error": {"Code": conflict[0]}, **conflict[1]}, name)
         if fault.what == "race" and attempt.event:
             self.interrupted.add(attempt.call)
             self.clock.sleep(0.001)  # an attempt is known by its deadline
@@ -237,7 +255,8 @@ class Cloud:
 
 def _written(parameters):
     key = parameters.get("Item", {}).get("pk", {}).get("S", "")
-    return "account" if key.startswith("task#") else "result" if "#" in key else None
+    kind, mark, _ = key.partition("#")
+    return kind if kind in ("task", "debt") else "result" if mark else None
 
 
 def _at_once(_pool, work, *arguments):
@@ -254,14 +273,10 @@ def _at_once(_pool, work, *arguments):
 def open_cloud(furnish, seed, faults):
     """`furnish` adds sellers and parameters to the world."""
     with ExitStack() as patches:
-        patches.enter_context(mock_aws(config={"core": {"reset_boto3_session": False}}))
+        patches.enter_context(open_aws())
         patches.enter_context(mock.patch.object(ThreadPoolExecutor, "submit", _at_once))
         patches.callback(random.setstate, random.getstate())
         random.seed(seed)  # for the jitter
-        for table in _TABLES:
-            shape = {key: TEMPLATE["Resources"][table]["Properties"][key] for key in _TABLE_KEYS}
-            aws.dynamodb().create_table(TableName=table, **shape)
-        aws.s3().create_bucket(Bucket="bucket")
         with mock.patch("tests.harness.world.FakeClock", partial(Processes, seed)):
             world = World()
         furnish(world)

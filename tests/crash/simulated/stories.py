@@ -1,21 +1,18 @@
 """The sellers, and workflows that between them take every way that strands part and meet."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
 from pipeline_core.infra.http import HttpFailure
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.publication import parse_publication
-from tests.harness.caller import ENDED
-from tests.harness.parties import authorization_in, reply
-from tests.harness.proxy import decode
-from tests.harness.world import CALLBACK
+from tests.harness.parties import reply
+from tests.harness.world import CALLBACK, CALLER
 
 # What each may take. Three ask for less, so that a ceiling can't pass for what was collected.
 CEILINGS = {"echo": 1000, "cheap": 2500, "slow": 1700, "picky": 1300, "down": 1100, "mute": 1900}
-CEILINGS |= {"stern": 1400}
-AUTHOR = "0x" + "a7" * 20
-_VALID_SECONDS, _POLLS = 30, 40
+CEILINGS |= {"stern": 1400, "job": 1600, "long-job": 1800, "busy": 2100}
 
 
 def furnish(world, story):
@@ -30,12 +27,16 @@ def furnish(world, story):
     for name, seconds in (("slow", 2), ("stern", 1)):
         world.internet[f"{name}.example"] = partial(_late, world, world.sellers[name], seconds)
     world.internet["mute.example"] = partial(_unheard, world.sellers["mute"])
+    for name, seconds, retry_after in (("job", 2, 1), ("long-job", 90, 90)):
+        seller = world.sellers[name]
+        world.internet[f"{name}.example"] = _Jobs(world.clock, seller, seconds, retry_after)
+    world.internet["busy.example"] = _Busy(world.clock, world.sellers["busy"], seconds=50)
     if story.settles_unheard:
         world.facilitator.instead = partial(_settle_unheard, world)
     world.deploy(AuthorizationSeconds=10)
     if story.markup:
         file = {"workflow": {"steps": story.steps}, "description": story.name, "inputs": {}}
-        file |= {"markup": story.markup, "author": AUTHOR}
+        file |= {"markup": story.markup, "author": story.author}
         world.parts.publications.publish(parse_publication("sold", 0, rawjson.dump(file)))
 
 
@@ -50,6 +51,38 @@ def _unheard(seller, *request):
     if (answer := seller(*request)).ok:
         raise HttpFailure("the connection broke")
     return answer
+
+
+class _Jobs:
+    """It takes the money with a 202, and has the answer some seconds later."""
+
+    def __init__(self, clock, seller, seconds, retry_after):
+        self._clock, self._seller, self._seconds = clock, seller, seconds
+        self._later, self._jobs = {"retry_after": str(retry_after)}, []
+
+    def __call__(self, url, headers, body):
+        if number := url.partition("/jobs/")[2]:
+            ready_at, output = self._jobs[int(number)]
+            ready = self._clock.now() >= ready_at
+            return reply(200, output) if ready else reply(202, {}, **self._later)
+        if not (answer := self._seller(url, headers, body)).ok:
+            return answer
+        place = f"/jobs/{len(self._jobs)}"
+        self._jobs.append((self._clock.now() + self._seconds, answer.body))
+        return reply(202, {}, location=place, **self._later, **answer.headers)
+
+
+class _Busy:
+    """From its first request, it turns everyone away for some seconds."""
+
+    def __init__(self, clock, seller, seconds):
+        self._clock, self._seller, self._seconds, self._until = clock, seller, seconds, None
+
+    def __call__(self, *request):
+        self._until = self._until or self._clock.now() + self._seconds
+        if (left := math.ceil(self._until - self._clock.now())) > 0:
+            return reply(429, {}, retry_after=str(left))
+        return self._seller(*request)
 
 
 def _settle_unheard(world, authorization):
@@ -74,6 +107,9 @@ class Story:
     corrected: list[dict] | None = None  # the steps with which it is resumed
     settles_unheard: bool = False
     markup: int = 0  # with one, it is published and bought by name
+    author: str = "0x" + "a7" * 20
+    payloads: tuple[dict, ...] = ({"n": 1},)  # a task is bought for each
+    over_mcp: bool = False
 
     def __str__(self):
         return self.name
@@ -81,46 +117,6 @@ class Story:
     def request(self, steps):
         workflow = "sold" if self.markup else {"steps": steps}
         return {"workflow": workflow, "callback_url": CALLBACK, "callback_secret": "s" * 32}
-
-
-class Caller:
-    def __init__(self, cloud, story):
-        self._cloud, self._world, self._story = cloud, cloud.world, story
-        self.answers, self.statuses, self.asked = [], [], []
-        self.begun_by_cancel = {}  # task id → the calls that had begun when its cancel was answered
-        cloud.cancel = self.cancel
-
-    def __call__(self):
-        story = self._story
-        task_id = self._buy(story.request(story.steps) | {"payload": {"n": 1}})
-        if task_id and story.cancels_after:
-            self._cloud.clock.sleep(story.cancels_after)
-            self.cancel(task_id)
-        if task_id and story.corrected and self._await_end(task_id):
-            self._buy(story.request(story.corrected) | {"resume": task_id})
-
-    def cancel(self, task_id):
-        if self._cloud.request("cancel", partial(self._world.cancel, task_id)):
-            self.begun_by_cancel.setdefault(task_id, set(self._cloud.begun))
-
-    def read_status(self, task_id):
-        self.statuses.append(self._cloud.request("status", partial(self._world.status, task_id)))
-        return self.statuses[-1]
-
-    def _buy(self, body):
-        payment = self._world.sign(body, _VALID_SECONDS)
-        self.asked.append(authorization_in(decode(payment)).value)
-        if answer := self._cloud.request("invoke", partial(self._world.post, body, payment)):
-            self.answers.append(answer.status)
-            return answer.json.get("task_id")
-        return None
-
-    def _await_end(self, task_id):
-        for _ in range(_POLLS):
-            self._cloud.clock.sleep(25)
-            if self.read_status(task_id)["status"] in ENDED:
-                return True
-        return False
 
 
 _ITEMS = {"for_each": "{{ source.n }}", "max_items": 3}
@@ -138,8 +134,62 @@ PUBLISHED = Story(
     output={"n": 1},
     markup=7000,
 )
+GATHERED = Story(
+    "payouts that gather behind the first",
+    [step("only", "echo", 1)],
+    costs=3 * (3000 + 250 + 1000 + 1500),
+    output={"n": 1},
+    markup=1500,
+    payloads=({"n": 1},) * 3,
+)
+TOGETHER = Story(
+    "small payouts that go out with a refund to their author",
+    [step("maybe", "echo", 0, **{"if": "{{ payload.n < `2` }}"}), step("last", "echo", 1)],
+    costs=3 * 3000 + 5 * (250 + 1000),
+    output={"n": 1},
+    markup=400,
+    author=CALLER.address.lower(),
+    payloads=({"n": 1}, {"n": 1}, {"n": 2}),
+)
+JOB = Story(
+    "a job that is bought over MCP, and polled",
+    [step("only", "job", 1)],
+    costs=3000 + 250 + 1600,
+    output={"n": 1},
+    over_mcp=True,
+)
+_LONG_JOB = [step("only", "long-job", 1)]
+JOB_RESUMED = Story(
+    "a job that a cancel leaves, and a resume collects",
+    _LONG_JOB,
+    costs=(3000 + 250 + 1800) + 3000,
+    output={"n": 1},
+    cancels_after=5,
+    corrected=_LONG_JOB,
+)
+PAUSE = Story(
+    "a seller that asks two strands to wait",
+    [step("left", "busy", 1), step("right", "busy", 2)],
+    costs=3000 + 2 * (250 + 2100),
+    output={"n": 2},
+)
+PAUSE_CANCELED = Story(
+    "a cancel over MCP while a seller has asked for a wait",
+    [step("only", "busy", 1)],
+    costs=3000 + 250,
+    output=None,
+    ending="failed",
+    cancels_after=5,
+    over_mcp=True,
+)
 STORIES = [
     PUBLISHED,
+    GATHERED,
+    TOGETHER,
+    JOB,
+    JOB_RESUMED,
+    PAUSE,
+    PAUSE_CANCELED,
     Story(
         "strands that part and meet",
         [

@@ -9,7 +9,7 @@ from tests.crash.simulated.cloud import IN_EXECUTIONS, SEQUELS, Fault
 _ORDERS, _STORMS, _FAULT_RATE = 6, 12, 0.1
 _DEATHS = ("stop before", "stop after")
 _ANY_FAULT = [Fault(what, sequel) for what in _DEATHS for sequel in (*SEQUELS, *["retried"] * 4)]
-_ANY_FAULT += [Fault("race")] * 4 + [Fault("cancel")]
+_ANY_FAULT += [Fault("race"), Fault("conflict")] * 4 + [Fault("cancel")]
 
 
 def step_aside():
@@ -24,10 +24,13 @@ def at_each_write(story):
     if story.corrected:  # all that its first task can pass on is what a death leaves unfinished
         resumed = writes.index(writes[0], 1)
         faults = [(n, f) for n, f in faults if n >= resumed or f == Fault("stop after", "lost")]
+    if story.payloads[1:]:  # its tasks meet only in the books
+        faults = [(n, f) for n, f in faults if writes[n][0] == "books" or "ask_to_pay" in writes[n]]
     runs = []
     for number, fault in faults:
         runs.append(one := run(story, 0, {number: fault}))
         assert one.writes[: number + 1] == writes[: number + 1], f"{one.name} missed its write"
+        assert one.conflicts == (fault.what == "conflict"), f"{one.name} missed its conflict"
     return runs
 
 
@@ -43,10 +46,12 @@ def _faults_at(function, name):
     # Once a task has ended, the sweep's reminder is the same as a retry.
     sequels = ("lost",) if function in ("books", "webhook", "sweep") else ("retried", "lost")
     faults = [Fault(what, sequel) for what in _DEATHS for sequel in sequels]
-    if function in IN_EXECUTIONS:
+    if name in ("task", "debt", "TransactWriteItems"):
+        faults.append(Fault("conflict"))
+    if function in (*IN_EXECUTIONS, "books"):
         faults.append(Fault("race"))
-        if name == "account":  # only this is read by a cancel, or by the end of a dead strand
-            faults += [Fault("cancel"), Fault("stop after", "caught")]
+    if function in IN_EXECUTIONS and name == "task":  # all that a cancel or a strand's end reads
+        faults += [Fault("cancel"), Fault("stop after", "caught")]
     return faults
 
 
