@@ -1,21 +1,19 @@
 """A task that a release left at any stage reaches its right end, and nothing is paid twice."""
 
-import base64
 import json
-import re
-import time
 from collections import Counter
-from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 
 import pytest
-from eth_account import Account
 
+from tests.crash.books import Books, Versions, gain_of
 from tests.crash.evidence import movements
-from tests.harness.caller import Caller, eventually
 from tests.harness.fresh import stop_the_sweep
 from tests.harness.rig import open_rig
-from tests.upgrade.keys import key_of, wallet_parameters
+from tests.upgrade.capture import items_of
+from tests.upgrade.restore import JOB_RESULT, Upgrade
+from tests.upgrade.setting import address_of, operate, wallet_parameters
 
 # The stage → its end: the status, what the caller has spent, and what the agents were paid.
 ENDS = {
@@ -33,101 +31,58 @@ ENDS = {
     "dead letter": ("completed", 30000, [10000]),
     "keyed claim": ("completed", 30000, [10000]),
     "workflow between strands": ("completed", 9000, [2000, 1000, 1000, 1000]),
+    "published with a markup": ("completed", 8500, [1000, 2000]),
+    "published, filled by name": ("completed", 6500, [1000, 2000]),
+    "payout owed": ("completed", 8500, [1000, 2000]),
+    "payout stuck": ("completed", 7000, [1000, 2000]),
+    "refund signed and unused": ("partial", 12000, [10000]),
+    "refund being written off": ("partial", 30000, [10000]),
+    "job being polled": ("completed", 6250, [3000]),
+    "fan-out half done": ("completed", 8000, [1000] * 4),
+    "compressed account": ("completed", 14250, [1000] * 9),
+    "resumed, with a result waiting": ("completed", 4500 + 4250, [1000, 1000]),
+    "catalog's agent": ("completed", 4250, [1000]),
+    "closed with a refund": ("partial", 12000, [10000]),
+    "closed with a payout, then a withdrawal": ("completed", 8500, [1000, 2000]),
+    "refund written off": ("partial", 30000, [10000]),
 }
-# Seconds, so that the test need not wait out an authorization or a dead attempt's timeout.
-_AGES = {"charge unknown, never landing": 400, "step collected and unanswered": 65}
-_UNIX_TIME = re.compile(r"(?<![\w.-])17[89][0-9]{7}(?![\w-])")
-_ENTRIES = re.compile(r'"entries":\{"size":\d+,"inline":"([^"]+)"\}')
+OUTPUTS = {
+    "job being polled": JOB_RESULT,
+    "fan-out half done": ["BTC", "ETH", "SOL", "BTC"],
+    "compressed account": ["BTC", "ETH", "SOL"] * 3,
+    "resumed, with a result waiting": ["ETH", "BTC"],
+    "catalog's agent": "SOL",
+}
+# By workflow. The stuck one was 500, and the fees make it up to what can be sent.
+PAYOUTS = {"marked": [2000], "owing": [2000], "tiny": [1000], "settled": [2000]}
+# The latest first, so that those with the operator's reports and the later stages lead both lists.
 FIXTURES = {
-    p.stem: json.loads(p.read_text()) for p in sorted(Path(__file__).parent.glob("format-*"))
+    path.stem: json.loads(path.read_text())
+    for path in sorted(Path(__file__).parent.glob("format-*"), key=lambda p: p.stem, reverse=True)
 }
-_WALLET = Account.from_key(key_of("wallet"))
-
-
-class Upgrade:
-    """Today's functions, given a release's items, its chain and its state machine's definition."""
-
-    def __init__(self, rig, fixtures):
-        self.rig, self.stages = rig, fixtures["stages"]
-        self.callers = {
-            name: Caller(rig.sandbox, account=Account.from_key(key_of(name)))
-            for name in self.stages
-        }
-        self._signers = {caller.address.lower(): caller for caller in self.callers.values()}
-        self._signers[_WALLET.address.lower()] = Caller(rig.sandbox, account=_WALLET)
-        definition = re.sub(r"\$\{(\w+)Arn\}", self._function_arn, fixtures["definition"])
-        rig.aws("stepfunctions").update_state_machine(
-            stateMachineArn=rig.resource("StateMachine"), definition=definition
-        )
-        for name, stage in self.stages.items():
-            self._restore(stage, age=_AGES.get(name, 0))
-        self.statuses_on_opening = {name: self.status(name) for name in self.stages}
-
-    def status(self, name):
-        return self.callers[name].poll(self.stages[name]["task_id"]).json()
-
-    def carry_on(self):
-        """One execution at a time, which spares the emulator a worker for each."""
-        for stage in self.stages.values():
-            if stage["execution_state"]:
-                self.rig.aws("stepfunctions").start_execution(
-                    stateMachineArn=self.rig.resource("StateMachine"),
-                    name=stage["task_id"],
-                    input=json.dumps(stage["execution_state"]),
-                )
-                self.rig.drain()
-        eventually(lambda: self.rig.sweep(time.time() + 60) or time.sleep(1) or self._settled())
-
-    def _settled(self):
-        return not self.rig.open_accounts()
-
-    def _function_arn(self, placeholder):
-        name = self.rig.resource(placeholder[1])
-        return self.rig.aws("lambda").get_function_configuration(FunctionName=name)["FunctionArn"]
-
-    def _rehome(self, stored):
-        """From format 2, a task keeps the entries that it was sold with, URLs and all."""
-        entries = json.loads(base64.b64decode(stored[1]))
-        moved = {agent: entry | {"url": self.rig[agent].url} for agent, entry in entries.items()}
-        text = json.dumps(moved).encode()
-        return f'"entries":{{"size":{len(text)},"inline":"{base64.b64encode(text).decode()}"}}'
-
-    def _restore(self, stage, age):
-        """Only the clock, the transactions' hashes and the agents' ports have changed."""
-        shift = int(time.time()) - stage["captured_at"] - age
-        text = _UNIX_TIME.sub(lambda at: str(int(at[0]) + shift), json.dumps(stage["tables"]))
-        for moved in stage["chain"]:
-            signer = self._signers[moved["payer"]]
-            paid = signer.transfer(moved["payee"], moved["amount"], moved["nonce"])
-            text = text.replace(moved["transaction"], paid.transaction)
-        rig = self.rig
-        for table, items in json.loads(text).items():
-            for item in items:
-                if table == "TasksTable" and "document" in item:
-                    item["document"]["S"] = _ENTRIES.sub(self._rehome, item["document"]["S"])
-                rig.aws("dynamodb").put_item(TableName=rig.resource(table), Item=item)
-        for key, body in stage["objects"].items():
-            rig.aws("s3").put_object(
-                Bucket=rig.resource("Bucket"), Key=key, Body=base64.b64decode(body)
-            )
-        for letter in stage["dead_letters"]:
-            rig.aws("sqs").send_message(QueueUrl=rig.resource("DeadLetters"), MessageBody=letter)
+with_every_stage = pytest.mark.parametrize(
+    "upgrade", [name for name in FIXTURES if "reports" in FIXTURES[name]], indirect=True
+)
 
 
 @pytest.fixture(scope="module", params=FIXTURES)
 def upgrade(request):
-    with ExitStack() as stack:
-        rig = stack.enter_context(open_rig(wallet_parameters))
+    with open_rig(wallet_parameters) as rig:
         stop_the_sweep(rig.sandbox)  # or it may start an execution before its state is restored
         upgrade = Upgrade(rig, FIXTURES[request.param])
         upgrade.carry_on()
+        upgrade.chain = movements(rig.market.rpc_url)  # before any test buys more
         yield upgrade
+
+
+def paid_to(upgrade, address):
+    return [moved for moved in upgrade.chain if moved.payee == address.lower()]
 
 
 def contains(found, expected):
     """Later releases may add fields. The restoring has moved times and hashes."""
     if isinstance(expected, dict):
-        moved = ("started_at", "completed_at", "transaction")
+        moved = ("started_at", "completed_at", "expires_at", "transaction")
         return all(name in moved or contains(found[name], v) for name, v in expected.items())
     if isinstance(expected, list):
         return len(found) == len(expected) and all(map(contains, found, expected))
@@ -136,21 +91,37 @@ def contains(found, expected):
 
 def test_a_stored_task_opens_with_the_status_that_it_had(upgrade):
     for name, stage in upgrade.stages.items():
-        assert contains(upgrade.statuses_on_opening[name], stage["status"]), name
+        found, expected = upgrade.statuses_on_opening[name], stage["status"]
+        if isinstance(stage["request"].get("workflow"), str):  # published, and now private
+            steps = [{"id": step["id"], "status": step["status"]} for step in expected["steps"]]
+            expected = expected | {"steps": steps, "pipeline": expected["step_ids"]}
+            expected.pop("accumulated")
+        assert contains(found, expected), name
 
 
 def test_a_stored_task_reaches_its_right_end(upgrade):
     for name in upgrade.stages:
         status = upgrade.status(name)
+        assert (status["status"], upgrade.callers[name].spent) == ENDS[name][:2], name
+        assert status["final_output"] == OUTPUTS.get(name, status["final_output"]), name
         calls = [call for step in status["steps"] for call in step.get("calls", [step])]
         paid = [call["payment"]["amount"] for call in calls if call["payment"]]
-        assert (status["status"], upgrade.callers[name].spent, paid) == ENDS[name], name
+        assert paid == ([1000] if "resumed" in name else ENDS[name][2]), name
 
 
 def test_no_agent_is_paid_twice(upgrade):
     payees = {payee.lower() for payee in upgrade.rig.market.payees.values()}
-    paid = [m.amount for m in movements(upgrade.rig.market.rpc_url) if m.payee in payees]
+    paid = [moved.amount for moved in upgrade.chain if moved.payee in payees]
     assert Counter(paid) == Counter(amount for name in upgrade.stages for amount in ENDS[name][2])
+
+
+def test_the_whole_history_ends_in_the_journal_and_equals_the_chain(upgrade):
+    upgrade.settle()
+    books, moves = (
+        Books(items_of(upgrade.rig)["LedgerTable"]),
+        movements(upgrade.rig.market.rpc_url),
+    )
+    assert books.breaches(moves, address_of("wallet"), Versions()) == {}
 
 
 def test_every_webhook_that_was_owed_is_delivered(upgrade):
@@ -177,3 +148,78 @@ def test_a_key_still_finds_its_task(upgrade):
     stage, caller = upgrade.stages["keyed claim"], upgrade.callers["keyed claim"]
     answer = caller.buy(stage["request"], stage["headers"])
     assert (answer.json()["task_id"], caller.spent) == (stage["task_id"], 30000)
+
+
+@with_every_stage
+def test_each_author_is_paid_once(upgrade):
+    paid = {name: paid_to(upgrade, address_of(f"author of {name}")) for name in PAYOUTS}
+    assert {name: [moved.amount for moved in paid[name]] for name in paid} == PAYOUTS
+
+
+@with_every_stage
+def test_a_refund_that_was_signed_keeps_its_nonce_so_that_the_old_signature_is_spent(upgrade):
+    name = "refund signed and unused"
+    [refund] = paid_to(upgrade, upgrade.callers[name].address)
+    assert refund.nonce in json.dumps(upgrade.stages[name]["tables"])
+
+
+@with_every_stage
+def test_the_ledger_gives_the_totals_that_the_release_gave(upgrade):
+    for report in ("by agent", "by workflow"):
+        assert contains(upgrade.reports_on_opening[report], upgrade.reports[report]), report
+
+
+@with_every_stage
+def test_the_operator_sees_the_tasks_that_the_release_showed(upgrade):
+    shifts = {upgrade.callers[name].address: shift for name, shift in upgrade.shifts.items()}
+    found = {row["task_id"]: row for row in upgrade.reports_on_opening["tasks"]["tasks"]}
+    assert len(found) == upgrade.reports["tasks"]["total"]
+    for row in upgrade.reports["tasks"]["tasks"]:
+        today = found[row["task_id"]]
+        for field in ("started_at", "ended_at"):
+            if row[field]:
+                later = datetime.fromisoformat(today[field]) - datetime.fromisoformat(row[field])
+                assert later.total_seconds() == pytest.approx(shifts[row["payer"]], abs=0.002)
+                today = today | {field: row[field]}
+        assert {field: today[field] for field in row} == row
+
+
+@with_every_stage
+def test_the_ledger_exports_the_movements_that_the_release_did(upgrade):
+    expected = upgrade.reports["movements"]
+    columns = [column for column in expected[0] if column != "time"]
+
+    def cells(rows):
+        return sorted([upgrade.transactions.get(row[c], row[c]) for c in columns] for row in rows)
+
+    assert cells(upgrade.reports_on_opening["movements"]) == cells(expected)
+
+
+@with_every_stage
+def test_the_operators_totals_end_equal_to_the_chain(upgrade):
+    upgrade.settle()
+    found = json.loads(operate(upgrade.rig, "ledger", "--reconcile", "--json"))
+    assert (found["reconciliation"]["open"], found["withdrawn"]) == (0, 250_000)
+    gain = gain_of(address_of("wallet"), movements(upgrade.rig.market.rpc_url))
+    assert found["margin"] - found["withdrawn"] == gain
+
+
+@with_every_stage
+def test_the_catalogs_agent_is_still_found_and_sold(upgrade):
+    caller, stage = upgrade.rig.caller(), upgrade.stages["catalog's agent"]
+    found = caller.request("GET", "agents", params={"q": "ticker"}).json()["agents"]
+    assert "ticker" in [agent["id"] for agent in found]
+    assert caller.run(stage["request"])["final_output"] == "SOL"
+
+
+@with_every_stage
+def test_a_published_workflow_still_sells_at_its_price_and_hides_its_steps(upgrade):
+    earlier = upgrade.stages["payout owed"]["status"]["final_output"]
+    for name in ("published with a markup", "published, filled by name"):
+        caller = upgrade.rig.caller()
+        status = caller.run(upgrade.stages[name]["request"])
+        assert (status["final_output"], caller.spent) == (earlier, ENDS[name][1]), name
+        assert upgrade.status(name)["final_output"] == earlier, name
+        assert "feed-a" not in json.dumps([status, upgrade.status(name)]), name
+    upgrade.settle()
+    assert upgrade.rig.market.balance(address_of("author of marked")) == 2 * 2000
