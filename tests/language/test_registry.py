@@ -55,3 +55,13 @@ def test_a_bad_entry_is_refused_naming_the_field(patch, field):
 def test_a_file_saved_on_windows_is_read(tmp_path):
     (file := tmp_path / "agents.json").write_text('{\r\n"a": {}}', encoding="utf-8-sig")
     assert read_file(file) == {"a": {}}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b'{"a": {}, "a": {}}', '"a" is given twice'), ("{}".encode("utf-16"), "utf-8")],
+)
+def test_a_file_that_could_be_misread_is_refused(tmp_path, content, cause):
+    (file := tmp_path / "agents.json").write_bytes(content)
+    with pytest.raises(RegistryError, match=cause):
+        read_file(file)

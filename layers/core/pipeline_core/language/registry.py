@@ -1,6 +1,7 @@
 """The agents on offer. They are data: builtin.json, patched by the operator's own file."""
 
 import json
+from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -97,12 +98,19 @@ def read_entries(entries: Json) -> Registry:
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        entries = json.loads(path.read_bytes())
+        entries = json.loads(path.read_text("utf-8-sig"), object_pairs_hook=_each_once)
     except (OSError, ValueError) as error:
         raise RegistryError(f"{path} can't be read as JSON: {error}") from None
     if not isinstance(entries, dict):
         raise RegistryError(f"{path} must be a JSON object of agent ids and their entries.")
     return entries
+
+
+def _each_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f'"{name}" is given twice')
+    return dict(pairs)
 
 
 def build_registry(patch: Mapping[str, Any]) -> Registry:
