@@ -81,6 +81,7 @@ class Rebate(Stored):
 
     transfer: Transfer
     share: Share | None = None
+    credit: int = 0  # it came before the end, and so lowers the cost that a refund is less
 
 
 class Draws(Stored):
@@ -233,17 +234,24 @@ class Hold(Stored):
             return max(0, self.charge.amount - spent)
         if self.refund_fee is None or self.ending == "delivered":
             return 0
-        return max(0, self.charge.amount - self.cost - self.refund_fee)
+        return max(0, self._unspent)
 
-    def overpaid(self, key: str, rebate: int) -> int:
-        """How much more the caller would be due, had this call cost that much less."""
+    @property
+    def _unspent(self) -> int:
+        """Of a flat price, after the fee for refunding it."""
+        credits = sum(rebate.credit for rebate in self.rebates.values())
+        return self.charge.amount - self.cost + credits - (self.refund_fee or 0)
+
+    def take_rebate(self, key: str, transfer: Transfer) -> int:
+        """Returns how much more the caller is due at once, as this call has cost less."""
         payment = self.payment_for(key)
-        less = min(rebate, payment.amount) if payment else 0
+        less = min(transfer.amount, payment.amount) if payment else 0
+        undecided = not (self.fees or self.ending)
+        self.rebates[key] = Rebate(transfer=transfer, credit=less if undecided else 0)
         if self.fees:
             return less
         refundable = self.ending == "undelivered" and self.refund_fee is not None
-        left = self.charge.moved - self.cost - (self.refund_fee or 0)
-        return max(0, min(less, left + less)) if refundable else 0
+        return max(0, min(less, self._unspent + less)) if refundable else 0
 
     @property
     def all_shares(self) -> list[Share]:

@@ -12,7 +12,7 @@ from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
 from pipeline_core.money import journal
 from pipeline_core.money.debt import Debt, debt_key, is_open
-from pipeline_core.money.hold import Hold, Rebate, Share
+from pipeline_core.money.hold import Hold, Share
 from pipeline_core.money.journal import Entry
 from pipeline_core.money.transfer import Transfer, derive_nonce
 from pipeline_core.protocol.networks import Network
@@ -72,10 +72,10 @@ class Ledger:
         if key in hold.rebates:
             return []
         debts, share = {}, None
-        if amount := hold.overpaid(key, transfer.amount):
+        if amount := hold.take_rebate(key, transfer):
             debts = self.debts([debt_key(hold.network, hold.payer)])
             share = self._owe(debts, hold, f"rebate-{key}", hold.payer, amount)
-        hold.rebates[key] = Rebate(transfer=transfer, share=share)
+            hold.rebates[key].share = share
         return [
             self.entry(journal.of_arrival(cause, transfer, share)),
             *self.writes(*debts.values()),
