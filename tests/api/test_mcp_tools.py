@@ -190,7 +190,7 @@ def test_a_pointer_reads_one_part_or_says_what_is_there(assistant, world):
     for pointer in ("/final_output/rows/1", "steps/a/output/rows/1", "/steps/0/output/rows/1"):
         assert assistant.call("status", named | {"pointer": pointer}).texts[1] == "6"
     for wish, words in [
-        ({"pointer": "/rows"}, "/final_output"),
+        ({"pointer": "/result"}, "/final_output"),
         ({"pointer": "/steps/z"}, "the ids a"),
         ({"pointer": "/final_output/row"}, "the fields rows"),
         ({"pointer": "/final_output/rows/2"}, "2 items"),

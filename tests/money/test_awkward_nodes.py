@@ -125,7 +125,7 @@ def test_a_malformed_answer_proves_nothing(chain_of, method, junk):
 
 def test_each_entry_explains_its_own_arrival_and_the_rest_are_listed(chain_of):
     def report(*transfers):
-        movements = [Movement("charge", transfer) for transfer in transfers]
+        movements = [Movement("charge", transfer, transfer.amount) for transfer in transfers]
         chain = chain_of(FakeNode(HOUR, "2s"))
         return "\n".join(reconciling.report_arrivals(movements, chain, [PAYEE], 0))
 

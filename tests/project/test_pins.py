@@ -2,6 +2,8 @@
 
 import pytest
 
+from pipeline_core.infra.blobs import blob_for
+from pipeline_core.language.registry import write_entries
 from tests.harness.stall import URL, offer
 from tests.harness.workflows import flow
 
@@ -18,9 +20,10 @@ def test_a_seller_named_twice_is_held_to_each_steps_own_price(stall, world):
 
 def test_a_task_that_kept_no_entries_is_held_to_a_price_lowered_since_its_sale(world):
     task = world.parts.tasks.require(world.submit({"pipeline": ["a"]}))
-    task.plan.entries = None  # as in format 1
     world.entries["a"]["max_price"] = 999
     world.deploy()
+    entries = write_entries({"a": world.parts.registry["a"]})  # as format 1 is given them
+    task.plan.entries = blob_for(task.id, entries)
 
     attempt = world.parts.run_call.make_call(task, "0", world.parts.runners.open(task))
     assert "over its maximum of 999" in attempt.result.error
