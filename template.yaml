@@ -1227,7 +1227,7 @@ Resources:
           ] } },
 
           { "type": "text", "width": 24, "height": 1, "properties": { "markdown": "## Is anything stuck?" } },
-          { "type": "metric", "width": 8, "properties": { "title": "Oldest unknown payment and open account (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
+          { "type": "metric", "width": 8, "properties": { "title": "Oldest unknown payment and unpaid refund (s)", "region": "${AWS::Region}", "stat": "Maximum", "metrics": [
             ["Pipeline", "UnknownPaymentAge", "service", "${AWS::StackName}"],
             ["Pipeline", "RefundOwedAge", "service", "${AWS::StackName}"]
           ] } },
@@ -1306,7 +1306,7 @@ Resources:
   RefundOwedAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: !Sub A task ended 15 minutes ago, and its account is still open. See ${RunbookUrl}#refund-owed
+      AlarmDescription: !Sub A refund or a payout has been owed for 15 minutes. See ${RunbookUrl}#refund-owed
       Namespace: Pipeline
       MetricName: RefundOwedAge
       Dimensions: [{ Name: service, Value: !Ref "AWS::StackName" }]

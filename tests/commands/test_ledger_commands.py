@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from pipeline_core.infra.items import put
 from pipeline_core.money.transfer import Paid
+from tests.harness.batches import batch
 from tests.harness.operating import open_command, reported
 from tests.harness.parties import reply
 from tests.harness.stall import URL
@@ -192,3 +194,30 @@ def test_the_wallet_is_reported_in_base_units(world, pipeline):
     wallet = reported(pipeline("wallet", "--json"))
     assert wallet["balance"] == world.token.balance(wallet["address"])
     assert wallet["owed"] == world.task(task_id).hold.owed
+
+
+def test_a_batch_is_listed_once_with_what_its_rows_cost(world, pipeline):
+    before = reported(pipeline("ledger", "--json"))
+    task_id = world.run(batch(3))["task_id"]
+
+    newest, *others = reported(pipeline("tasks", "--json"))["tasks"]
+    assert (newest["task_id"], newest["cost"], newest["margin"]) == (task_id, 3000, 4500)
+    assert not any(world.task(one["task_id"]).hold.source for one in others)
+    assert reported(pipeline("task", task_id, "--json"))["cost"] == 3000
+    assert "3 of 3 completed" in pipeline("task", task_id).out
+    sums = reported(pipeline("ledger", "--json", "--by", "workflow", "--reconcile"))
+    assert sums["margin"] - before["margin"] == 4500
+    assert {"workflow": "(batch)", "tasks": 1, "cost": 3000}.items() <= next(
+        row for row in sums["by_workflow"] if row["workflow"] == "(batch)"
+    ).items()
+
+
+def test_a_report_leaves_a_stack_of_an_earlier_release_as_it_is(world, pipeline):
+    items, table = world.parts.items, world.parts.ledger.table
+    items.delete(table, ["migration"])
+    old = {"pk": "task#old", "format": 2}
+    items.write([put(table, old)])
+
+    refused = pipeline("ledger")
+    assert (refused.code, "Deploy this release" in refused.err) == (1, True)
+    assert items.get({table: ["migration", "task#old"]}) == {"task#old": old}

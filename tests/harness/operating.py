@@ -20,5 +20,5 @@ def open_command(world, monkeypatch, capsys):
 
 
 def reported(ran):
-    assert (ran.code, ran.err) == (0, "")
+    assert (ran.code, ran.err) == (0, ""), ran.err
     return json.loads(ran.out)

@@ -8,9 +8,11 @@ from pipeline_core.money.ledger import EVER
 from pipeline_core.money.transfer import derive_nonce
 from pipeline_core.protocol import wire
 from tests.harness.operating import open_command, reported
+from tests.harness.parties import reply
 from tests.harness.workflows import failing, flow, kept, step
 from tests.harness.world import WALLET
 
+BLOCKED = reply(403, {"errorReason": "kyt_risk_detected"})
 INNER = str(uuid.uuid4())
 
 
@@ -73,3 +75,25 @@ def test_other_money_is_journalled_as_the_operators_and_a_charge_is_not(
     sums = reported(open_command(world, monkeypatch, capsys)("ledger", "--json"))
     assert (sums["cost"], sums["refunds"], sums["arrived"]) == (5000, 4000, 70_000)
     assert sums["margin"] + sums["arrived"] == funds(world) == world.profit
+
+
+@pytest.mark.parametrize(("last", "spent"), [(dict, 30_000), (failing, 2000 + 5000)])
+def test_a_list_gets_the_same_if_it_arrives_before_the_end(world, nested, last, spent):
+    world.a.work = last
+    world.submit({"pipeline": ["nested", "a"]})
+    world.step()
+    send(world, nested.pay_to, 4000)
+    for _ in range(3):
+        sweeps(world)
+    assert (world.spent, funds(world)) == (spent, world.profit)
+
+
+def test_one_that_cannot_be_passed_on_can_be_written_off(world, nested, monkeypatch, capsys):
+    task_id = world.run(flow(step("nested", "nested", input={})))["task_id"]
+    world.facilitator.instead = lambda _: BLOCKED
+    send(world, nested.pay_to, 4000)
+    sweeps(world)
+
+    pipeline = open_command(world, monkeypatch, capsys)
+    [debt] = reported(pipeline("write-off", task_id, "--yes", "--json"))["written_off"]
+    assert (debt["kind"], debt["amount"]) == ("refund", 4000)

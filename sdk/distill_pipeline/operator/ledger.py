@@ -1,12 +1,13 @@
 """A period of the journal, as tasks and as movements, and its export."""
 
 import csv
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, TextIO
 
+from distill_pipeline.operator.deployment import Unreadable
+from pipeline_core.batches.rows import row_id
 from pipeline_core.bootstrap import Parts
 from pipeline_core.money.hold import Share
 from pipeline_core.money.ledger import HOLD_PREFIX
@@ -14,6 +15,7 @@ from pipeline_core.money.transfer import Transfer
 from pipeline_core.protocol.answers import timestamp
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.status.receipts import share_of
+from pipeline_core.runs.store.tasks import Tasks
 
 Kind = Literal["charge", "step", "refund", "payout", "rebate", "withdrawal", "arrival"]
 
@@ -36,7 +38,7 @@ class Movement:
 class Period:
     """Each list is oldest first."""
 
-    tasks: list[Task]
+    tasks: list[Task]  # a batch's rows are among them
     movements: list[Movement]
 
 
@@ -60,9 +62,17 @@ def movements_of(task: Task) -> Iterator[Movement]:
             yield movement("payout" if name == "payout" else "refund", debt.transfer, amount)
 
 
+def rows_of(task: Task, tasks: Tasks) -> list[Task]:
+    reached = task.run.rows.cursor if task.run.rows else 0
+    return tasks.without_plans(row_id(task.id, index) for index in range(reached))
+
+
 def read_period(parts: Parts, since: float, until: float) -> Period:
     """The tasks that were sold in it, and the withdrawals that were made."""
-    parts.migration(math.inf)
+    if not parts.migration.catch_up():
+        raise Unreadable(
+            "its ledger is an earlier release's. Deploy this release, and wait a minute."
+        )
     ledger = parts.ledger
     # The unfinished come first, so that one which finishes meanwhile is not missed.
     task_ids = {one.key.removeprefix(HOLD_PREFIX) for one in ledger.open_holds()}
@@ -82,7 +92,6 @@ def read_period(parts: Parts, since: float, until: float) -> Period:
     ]
     tasks.sort(key=lambda task: task.hold.created_at)
     movements = [movement for task in tasks for movement in movements_of(task)]
-    tasks = [task for task in tasks if not task.hold.source]
     tied = {movement.transfer.id for movement in movements if movement.kind == "rebate"}
     movements += (Movement("arrival", one, one.amount) for one in arrivals if one.id not in tied)
     movements += (

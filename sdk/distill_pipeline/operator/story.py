@@ -30,12 +30,13 @@ class Story:
 
     task: Task
     causes: Mapping[str, Result]
+    rows: list[Task]
 
     @classmethod
-    def of(cls, task: Task, results: Results) -> "Story":
+    def of(cls, task: Task, results: Results, rows: list[Task]) -> "Story":
         keys = {step.cause for step in task.run.steps if step.cause}
         keys |= {key for key, call in task.run.calls.items() if call.failure}
-        return cls(task, results.read(task, keys))
+        return cls(task, results.read(task, keys), rows)
 
     def facts(self) -> dict[str, Any]:
         task, run = self.task, self.task.run
@@ -43,12 +44,12 @@ class Story:
             one.kind: (_movement(one.transfer) or {}) | {"amount": one.amount}
             for one in reversed([*movements_of(task)])  # its own refund comes before any passed on
         }
-        return outline(task) | {
+        return outline(task, self.rows) | {
             "session_id": task.kept.session_id if task.kept else None,
             "void": task.hold.void,
             "charge": _movement(task.hold.charge),
             "steps": [self._step_facts(index) for index in range(len(run.steps))],
-            "fees": task.hold.fees_due if task.hold.fees else None,
+            "fees": task.hold.fees_due + task.hold.drawn.fees if task.hold.fees else None,
             "refund": shares.get("refund"),
             "payout": shares.get("payout"),
             "written_off": any(debt.written_off for debt in task.debts.values()),
@@ -68,17 +69,25 @@ class Story:
             yield "Stopped", run.stop.code + place
         yield "Started", timestamp(task.hold.created_at)
         yield "Ended", timestamp(run.ended_at) if run.ended_at else "not yet"
-        yield "Charge", f"{_transfer(task.hold.charge)}, from {task.hold.charge.payer}"
-        for index in range(len(run.steps)):
+        if task.hold.source:
+            yield "Row of", f"{task.hold.source}, from which it has {usdc(task.hold.kept)} USDC"
+        else:
+            yield "Charge", f"{_transfer(task.hold.charge)}, from {task.hold.charge.payer}"
+        if rows := run.rows:
+            done = f"{rows.completed:,} of {rows.total:,} completed, and {rows.failed:,} failed"
+            yield "Rows", f"{done}, for {usdc(task.hold.drawn.spent)} USDC"
+        for index in range(0 if rows else len(run.steps)):
             yield f"Step {index}", self._step(index)
             yield from (("", line) for call in run.calls_of(index) for line in self._call(call))
         if task.hold.fees and task.hold.charge.moved and not task.hold.void:
-            yield "Fees", f"{usdc(task.hold.margin)} USDC{'' if run.outcome else ' so far'}"
-        yield "Refund", _share(task, "refund")
+            fees = usdc(task.hold.margin + task.hold.drawn.fees)
+            yield "Fees", f"{fees} USDC{'' if run.outcome else ' so far'}"
+        if not task.hold.source:
+            yield "Refund", _share(task, "refund")
         for key, rebate in task.hold.rebates.items():
             passed_on = usdc(rebate.share.amount if rebate.share else 0)
             yield "Rebate", f"{_transfer(rebate.transfer)} for call {key}, {passed_on} passed on"
-        if edition and edition.markup:
+        if edition and edition.markup and not rows:
             yield "Payout", f"{_share(task, 'payout')}, for the author {edition.author}"
         yield "Webhook", _WEBHOOK[task.webhook]
         yield "Account", "closed" if task.settled else "open"

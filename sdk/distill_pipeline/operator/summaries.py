@@ -17,13 +17,6 @@ def has_failed(task: Task) -> bool:
     return task.run.outcome in ("partial", "failed")
 
 
-def workflow_of(task: Task) -> str:
-    """In the dashboard's words."""
-    return (
-        task.run.edition.name if task.run.edition else "(workflow)" if task.hold.fees else "(list)"
-    )
-
-
 def money(tasks: Sequence[Task]) -> dict[str, int]:
     """What has moved so far."""
     movements = [movement for task in tasks for movement in movements_of(task)]
@@ -36,19 +29,19 @@ def money(tasks: Sequence[Task]) -> dict[str, int]:
     return {"revenue": revenue, **spent, "margin": revenue - sum(spent.values())}
 
 
-def outline(task: Task) -> Row:
+def outline(task: Task, rows: Sequence[Task]) -> Row:
     stop = task.run.stop if has_failed(task) else None
     return {
         "task_id": task.id,
         "status": task.status,
-        "workflow": workflow_of(task),
+        "workflow": task.kind,
         "version": task.run.edition.version if task.run.edition else None,
         "started_at": timestamp(task.hold.created_at),
         "ended_at": timestamp(task.run.ended_at) if task.run.ended_at else None,
         "error_code": stop.code if stop else None,
         "failed_at": task.run.agent_of(stop.step) if stop and stop.step is not None else None,
         "payer": task.hold.payer,
-        **money([task]),
+        **money([task, *rows]),
         "closed": task.settled,
     }
 
@@ -82,11 +75,12 @@ def by_workflow(tasks: Sequence[Task]) -> list[Row]:
     """The best seller first."""
     groups: dict[str, list[Task]] = defaultdict(list)
     for task in tasks:
-        groups[workflow_of(task)].append(task)
-    rows: list[Row] = [
-        {"workflow": name, "tasks": len(sold), "failed": sum(map(has_failed, sold)), **money(sold)}
-        for name, sold in sorted(groups.items())
-    ]
+        groups[task.kind].append(task)
+    rows: list[Row] = []
+    for name, group in sorted(groups.items()):
+        sold = [task for task in group if not task.hold.source]
+        counts = {"tasks": len(sold), "failed": sum(map(has_failed, sold))}
+        rows.append({"workflow": name, **counts, **money(group)})
     return sorted(rows, key=lambda row: -row["revenue"])
 
 

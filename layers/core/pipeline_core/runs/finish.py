@@ -58,12 +58,11 @@ def _report(task: Task) -> None:
     took_ms = round(((run.ended_at or 0) - hold.created_at) * 1000)
     chain = " > ".join(step.agent for step in run.steps)
     faulted = run.stop is not None and run.stop.code == INTERNAL_ERROR
-    kind = run.edition.name if run.edition else "(workflow)" if hold.fees else "(list)"
     logger.info(
         "Task finished",
         outcome=run.outcome,
         chain=chain,
-        workflow=kind,
+        workflow=task.kind,
         ms=took_ms,
         faulted=faulted,
     )

@@ -57,9 +57,11 @@ Until = Annotated[
 def task(task_id: str, stack: Stack = None, region: Region = None, as_json: AsJson = False) -> None:
     """Tell one task's story, even after its status has expired."""
     with opened(stack, region) as deployment:
+        from distill_pipeline.operator.ledger import rows_of
         from distill_pipeline.operator.story import Story
 
-        story = Story.of(_find(deployment, task_id), deployment.parts.results)
+        found, parts = _find(deployment, task_id), deployment.parts
+        story = Story.of(found, parts.results, rows_of(found, parts.tasks))
     if as_json:
         print_json(story.facts())
     else:
@@ -81,12 +83,13 @@ def tasks(
     """List tasks, the newest first."""
     start, end = _read_period(since, until)
     with opened(stack, region) as deployment:
-        from distill_pipeline.operator.ledger import read_period
+        from distill_pipeline.operator.ledger import read_period, rows_of
         from distill_pipeline.operator.summaries import has_failed, outline
 
-        sold = read_period(deployment.parts, start, end).tasks
-    found = [one for one in reversed(sold) if has_failed(one) or not failed]
-    rows = [outline(one) for one in found[:limit]]
+        period = read_period(deployment.parts, start, end)
+        sold = (one for one in reversed(period.tasks) if not one.hold.source)
+        found = [one for one in sold if has_failed(one) or not failed]
+        rows = [outline(one, rows_of(one, deployment.parts.tasks)) for one in found[:limit]]
     if as_json:
         print_json({"tasks": rows, "total": len(found)})
         return
@@ -108,11 +111,14 @@ def write_off(
 ) -> None:
     """Give up on a task's refund or payout that has been tried and can never land."""
     with opened(stack, region) as deployment:
+        from distill_pipeline.operator.ledger import rows_of
+
         found, now = _find(deployment, task_id), deployment.parts.clock.now()
-        stuck = {
-            kind: debt
-            for kind, share in found.hold.shares.items()
-            if (debt := found.debts.get(share.debt)) and debt.due_at and not debt.written_off
+        stuck: dict[Kind, Debt] = {
+            "payout" if share == one.hold.shares.get("payout") else "refund": debt
+            for one in (found, *rows_of(found, deployment.parts.tasks))
+            for share in one.hold.all_shares
+            if (debt := one.debts.get(share.debt)) and debt.due_at and not debt.written_off
         }
         if not stuck:
             message = "No refund or payout has been tried and failed for this task."

@@ -69,6 +69,15 @@ class Task:
         return self.run.outcome or ("running" if self.run.begun else "queued")
 
     @property
+    def kind(self) -> str:
+        """What reports group it under."""
+        if self.run.edition:
+            return self.run.edition.name
+        if self.run.rows or self.hold.source:
+            return "(batch)"
+        return "(workflow)" if self.hold.fees else "(list)"
+
+    @property
     def webhook(self) -> Literal["owed", "delivered", "dead"] | None:
         asked = self.kept and self.kept.callback and self.run.outcome and not self.hold.void
         return self.delivery.fate or self.run.webhook or ("owed" if asked else None)

@@ -1,5 +1,7 @@
 """Putting an earlier release's history in the journal. It is the one scan, and is done once."""
 
+import math
+
 from pipeline_core.infra.items import FORMAT, Item, put
 from pipeline_core.infra.part import part
 from pipeline_core.infra.threads import side_by_side
@@ -28,7 +30,7 @@ class Migration:
         mark |= items.get({table: [_MARK]}).get(_MARK, {})
         while "done" not in mark and items.clock.now() < deadline:
             page, mark["after"] = items.scan_page(table, mark["after"])
-            old = [item for item in page if formats.is_old(item)]
+            old = [item for item in page if _is_old_history(item)]
             mark["met_open"] |= not all(side_by_side(self._convert, old))
             if not mark["after"]:
                 mark |= {"met_open": 0} if mark["met_open"] else {"done": 1}
@@ -36,10 +38,21 @@ class Migration:
             if not mark["after"]:
                 return
 
+    def catch_up(self) -> bool:
+        """For a command, which may be newer than the stack. False if the sweep has yet to begin."""
+        items, table = self.tasks.items, self.tasks.ledger.table
+        if items.get({table: [_MARK]}):
+            self(math.inf)
+            return True
+        page, after = items.scan_page(table, "")
+        while after and not any(map(_is_old_history, page)):
+            page, after = items.scan_page(table, after)
+        return not any(map(_is_old_history, page))
+
     def _convert(self, item: Item) -> bool:
         if item["pk"].startswith(WITHDRAWAL_PREFIX):
             self.tasks.ledger.record_withdrawal(formats.read_withdrawal(item, self.network))
-        elif item["pk"].startswith(HOLD_PREFIX):
+        else:
             if (task := self.tasks.load(item["pk"].removeprefix(HOLD_PREFIX))) is None:
                 return True
             if not task.hold.closed:
@@ -48,3 +61,7 @@ class Migration:
                 self.follow_ups.enter(task, webhook_due=task.run.ended_at or 0)
             self.tasks.update(task, lambda _: None)
         return True
+
+
+def _is_old_history(item: Item) -> bool:
+    return item["pk"].startswith((HOLD_PREFIX, WITHDRAWAL_PREFIX)) and formats.is_old(item)
