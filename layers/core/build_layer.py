@@ -39,13 +39,15 @@ UNUSED = (
     "x402/__init__.py",  # these two load the SDK's client and server, and we use only its types
     "x402/schemas/__init__.py",
     "eth_account/__init__.py",  # loads transactions, keystores and seed phrases
+    "x402/mechanisms/evm/__init__.py",  # loads web3
+    "aws_lambda_powertools/utilities/data_classes/__init__.py",  # loads every service's events
     # Never imported.
     "bin",
     "docs",
     "newsfragments",
     "Crypto/SelfTest",
     "x402/http/paywall",
-    "x402/mechanisms",  # needs web3
+    "x402/mechanisms/[!e]*",
     "*/tests",
     "*.dist-info/RECORD",  # differs between builds, which would publish an unchanged layer again
 )

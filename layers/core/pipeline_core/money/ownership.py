@@ -2,9 +2,9 @@
 
 import re
 
-from eth_abi.abi import decode, encode
-from eth_abi.exceptions import DecodingError
+from eth_abi.abi import encode
 from eth_account.account import Account
+from x402.mechanisms.evm.erc6492 import parse_erc6492_signature
 
 from pipeline_core.money.chain.chain import Chain
 from pipeline_core.money.chain.node import Declined, Node
@@ -13,7 +13,6 @@ from pipeline_core.protocol.signing import digest_of, transfer_message
 from pipeline_core.protocol.wire import SignedAuthorization
 
 _IS_VALID_SIGNATURE = "0x1626ba7e"  # ERC-1271's selector, and also its word for yes
-_ERC_6492_SUFFIX = bytes.fromhex("6492" * 16)
 _WALLET_REFUSED = re.compile(r"revert|invalid opcode|out of gas", re.IGNORECASE)
 
 
@@ -27,11 +26,10 @@ def signed_by_payer(chain: Chain, signed: SignedAuthorization) -> bool:
         signer = ""
     if same_address(signer, payer):
         return True
-    if signature.endswith(_ERC_6492_SUFFIX):  # wrapped with the means to deploy the wallet
-        try:
-            _, _, signature = decode(["address", "bytes", "bytes"], signature[:-32])
-        except (DecodingError, OverflowError):
-            return False
+    try:  # it may be wrapped with the means to deploy the wallet
+        signature = parse_erc6492_signature(signature).inner_signature
+    except ValueError:
+        return False
     digest = digest_of(message)
     data = _IS_VALID_SIGNATURE + encode(["bytes32", "bytes"], [digest, signature]).hex()
 
