@@ -37,10 +37,10 @@ def quote(pipeline, payload):
 
 def warnings_after(output, pipeline, payload):
     request = parsed(pipeline, payload)
-    first, second = request.pipeline
+    first = request.pipeline[0]
     script = compile_script(request.pipeline, REGISTRY, Scope(request.payload, "session", "54366"))
     earlier = {0: script.seen_as(0, first.agent, rawjson.dump(output))}
-    return script.route(1, None, second.agent, earlier).warnings
+    return script.route(1, None, 0, earlier).warnings
 
 
 def forge_answers(output):

@@ -66,8 +66,8 @@ def run(pipeline, payload, outputs=()):
     request, sent, seen = parsed(pipeline, payload), [], {}
     script = compile_script(request.pipeline, REGISTRY, Scope(request.payload, "session", "54366"))
     for index, step in enumerate(request.pipeline):
-        earlier = {i: seen[i] for i in script.reads(index, step.agent)}
-        route = script.route(index, None, step.agent, earlier)
+        earlier = {i: seen[i] for i in script.reads(index, 0)}
+        route = script.route(index, None, 0, earlier)
         sent.append(
             json.loads(rawjson.dump(route.known)) | dict.fromkeys(route.downloads, "fetched")
         )

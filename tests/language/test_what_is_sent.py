@@ -51,12 +51,12 @@ def checked(body):
 def last_route(body, *outputs, item=None):
     """As a task routes it, with only the outputs that it says it reads."""
     script = checked(body)
-    index, agent = len(script.steps) - 1, script.steps[-1].choices[0].agent
+    index = len(script.steps) - 1
     earlier = {
         i: script.seen_as(i, script.steps[i].choices[0].agent, rawjson.dump(outputs[i]))
-        for i in script.reads(index, agent)
+        for i in script.reads(index, 0)
     }
-    return script.route(index, item and rawjson.dump(item), agent, earlier)
+    return script.route(index, item and rawjson.dump(item), 0, earlier)
 
 
 def sent(body, *outputs, item=None):
@@ -276,9 +276,7 @@ def test_a_stored_plan_passes_nothing_on_to_a_stranger():
     script = checked(flow({"agent": NAMED, "input": {}}, payload={"key": "secret"}))
     old = read_wiring(rawjson.dump(released({"agent": NAMED})))
     with pytest.raises(StepFailure, match="declares no inputs"):
-        Script(script.steps, script.agents, script.start, old).route(
-            0, None, script.steps[0].choices[0].agent, {}
-        )
+        Script(script.steps, script.agents, script.start, old).route(0, None, 0, {})
 
 
 def test_a_workflow_that_a_release_published_is_routed(world):
@@ -325,7 +323,7 @@ def test_resuming_keeps_a_steps_route(world):
 def test_a_call_reads_only_the_outputs_that_it_can_use(last, reads):
     steps = [step("a", input={}), step("t", "trace", for_each=["x"], input={"log": "{{ item }}"})]
     script = checked(flow(*steps, {"for_each": "{{ t }}", "max_items": 2} | last))
-    assert script.reads(2, last["agent"]) == reads
+    assert script.reads(2, 0) == reads
 
 
 @pytest.mark.parametrize("over", ["t", "t[?summary]", "t[]"])

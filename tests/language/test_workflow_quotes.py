@@ -12,7 +12,7 @@ MISTAKES = {
     "both": (flow(step("a"), pipeline=["a"]), 'both "pipeline" and "workflow"'),
     "bare steps": ({"steps": [step("a")]}, 'Put "steps" inside "workflow"'),
     "no steps": (flow(), "workflow.steps must be a non-empty array"),
-    "unknown agent": (flow(step("x", ["a", "trase"])), r'steps\[0\] \(x\).*Did you mean "trace"'),
+    "unknown agent": (flow(step("x", ["trase", "q"])), r'steps\[0\] \(x\).*Did you mean "trace"'),
     "mistyped key": (flow(step("a", foreach=[])), r'steps\[0\] \(a\).*Did you mean "for_each"'),
     "duplicate id": (flow("a", "b", "a"), r'steps\[2\] has the id "a", as steps\[0\] does'),
     "reserved id": (flow(step("item", "a")), 'the id "item"'),

@@ -79,12 +79,12 @@ interface Call {
   error?: string | null;
   reused?: boolean;
   input?: Json;
+  output?: Json;
 }
 
 interface Step extends Call {
   id: string;
   needs?: string[];
-  output?: Json;
   calls?: Call[];
 }
 

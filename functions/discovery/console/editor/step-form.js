@@ -188,7 +188,10 @@ export function suggesting(boxes, earlier, more = []) {
     ...more,
     ...paths("payload", isObject(payload) ? Object.keys(payload) : []),
     ...earlier.flatMap((step) => {
-      const outputs = knownAgents.get(labelOf(agentsOf(step)[0]))?.outputs;
+      const first = agentsOf(step)[0];
+      const shape = first?.output ?? step?.output;
+      const known = shape ? null : knownAgents.get(labelOf(first))?.outputs;
+      const outputs = isObject(shape) ? Object.keys(shape) : known;
       return outputs ? paths(idOf(step) + (step.for_each ? "[]" : ""), outputs) : [idOf(step)];
     }),
   ].slice(0, 30);

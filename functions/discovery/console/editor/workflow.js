@@ -5,7 +5,7 @@ import { compact, isObject, kindOf, read } from "../api/json.js";
 const TEMPLATE = /\{\{[\s\S]*?\}\}(?!\})/g;
 // A literal, which is passed over, or a name that is not a field, a key or a function.
 const ROOT = /'[^']*'|`[^`]*`|(?<![\w.])[A-Za-z_]\w*(?!\w|\s*[:(])/g;
-const TEMPLATED = ["input", "if", "for_each"];
+const TEMPLATED = ["input", "if", "for_each", "output", "accept", "agent"];
 
 /** @param {Json} request @returns {Json[] | null} null unless it spells out a workflow */
 export const stepsOf = (request) =>
@@ -14,8 +14,9 @@ export const stepsOf = (request) =>
 /** @param {Json} step @returns {Json[]} its agent, and then its fallbacks */
 export const agentsOf = (step) => [isObject(step) ? (step.agent ?? []) : step].flat();
 
-/** @param {Json} agent an id, or a seller with a URL */
+/** @param {Json} agent an id, a seller with a URL, or a choice that has either @returns {string} */
 export function labelOf(agent) {
+  if (isObject(agent) && "agent" in agent) return labelOf(agent.agent);
   if (!isObject(agent))
     return String(agent ?? "")
       .trim()
@@ -52,7 +53,7 @@ export function planOf(steps) {
         return name;
       },
     );
-    const waitsForAll = !step?.input && !step?.needs;
+    const waitsForAll = !step?.input && !step?.needs && !agentsOf(step).every((one) => one?.input);
     const needs = ids.slice(0, index).filter((id) => waitsForAll || named.has(id));
     return { id: idOf(step), agent: labelOf(agentsOf(step)[0]), needs };
   });

@@ -23,7 +23,7 @@ export const isSettling = ({ payment }) =>
 
 /** @param {Step} step @param {Call} call */
 export function outputOf(step, call) {
-  if (call.status !== "completed") return undefined;
+  if ("output" in call || call.status !== "completed") return call.output ?? undefined;
   return typeof call.item === "number" ? step.output?.[call.item] : step.output;
 }
 

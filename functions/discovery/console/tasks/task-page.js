@@ -213,7 +213,7 @@ class Watcher {
   buttons(status, title) {
     const unfinished =
       status.status !== "completed" ||
-      status.steps.flatMap(callsOf).some((call) => call.status === "failed");
+      status.steps.flatMap(callsOf).some((call) => ["failed", "rejected"].includes(call.status));
     const resumable = hasEnded(status) && unfinished && status.payment.status === "paid";
     const { debug: _, keep_seconds: __, resume: ___, ...request } = this.request ?? {};
     const editable = hasEnded(status) && (request.workflow || request.pipeline);

@@ -5,7 +5,6 @@ from typing import Any
 
 from pipeline_core.api.gateway import Answer, answer
 from pipeline_core.language.expressions import final_output
-from pipeline_core.language.plan import Step
 from pipeline_core.language.rehearsal import Trial, try_out
 from pipeline_core.language.routing.routes import Route
 from pipeline_core.protocol import answers, limits, rawjson
@@ -81,10 +80,16 @@ def _rows(quote: Quote, batch: BatchQuote, mocks: Json) -> answers.QuotedRows:
 def _step(quote: Quote, index: int, rehearsed: dict[str, Any]) -> answers.QuotedStep:
     steps, route = quote.script.steps, (quote.shown_routes[index:] or [Route()])[0]
     names = privacy.step_names(steps, private=quote.private)
+    sent = rehearsed.pop("fallbacks", {})
+    choices = [
+        answers.QuotedChoice.model_construct(agent=one.label, price=one.ceiling, **sent.get(n, {}))
+        for n, one in enumerate([] if quote.private else steps[index].choices)
+    ]
     return answers.QuotedStep.model_construct(
         id=names[index],
         agent=names[index] if quote.private else steps[index].choices[0].label,
         cost=steps[index].ceiling,
+        choices=choices,
         max_calls=steps[index].possible_calls,
         needs=[names[earlier] for earlier in steps[index].waits],
         inputs=route.origins,
@@ -118,13 +123,16 @@ def _show(trial: Trial) -> dict[str, Any]:
         shown["input"] = trial.inputs
     elif trial.routes:
         shown["input"] = trial.inputs[0]
+    if trial.skipped:
+        shown["skipped_items"] = trial.skipped
+    if trial.reshaped and trial.output:
+        shown["output"] = trial.output
+    shown["fallbacks"] = {
+        choice: {"input": inputs[0] if trial.items is None else inputs}
+        for choice, sent in trial.fallbacks.items()
+        if (inputs := [*map(sent.get, range(len(trial.inputs)))]) != trial.inputs
+    }
     return shown
-
-
-def _fails(step: Step, mock: Json | None) -> bool:
-    """A mock of null stands for a failure, and so does one among a fan-out's."""
-    fans_out = mock and mock.kind == "array" and step.max_items is not None
-    return b"null" in (rawjson.children(mock) if mock and fans_out else [mock])
 
 
 def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str]) -> dict[str, Any]:
@@ -134,10 +142,7 @@ def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str])
         (step, trial) for step, trial in zip(steps, trials, strict=True) if trial.runs is not False
     ]
     outputs = {step.id: None for step in steps} | {step.id: trial.output for step, trial in ran}
-    stops = any(
-        not step.optional and (trial.failure or _fails(step, mocks.fields.get(step.id)))
-        for step, trial in ran
-    )
+    stops = any(not step.optional and (trial.failure or trial.lost) for step, trial in ran)
     sure = all(trial.runs and step.id in mocks.fields for step, trial in ran)
     ending: dict[str, Any] = {"status": "completed"} if sure and not stops else {}
     if not (workflow and workflow.output):

@@ -4,6 +4,7 @@
     steps       one step's fields, compiled as `expressions`
     compiler    a workflow, turned into the `plan`'s steps, with what each one `waits` for
     script      whether a step runs, on which items, and what each call is sent
+    accepting   which answers are rejected when a step has no `accept`
     rehearsal   the script run on paper, which `checks` reads to refuse or to warn
     registry    the agents on offer, each described by one of the `entries`
     routing/    filling an agent's inputs, and putting them on the wire

@@ -1,6 +1,6 @@
 """Before payment: refusing what is sure to fail, and warning of what may be a mistake."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -21,25 +21,26 @@ from pipeline_core.protocol.rawjson import Json
 def check_inputs(script: Script) -> None:
     """Raises `Rejection` if no payload and no outputs could give some agent its inputs."""
     for index, step in enumerate(script.steps):
-        written = script.workflow.steps[index]
+        compiled = script.compiled(index)
         earlier = [
             script.seen_as(i, choice.agent, None)
             for i in ancestors_of(script.steps, index)
             for choice in script.steps[i].choices
         ]
         scope = replace(script.start, payload=Json(b"{}"), earlier=earlier)
-        for choice in step.choices:
+        for choice, own in zip(step.choices, compiled.choices, strict=True):
             with refusing(script.place(index), f"for {choice.label}, " * (len(step.choices) > 1)):
-                if written.input is None:
+                if own.input is None:
                     check_declares_inputs(script.agents[choice.agent])
-                elif not written.route:
-                    given = dict.fromkeys(written.input.fields, Found(Later(), "input"))
+                elif not compiled.written.route:
+                    given = dict.fromkeys(own.input, Found(Later(), "input"))
                     fill_inputs(given, script.agents[choice.agent], scope, by_name=False)
 
 
 def check_script(script: Script) -> list[Route]:
     """Each step's route, as far as it is known. Raises `Rejection` if a step is sure to fail."""
     routes = [_judge(script, i, trial) for i, trial in enumerate(try_out(script, {}))]
+    routes[0].warnings += script.warnings
     output = script.workflow.output
     if output and compile_output(output, script.names).roots <= {"payload"}:
         with refusing("workflow"):
@@ -55,25 +56,30 @@ def _judge(script: Script, index: int, trial: Trial) -> Route:
         route.warnings = []
     if failure := trial.failure:
         # The rest of its items may still come back, or its `if` may be there for this very case.
-        guarded = trial.runs is None and "payload" in step.roots(step.opening[:1])
+        guarded = trial.runs is None and {"payload", "item"} & step.roots(step.opening[:1])
         if not (guarded or (step.written.optional and trial.routes)):
             raise bad_request(failure.code, _sentence(place, failure))
         route.quote_warnings.append(_sentence(f"{place} may fail", failure))
-    if step.for_each and "item" not in step.roots(step.all):
+    if step.for_each and "item" not in step.roots(step.sending):
         route.warnings.append(f"{place} has for_each, but its input never uses {{{{ item }}}}.")
     _warn_of_fields(script, index, route)
     return route
 
 
 def _warn_of_fields(script: Script, index: int, route: Route) -> None:
-    step, agent_id = script.compiled(index), script.steps[index].choices[0].agent
-    place, agent = place_of(step.written, index, brief=True), script.agents[agent_id]
-    declared = agent.inputs and not agent.named  # a named seller has only those in its path
-    if declared and (name := next((n for n in step.given or () if n not in agent.inputs), None)):
-        route.warnings.append(
-            f"{place} sends {quoted(name)}, which {agent_id} does not list as an input."
-            + did_you_mean(name, agent.inputs)
-        )
+    step, agent = script.compiled(index), script.agent(index, 0)
+    place = place_of(step.written, index, brief=True)
+    for number, choice in enumerate(step.choices):
+        if number and choice.input is step.choices[0].input:  # it may be meant for them all
+            continue
+        own = script.agent(index, number)
+        declared = own.inputs and not own.named  # a named seller has only those in its path
+        given = step.given(number) or ()
+        if declared and (name := next((n for n in given if n not in own.inputs), None)):
+            route.warnings.append(
+                f"{place} sends {quoted(name)}, which {choice.agent} does not list as an input."
+                + did_you_mean(name, own.inputs)
+            )
     if misread := next(_unknown_fields(script, index), None):
         route.quote_warnings.append(f"{place} reads {misread}")
     for name, spec in agent.inputs.items():
@@ -86,15 +92,27 @@ def _warn_of_fields(script: Script, index: int, route: Route) -> None:
 def _unknown_fields(script: Script, index: int) -> Iterator[str]:
     """Those that a step reads from an output whose agent is not known to give them."""
     step = script.compiled(index)
+    for number, choice in enumerate(step.choices):
+        if outputs := script.agent(index, number).outputs:
+            # A template that is shared may read one agent's fields or another's.
+            others = [t for one in step.choices if one is not choice for t in one.judging]
+            own = sorted(path for t in choice.judging if t not in others for path in t.bound)
+            read = (path[1] for path in own if path[0] == "result" and path[1:])
+            yield from _not_among(outputs, read, str(choice.agent))
     paths = step.paths(step.all)
     for earlier in range(index):
         source = script.seen_as(earlier, script.steps[earlier].choices[0].agent, None)
         if source.fans_out or (outputs := source.agent.outputs) is None:
             continue
-        for name in (path[1] for path in paths if path[0] == source.name and path[1:]):
-            if name not in outputs:
-                hint = did_you_mean(name, outputs)
-                yield f"{quoted(name)}, not a known field of {source.agent_id}.{hint}"
+        read = (path[1] for path in paths if path[0] == source.name and path[1:])
+        reshaped = script.compiled(earlier).choices[0].output
+        yield from _not_among(outputs, read, source.name if reshaped else source.agent_id)
+
+
+def _not_among(outputs: list[str], names: Iterable[str], giver: str) -> Iterator[str]:
+    for name in names:
+        if name not in outputs:
+            yield f"{quoted(name)}, not a known field of {giver}.{did_you_mean(name, outputs)}"
 
 
 def _lack(value: Later, spec: Input) -> str | None:

@@ -12,10 +12,10 @@ from pipeline_core.language.checks import check_inputs, refusing
 from pipeline_core.language.entries import Agent
 from pipeline_core.language.expressions import compile_output
 from pipeline_core.language.plan import Choice, Step
-from pipeline_core.language.registry import Registry, look_up
+from pipeline_core.language.registry import Registry, absence, look_up
 from pipeline_core.language.routing.scope import Scope
 from pipeline_core.language.script import Script
-from pipeline_core.language.steps import CompiledStep, place_of
+from pipeline_core.language.steps import CompiledStep, counted, place_of
 from pipeline_core.language.templates import Evaluator
 from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import StepFailure, bad_request, one_line
@@ -35,7 +35,12 @@ def compile_script(
     script = Script([], agents, start, workflow, lambda: evaluator)
     for index, written in enumerate(workflow.steps):
         place = place_of(written, index, brief=True)
-        choices = [_choose(wanted, place, registry, agents) for wanted in written.agent]
+        wanted = [choice.agent for choice in written.choices]
+        gone = [one for one in wanted if isinstance(one, str) and one not in registry]
+        remaining = [one for one in wanted if one not in gone] or wanted  # which is then refused
+        choices = [_choose(one, place, registry, agents) for one in remaining]
+        for one in gone:
+            script.warnings.append(f"{place} passes over {absence(one, registry)}")
         with refusing(script.place(index)):
             compiled = script.compiled(index)
             _check_length([*map(script.compiled, range(index + 1))])
@@ -44,20 +49,18 @@ def compile_script(
             step = Step(
                 id=written.id or written.name,
                 choices=choices,
+                passed_over=gone,
                 waits=waits.written_waits(compiled, script.names),
                 optional=written.optional,
+                retries=written.retries,
+                timeout_seconds=written.timeout_seconds,
                 max_items=_max_items(compiled, start, evaluator, counts),
                 opens_on=opens_on if compiled.opening else None,
             )
             script.steps.append(step)
             waits.add_guards(script, index)
             waits.check_raw_fields(script, index)
-    if (calls := sum(step.possible_calls for step in script.steps)) > limits.CALLS:
-        raise bad_request(
-            "too_many_calls",
-            f"workflow could make {calls} calls, and the limit is {limits.CALLS}. Every fallback "
-            "and every possible item counts, so lower max_items or use fewer steps.",
-        )
+    _check_calls(script)
     if workflow.output:
         with refusing("workflow"):
             compile_output(workflow.output, script.names)
@@ -74,13 +77,13 @@ def _choose(
         return Choice(agent=wanted, ceiling=agents[wanted].max_price)
     if problem := _unfilled(wanted.url):
         raise bad_request("invalid_seller", f"{place}: the seller's url {problem}.")
-    # The price is left out, so that a resume which raises it still reuses the calls.
+    # The price and the headers are left out, so that a resume which corrects them reuses the calls.
     identity = f"{wanted.method} {wanted.url} {wanted.pay_to}".encode(errors="replace")
     agent_id = f"seller-{hashlib.sha256(identity).hexdigest()[:24]}"
     highest = max(wanted.max_price, agents[agent_id].max_price if agent_id in agents else 0)
     try:
         agents[agent_id] = Agent.model_validate(
-            wanted.model_dump() | {"max_price": highest, "named": True}
+            wanted.model_dump(exclude={"headers"}) | {"max_price": highest, "named": True}
         )
     except ValidationError as error:
         problem = error.errors()[0].get("ctx", {}).get("error", "is not valid")
@@ -109,11 +112,40 @@ def _max_items(
     elif step.roots(step.opening) <= {"payload"} and not step.decide(values, evaluator):
         count = 0
     elif step.for_each.roots <= {"payload"}:
-        count = len(step.items(values, evaluator, limits.CALLS, "the limit on calls"))
+        count = len(step.items(values, evaluator))
     if count is None:
         message = 'for_each needs "max_items", the most items to price it for, such as 10'
         raise StepFailure("max_items_required", message)
     return count
+
+
+def _check_calls(script: Script) -> None:
+    if (calls := sum(step.possible_calls for step in script.steps)) <= limits.CALLS:
+        return
+    pairs = zip(script.steps, script.workflow.steps, strict=True)
+    arrays = {i: s for i, (s, own) in enumerate(pairs) if own.for_each and not own.max_items}
+
+    def calls_at(most: int) -> int:
+        return calls - sum(max(0, s.slots - most) * len(s.choices) for s in arrays.values())
+
+    # The length to cut the payload's arrays to, with room for every fallback and every other step.
+    most = next((n for n in range(limits.CALLS, 0, -1) if calls_at(n) <= limits.CALLS), None)
+    remedy = "lower max_items or use fewer steps"
+    if most:
+        long = [step.id for step in arrays.values() if step.slots > most]
+        remedy = f"add | [:{most}]" + (f" in each of {', '.join(long)}" if long[1:] else "")
+        for index, step in arrays.items():
+            if step.slots > limits.CALLS:
+                limit = f"the limit on calls is {limits.CALLS}"
+                problem = f"for_each gives {counted(step.slots)}, and {limit}"
+                message = f"{script.place(index)}: {problem}. To keep the first, {remedy}."
+                raise bad_request("too_many_items", message)
+        remedy += "" if long[1:] else f" to the for_each of {long[0]}"
+    raise bad_request(
+        "too_many_calls",
+        f"workflow could make {calls} calls, and the limit is {limits.CALLS}. Every fallback "
+        f"and every possible item counts, so {remedy}.",
+    )
 
 
 def _check_length(compiled: list[CompiledStep]) -> None:

@@ -201,5 +201,11 @@ class Agent(_Entry):
         return _bodiless(self.protocol, self.method)
 
 
+class WithHeaders(Agent):
+    """A named seller as one choice calls it. No entry holds these, so none can show them."""
+
+    headers: dict[str, str] = Field(repr=False)
+
+
 def _bodiless(protocol: str | None, method: str | None) -> bool:
     return protocol == "query" or method in ("GET", "DELETE")

@@ -34,10 +34,12 @@ def final_output(
     return fill_at("output", template, values, evaluator or Evaluator())
 
 
-def compile_at(place: str, source: Json, roots: Sequence[str], names: Sequence[str]) -> Template:
+def compile_at(
+    place: str, source: Json, roots: Sequence[str], names: Sequence[str], own: Sequence[str] = ()
+) -> Template:
     with located(place):
         try:
-            return Template.compile(source, roots)
+            return Template.compile(source, roots, own)
         except UnknownRoot as unknown:
             if unknown.root not in names:
                 raise

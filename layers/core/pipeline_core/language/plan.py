@@ -23,16 +23,24 @@ class Choice(Stored):
 class Step(Stored):
     id: str
     choices: list[Choice]  # tried in turn until one succeeds
+    passed_over: list[str] = []  # agents that it named, which were not on offer
     waits: list[int] = []  # earlier steps, by index
     optional: bool = False
+    retries: int | None = None
+    timeout_seconds: float | None = None
     max_items: int | None = None  # set if it makes a call for each item of an array
     opens_on: list[int] | None = None  # what its `if` and `for_each` read; None if it has neither
-    carried: int = 0  # outputs that it has already, from a task that was resumed
+    carried: int = 0  # outputs and skips that it has already, from a task that was resumed
 
     @property
     def slots(self) -> int:
         """The most outputs that it can have."""
         return 1 if self.max_items is None else self.max_items
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether its caller has said how soon its calls give up."""
+        return self.retries is not None or self.timeout_seconds is not None
 
     @property
     def possible_calls(self) -> int:

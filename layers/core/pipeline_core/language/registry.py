@@ -72,17 +72,20 @@ def look_up(agent_id: str, place: str, registry: Registry) -> Agent:
     """An agent that a caller has named. Raises `Rejection`."""
     if agent_id in registry:
         return registry[agent_id]
-    if reason := _withheld(registry).get(agent_id):
-        problem = f"{quoted(agent_id)}, which {reason}."
-    else:
-        problem = f"an unknown agent, {quoted(agent_id)}.{did_you_mean(agent_id, registry)}"
     choices = f"Use one of: {', '.join(registry)}."
     raise bad_request(
         "unknown_agent",
-        f"{place} names {problem} "
+        f"{place} names {absence(agent_id, registry)} "
         + (choices if registry else "The operator has deployed no agents on this network.")
         + " To find others, search with GET /entrypoints/pipeline/agents?q=WORDS.",
     )
+
+
+def absence(agent_id: str, registry: Registry) -> str:
+    """The end of a sentence about an agent that is not on offer."""
+    if reason := _withheld(registry).get(agent_id):
+        return f"{quoted(agent_id)}, which {reason}."
+    return f"an unknown agent, {quoted(agent_id)}.{did_you_mean(agent_id, registry)}"
 
 
 def write_entries(agents: Registry) -> Json:

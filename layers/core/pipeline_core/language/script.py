@@ -1,8 +1,10 @@
 """The text side of a plan: whether each step runs, on which items, and what each call is sent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
+from pipeline_core.language.accepting import objection
+from pipeline_core.language.entries import Agent, WithHeaders
 from pipeline_core.language.lists import ListStep, follow
 from pipeline_core.language.plan import Step, ancestors_of
 from pipeline_core.language.registry import Registry
@@ -11,18 +13,20 @@ from pipeline_core.language.routing.filling import draws_on, fill_inputs
 from pipeline_core.language.routing.gates import check_gates
 from pipeline_core.language.routing.routes import Route
 from pipeline_core.language.routing.scope import EarlierStep, Found, Later, Scope
-from pipeline_core.language.steps import CompiledStep, place_of
+from pipeline_core.language.steps import CompiledStep, counted, place_of
 from pipeline_core.language.templates import Evaluator, Template
 from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import one_line
+from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.protocol.workflow import Workflow
+from pipeline_core.protocol.workflow import Seller, Workflow
 
 # The steps that one waits for, directly or not, by index. One that failed or was skipped is absent.
 Earlier = Mapping[int, EarlierStep]
 
-# The fields that have no bearing on what a call is sent. Any other counts, a new one included.
-_NOT_WORDING = {"id", "position", "agent", "needs", "max_items", "optional"}
+# The fields that have no bearing on which calls are made, or that `choice_wording` has. Any other
+# counts, a new one included.
+_NOT_WORDING = {"id", "position", "needs", "max_items", "optional", "retries", "timeout_seconds"}
+_NOT_WORDING |= {"agent", "input", "output", "accept", "route"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Script:
     workflow: Workflow
     # In a task each opening and each call has a budget of its own. A quote has one for them all.
     evaluator: Callable[[], Evaluator] = Evaluator
+    warnings: list[str] = field(default_factory=list)  # from compiling it
     _compiled: dict[int, CompiledStep] = field(default_factory=dict)
 
     @property
@@ -53,20 +58,40 @@ class Script:
         return place_of(self.workflow.steps[index], index)
 
     def wording(self, index: int) -> bytes:
-        """Equal for two steps that make the same inputs out of the same outputs."""
+        """Equal for two steps that make the same items and skips out of the same outputs."""
         written = self.workflow.steps[index]
         said = {name: value for name, value in written if name not in _NOT_WORDING}
-        return rawjson.canonical(rawjson.dump(said | {"route": written.by_name}))
+        return rawjson.canonical(rawjson.dump([said, self.workflow.dated]))
+
+    def choice_wording(self, index: int, choice: int) -> bytes:
+        """Equal for two of such steps' choices that send the same, and make the same of it."""
+        step = self.compiled(index)
+        own = step.choices[choice]
+        sent = None if own.input is None else {n: f.template.source for n, f in own.input.items()}
+        judging = [one and one.template.source for one in (own.output, own.accept)]
+        agent = self.steps[index].choices[choice].agent
+        return rawjson.canonical(rawjson.dump([agent, sent, step.by_name(choice), *judging]))
 
     def compiled(self, index: int) -> CompiledStep:
         if index not in self._compiled:
-            self._compiled[index] = CompiledStep.compile(self.workflow.steps[index], self.names)
+            step = CompiledStep.compile(self.workflow.steps[index], self.names)
+            self._compiled[index] = step.among(self.agents)
         return self._compiled[index]
+
+    def agent(self, index: int, choice: int) -> Agent:
+        """As this choice calls it: within its step's timeout, and with its caller's headers."""
+        agent, step = self.agents[self.steps[index].choices[choice].agent], self.steps[index]
+        if step.timeout_seconds and step.timeout_seconds < agent.timeout_seconds:
+            agent = agent.model_copy(update={"timeout_seconds": step.timeout_seconds})
+        seller = self.compiled(index).choices[choice].agent
+        if isinstance(seller, Seller) and seller.headers:
+            return WithHeaders.model_construct(**dict(agent), headers=seller.headers)
+        return agent
 
     def seen_as(self, index: int, agent_id: str, output: Json | None) -> EarlierStep:
         step, agent = self.steps[index], self.agents[agent_id]
-        if output is None and step.choices[1:]:  # any of its agents may be the one that answers
-            agent = agent.model_copy(update={"outputs": None})
+        if output is None:
+            agent = agent.model_copy(update={"outputs": self._output_fields(index)})
         name, fans_out = self.workflow.steps[index].name, step.max_items is not None
         fallbacks = [choice.agent for choice in step.choices[1:] if fans_out]
         return EarlierStep(name, agent_id, agent, output, fans_out=fans_out, fallbacks=fallbacks)
@@ -75,56 +100,125 @@ class Script:
         step, values = self.compiled(index), self._values(earlier)
         if step.condition and _unknown(step.condition, values):
             return None
-        return step.decide(_known(values), self.evaluator())
+        return bool(step.sifting) or step.decide(_known(values), self.evaluator())
 
     def items(self, index: int, earlier: Earlier) -> list[Json] | None:
-        step, values = self.compiled(index), self._values(earlier)
+        step, values, most = self.compiled(index), self._values(earlier), self.steps[index].slots
         if step.for_each is None or _unknown(step.for_each, values):
             return None
-        return step.items(_known(values), self.evaluator(), self.steps[index].slots, "max_items")
+        if len(items := step.items(_known(values), self.evaluator())) > most:
+            message = f"for_each gives {counted(len(items))}, and max_items is {most}"
+            raise StepFailure("too_many_items", f"{message}. To keep the first, add | [:{most}]")
+        return items
 
-    def reads(self, index: int, agent_id: str) -> list[int]:
-        """The earlier steps whose outputs `route` needs, for a call to this agent."""
-        step, agent, names = self.compiled(index), self.agents[agent_id], self.names
-        named, followed = step.roots(step.input.values()), self._followed(index)
+    def skips(self, index: int, items: Sequence[Json], earlier: Earlier) -> list[int]:
+        """In an optional step, an item whose `if` fails is left to fail alone, in `route`."""
+        step, values, evaluator = self.compiled(index), self._values(earlier), self.evaluator()
+        if not step.sifting or _unknown(step.sifting[0], values):
+            return []
+        skipped = []
+        for number, item in enumerate(items):
+            try:
+                skipped += (
+                    [] if step.decide(_known(values) | {"item": item}, evaluator) else [number]
+                )
+            except StepFailure as failure:
+                if not step.written.optional:
+                    raise StepFailure(failure.code, f"for item {number}, {failure}") from None
+        return skipped
+
+    def reads(self, index: int, choice: int) -> list[int]:
+        """The earlier steps whose outputs `route` and `judge` need, for a call to this choice."""
+        step, agent, names = self.compiled(index), self.agent(index, choice), self.names
+        named, followed = self._roots(index, choice), self._followed(index)
         looped = step.for_each.roots if step.for_each else ()
 
         def is_drawn_on(i: int) -> bool:
-            choices = {choice.agent: self.agents[choice.agent] for choice in self.steps[i].choices}
+            givers = {one.agent: self.agents[one.agent] for one in self.steps[i].choices}
             # A fan-out's output is an array, which has no fields to match, but its items may.
             has_fields = self.steps[i].max_items is None or names[i] in looped
-            return draws_on(step.given, agent, choices, by_name=step.written.by_name and has_fields)
+            by_name = step.by_name(choice) and has_fields
+            return draws_on(step.given(choice), agent, givers, by_name=by_name)
 
         ancestors = ancestors_of(self.steps, index)
         return [i for i in ancestors if names[i] in named or (i != followed and is_drawn_on(i))]
 
-    def reads_payload(self, index: int, agent_id: str) -> bool:
+    def reads_payload(self, index: int, choice: int) -> bool:
         step = self.compiled(index)
-        if step.written.by_name or "payload" in step.roots(step.input.values()):
+        if step.by_name(choice) or "payload" in self._roots(index, choice):
             return True
         # A value that a mapping overrides, or a default would, is compared with the payload's.
-        inputs = self.agents[agent_id].inputs
-        return any(inputs[name].sources for name in inputs.keys() - step.input.keys())
+        inputs = self.agent(index, choice).inputs
+        return any(
+            inputs[name].sources for name in inputs.keys() - (step.choices[choice].input or ())
+        )
 
-    def route(self, index: int, item: Json | None, agent_id: str, earlier: Earlier) -> Route:
+    def route(self, index: int, item: Json | None, choice: int, earlier: Earlier) -> Route:
         """`item` is one of `items`. It is None without for_each, or if they are unknown."""
-        step, agent, evaluator = self.compiled(index), self.agents[agent_id], self.evaluator()
+        step, agent, evaluator = self.compiled(index), self.agent(index, choice), self.evaluator()
         values, scope = self._values(earlier) | {"item": item}, self._scope(index, earlier, item)
-        check_gates(agent_id, agent, scope, step.roots(step.all))
+        if step.sifting and not _unknown(step.sifting[0], values):
+            step.decide(_known(values), evaluator)
+        check_gates(self.steps[index].choices[choice].agent, agent, scope, step.roots(step.all))
 
         given: dict[str, Found | None] = {}
-        for name, template in step.input.items():
+        fields = step.choices[choice].input
+        for name, one in (fields or {}).items():
             needed = name not in agent.inputs or agent.inputs[name].required
             value: Json | Later | None = Later()
-            if not _unknown(template, values):
-                value = step.field(name, _known(values), evaluator, needed)
-            origin = rawjson.text_of(template.source) if template.whole else None
+            if not _unknown(one.template, values):
+                value = one.as_input(_known(values), evaluator, needed)
+            origin = rawjson.text_of(one.template.source) if one.template.whole else None
             given[name] = Found(value, one_line(origin or "input", 120)) if value else None
         given |= {name: follow(name, pointer, scope) for name, pointer in step.pointers.items()}
-        written = step.written
-        route = fill_inputs(given if written.input else None, agent, scope, by_name=written.by_name)
-        settle_displaced(route, self.place(index), scope, routed=written.route)
+        wired = None if fields is None else given
+        route = fill_inputs(wired, agent, scope, by_name=step.by_name(choice))
+        settle_displaced(route, self.place(index), scope, routed=step.written.route)
         return route
+
+    def can_judge(self, index: int, item: Json | None, earlier: Earlier) -> bool:
+        values = self._values(earlier) | {"item": item}
+        judging = (one for choice in self.compiled(index).choices for one in choice.judging)
+        return not any(_unknown(template, values) for template in judging)
+
+    def judge(
+        self, index: int, item: Json | None, choice: int, earlier: Earlier, answer: Json
+    ) -> Json:
+        """The call's output, which is `answer` itself unless the choice reshapes it."""
+        if not self._judges:
+            return answer
+        own = self.compiled(index).choices[choice]
+        fault = objection(self.agent(index, choice), answer)
+        if own.accept or not fault:
+            values = _known(self._values(earlier) | {"item": item})
+            try:
+                return own.judge(answer, values, self.evaluator())
+            except StepFailure as failure:
+                if not fault or failure.code == NOT_ACCEPTED:  # or else no template is to blame
+                    raise
+        raise StepFailure(NOT_ACCEPTED, f"The answer was rejected, because it {fault}")
+
+    def has_a_verdict(self, index: int, choice: int, answer: Json) -> bool:
+        """Whether `judge` deals with this answer, which reports a failure."""
+        accept = self.compiled(index).choices[choice].accept
+        return self._judges and bool(accept or objection(self.agent(index, choice), answer))
+
+    @property
+    def _judges(self) -> bool:
+        return not (self.is_list or self.workflow.dated)
+
+    def _roots(self, index: int, choice: int) -> Set[str]:
+        step = self.compiled(index)
+        own = step.choices[choice]
+        return step.roots([*step.sifting, *own.sending, *own.judging])
+
+    def _output_fields(self, index: int) -> list[str] | None:
+        """Those that a step's output may have, if they are known."""
+        shapes = [one.output and one.output.template.source for one in self.compiled(index).choices]
+        if shapes == [None]:
+            return self.agent(index, 0).outputs
+        objects = [shape for shape in shapes if shape and shape.kind == "object"]
+        return list(rawjson.merge(objects)) if objects == shapes else None
 
     def _values(self, earlier: Earlier) -> dict[str, Json | None]:
         return {"payload": self.start.payload} | {s.name: s.output for s in earlier.values()}

@@ -1,10 +1,11 @@
 """One step's fields: compiling them, and what each of them must give."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
 
+from pipeline_core.language.accepting import EMPTY
 from pipeline_core.language.expressions import Values, compile_at, fill_at, located
 from pipeline_core.language.lists import ListStep, as_path, check_pointers
 from pipeline_core.language.templates import (
@@ -15,17 +16,72 @@ from pipeline_core.language.templates import (
 from pipeline_core.language.templates.references import Path
 from pipeline_core.language.templates.values import with_article
 from pipeline_core.protocol import rawjson
-from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.protocol.workflow import WorkflowStep
+from pipeline_core.protocol.workflow import Seller, WorkflowChoice, WorkflowStep
 
 _MOST_COUNTED = 10_000
 
 
 @dataclass(frozen=True)
+class Field:
+    """A template, and how a message names its place."""
+
+    place: str
+    template: Template
+
+    def fill(self, values: Values, evaluator: Evaluator) -> Json:
+        return fill_at(self.place, self.template, values, evaluator)
+
+    def as_input(self, values: Values, evaluator: Evaluator, needed: bool) -> Json | None:
+        """None if it is one template that gives null, and the agent can do without it."""
+        with located(self.place):
+            try:
+                return evaluator.fill(self.template, values, refuse_null=True)
+            except NullValue:
+                if needed or not self.template.whole:
+                    raise
+        return None
+
+
+@dataclass(frozen=True)
+class CompiledChoice:
+    """One of a step's agents, with its own fields or else the step's."""
+
+    agent: str | Seller
+    input: Mapping[str, Field] | None = None
+    output: Field | None = None
+    accept: Field | None = None
+
+    @property
+    def sending(self) -> list[Template]:
+        return [field.template for field in (self.input or {}).values()]
+
+    @property
+    def judging(self) -> list[Template]:
+        return [field.template for field in (self.output, self.accept) if field]
+
+    def judge(self, answer: Json, values: Values, evaluator: Evaluator) -> Json:
+        """The output. An `accept` that doesn't read it goes first, and so can guard `output`."""
+        values, accept = {**values, "result": answer}, self.accept
+        reads_output = accept and any(path[0] == "output" for path in accept.template.bound)
+        if not reads_output:
+            self._check(values, evaluator)
+        output = self.output.fill(values, evaluator) if self.output else answer
+        if reads_output:
+            self._check({**values, "output": output}, evaluator)
+        return output
+
+    def _check(self, values: Values, evaluator: Evaluator) -> None:
+        if self.accept and (verdict := self.accept.fill(values, evaluator)) in EMPTY:
+            why = f"{self.accept.place} gives {verdict.decode()}"
+            raise StepFailure(NOT_ACCEPTED, f"The answer was rejected, because {why}")
+
+
+@dataclass(frozen=True)
 class CompiledStep:
     written: WorkflowStep
-    input: Mapping[str, Template]
+    choices: Sequence[CompiledChoice]
     pointers: Mapping[str, str]  # a list's
     condition: Template | None = None
     for_each: Template | None = None
@@ -33,32 +89,56 @@ class CompiledStep:
     @classmethod
     def compile(cls, step: WorkflowStep, names: Sequence[str]) -> Self:
         """`names` is every step's name, in order. Raises `StepFailure`."""
-        fields = step.input.fields if step.input else {}
         roots = ["payload", *names[: names.index(step.name)]]
         if isinstance(step, ListStep):
             check_pointers(step, roots)
-            return cls(step, {n: Template.literal(v) for n, v in fields.items()}, step.pointers)
-        condition = _whole("if", step.condition, "boolean", roots, names)
-        for_each = _whole("for_each", step.for_each, "array", roots, names)
-        roots += ["item"] if for_each else []
-        if name := next((name for name in fields if "{{" in name), None):
-            message = f"{_place(name)} has a template in its name, and only a value can have one"
-            raise StepFailure("invalid_template", message)
-        input_ = {n: compile_at(_place(n), value, roots, names) for n, value in fields.items()}
-        return cls(step, input_, {}, condition, for_each)
+            fields = step.input.fields if step.input else {}
+            literals = {n: Field(_place(n), Template.literal(fields[n])) for n in fields}
+            only = CompiledChoice(step.choices[0].agent, literals if step.input else None)
+            return cls(step, [only], step.pointers)
+        compiler = _Compiler([*roots, "item"] if step.for_each else roots, names)
+        condition = compiler.whole("if", step.condition, "boolean") if step.condition else None
+        outer = replace(compiler, roots=roots)
+        for_each = outer.whole("for_each", step.for_each, "array") if step.for_each else None
+        shared = compiler.choice(step, "", CompiledChoice(""))
+        choices = [
+            compiler.choice(choice, f"agent[{number}].", replace(shared, agent=choice.agent))
+            for number, choice in enumerate(step.choices)
+        ]
+        return cls(step, choices, {}, condition, for_each)
+
+    def among(self, agents: Container[str]) -> Self:
+        """Without the choices that were passed over at the sale."""
+        kept = [c for c in self.choices if isinstance(c.agent, Seller) or c.agent in agents]
+        return replace(self, choices=kept)
 
     @property
     def opening(self) -> list[Template]:
         return [*filter(None, [self.condition, self.for_each])]
 
     @property
-    def all(self) -> list[Template]:
-        return [*self.opening, *self.input.values()]
+    def sifting(self) -> list[Template]:
+        """Its `if`, when that is asked of each item."""
+        return [self.condition] if self.condition and "item" in self.condition.roots else []
 
     @property
-    def given(self) -> list[str] | None:
-        """The inputs that the caller set. None if the step has no `input`, even an empty one."""
-        return [*self.input, *self.pointers] if self.written.input else None
+    def sending(self) -> list[Template]:
+        return [template for choice in self.choices for template in choice.sending]
+
+    @property
+    def all(self) -> list[Template]:
+        """One that several choices share is listed once."""
+        own = (template for c in self.choices for template in (*c.sending, *c.judging))
+        return [*self.opening, *{id(template): template for template in own}.values()]
+
+    def given(self, choice: int) -> list[str] | None:
+        """The inputs that the caller set. None if there is no `input`, even an empty one."""
+        fields = self.choices[choice].input
+        return None if fields is None else [*fields, *self.pointers]
+
+    def by_name(self, choice: int) -> bool:
+        """Whether the inputs that it leaves out are filled from fields of the same name."""
+        return self.written.route or self.choices[choice].input is None
 
     def paths(self, templates: Iterable[Template]) -> list[Path]:
         """What these of its templates read, and what its pointers do."""
@@ -77,30 +157,19 @@ class CompiledStep:
             raise StepFailure("invalid_condition", f"if {problem}. Compare it with something")
         return verdict == b"true"
 
-    def items(self, values: Values, evaluator: Evaluator, most: int, limit: str) -> list[Json]:
-        """`limit` names what sets `most`."""
+    def items(self, values: Values, evaluator: Evaluator) -> list[Json]:
+        """Of a very long array, only enough to show that it is too long."""
         with located("for_each"):
             array = evaluator.fill_items(self.for_each, values) if self.for_each else Json()
         if array.kind != "array":
             remedy = ". To allow for that, end it with || `[]`" if array.kind == "null" else ""
             message = f"for_each gives {with_article(array.kind)}, and must give an array{remedy}"
             raise StepFailure("invalid_items", message)
-        items = list(islice(rawjson.children(array), _MOST_COUNTED + 1))
-        if len(items) > most:
-            count = f"{len(items):,}" if len(items) <= _MOST_COUNTED else f"over {_MOST_COUNTED:,}"
-            message = f"for_each gives {count} items, and {limit} is {most}"
-            raise StepFailure("too_many_items", f"{message}. To keep the first, add | [:{most}]")
-        return items
+        return list(islice(rawjson.children(array), _MOST_COUNTED + 1))
 
-    def field(self, name: str, values: Values, evaluator: Evaluator, needed: bool) -> Json | None:
-        """None if it is one template that gives null, and the agent can do without it."""
-        with located(_place(name)):
-            try:
-                return evaluator.fill(self.input[name], values, refuse_null=True)
-            except NullValue:
-                if needed or not self.input[name].whole:
-                    raise
-        return None
+
+def counted(items: int) -> str:
+    return f"{items:,} items" if items <= _MOST_COUNTED else f"over {_MOST_COUNTED:,} items"
 
 
 def place_of(step: WorkflowStep, index: int, *, brief: bool = False) -> str:
@@ -110,17 +179,45 @@ def place_of(step: WorkflowStep, index: int, *, brief: bool = False) -> str:
     return f"workflow.steps[{index}] ({one_line(step.name)})"
 
 
-def _whole(
-    place: str, source: Json | None, kind: str, roots: Sequence[str], names: Sequence[str]
-) -> Template | None:
-    if source is None:
-        return None
-    template = compile_at(place, source, roots, names)
-    if not template.whole and source.kind != kind:
-        bare = (rawjson.text_of(source) or "…").replace("{{", "").replace("}}", "")
-        example = f'"{{{{ {one_line(bare, 80)} }}}}"'
-        raise StepFailure("invalid_template", f"{place} must be one template, such as {example}")
-    return template
+@dataclass(frozen=True)
+class _Compiler:
+    roots: Sequence[str]
+    names: Sequence[str]
+
+    def choice(
+        self, written: WorkflowStep | WorkflowChoice, prefix: str, base: CompiledChoice
+    ) -> CompiledChoice:
+        """`base`, with the fields that are written here in place of its own."""
+        if written.input:
+            fields = written.input.fields
+            base = replace(base, input={n: self._input(prefix, n, fields[n]) for n in fields})
+        if written.output:
+            template = self._at(place := f"{prefix}output", written.output, "result")
+            base = replace(base, output=Field(place, template))
+        if written.accept:
+            place = f"{prefix}accept"
+            template = self.whole(place, written.accept, "boolean", "result", "output")
+            base = replace(base, accept=Field(place, template))
+        return base
+
+    def whole(self, place: str, source: Json, kind: str, *own: str) -> Template:
+        template = self._at(place, source, *own)
+        if not template.whole and source.kind != kind:
+            bare = (rawjson.text_of(source) or "…").replace("{{", "").replace("}}", "")
+            example = f'"{{{{ {one_line(bare, 80)} }}}}"'
+            message = f"{place} must be one template, such as {example}"
+            raise StepFailure("invalid_template", message)
+        return template
+
+    def _input(self, prefix: str, name: str, source: Json) -> Field:
+        place = prefix + _place(name)
+        if "{{" in name:
+            message = f"{place} has a template in its name, and only a value can have one"
+            raise StepFailure("invalid_template", message)
+        return Field(place, self._at(place, source))
+
+    def _at(self, place: str, source: Json, *own: str) -> Template:
+        return compile_at(place, source, self.roots, self.names, own)
 
 
 def _place(name: str) -> str:

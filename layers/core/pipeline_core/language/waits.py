@@ -17,7 +17,7 @@ def written_waits(compiled: CompiledStep, names: Sequence[str]) -> list[int]:
     step, index = compiled.written, names.index(compiled.written.name)
     if isinstance(step, lists.ListStep):
         return [index - 1] if index else []
-    if step.input is None and step.needs is None:
+    if step.needs is None and any(choice.input is None for choice in compiled.choices):
         return list(range(index))
     for name in step.needs or ():
         if name in names[index:]:
@@ -37,15 +37,29 @@ def add_guards(script: Script, index: int) -> None:
     if script.is_list:  # it waits for all of them already
         return
     step, before = script.steps[index], script.steps[:index]
-    for agent in (script.agents[choice.agent] for choice in step.choices):
+    for number, agent in enumerate(script.agents[choice.agent] for choice in step.choices):
         for gate in agent.gates:
             judges = [i for i, s in enumerate(before) if gate in (c.agent for c in s.choices)]
             if not {*judges} & {*ancestors_of(script.steps, index)}:
                 step.waits += judges[-1:]
         for replacer, name, _ in _replacements(script, index):
-            if _may_be_routed(name, script.compiled(index), agent):
+            if _may_be_routed(name, script.compiled(index).given(number), agent):
                 step.waits.append(replacer)
     step.waits = sorted({*step.waits})
+    _check_gates_can_see(script, index)
+
+
+def _check_gates_can_see(script: Script, index: int) -> None:
+    """A gate would stand open if its flag had been reshaped away."""
+    gated = {g: c.agent for c in script.steps[index].choices for g in script.agents[c.agent].gates}
+    for earlier in ancestors_of(script.steps, index) if gated else ():
+        for choice in script.compiled(earlier).choices:
+            if choice.output and isinstance(choice.agent, str) and choice.agent in gated:
+                problem = (
+                    f"{gated[choice.agent]} runs only if {choice.agent}'s own answer allows it"
+                )
+                remedy = f"Take the output off {script.names[earlier]}"
+                raise StepFailure("invalid_wiring", f"{problem}. {remedy}")
 
 
 def check_raw_fields(script: Script, index: int) -> None:
@@ -60,7 +74,8 @@ def check_raw_fields(script: Script, index: int) -> None:
                 raise lists.miswired(field, pointer, f"{problem}; {remedy}")
         if all(name in script.agents[c.agent].replaces for c in script.steps[index].choices):
             continue
-        for path in step.paths(filter(None, [step.for_each, *step.input.values()])):
+        shapes = [choice.output.template for choice in step.choices if choice.output]
+        for path in step.paths(filter(None, [step.for_each, *step.sending, *shapes])):
             if _reaches(path, raw):
                 problem = f"{quoted('.'.join(path))} reaches the raw {name} after {after.id}"
                 remedy = f"use {{{{ {'.'.join([names[replacer], *rawjson.tokens(safe)])} }}}}"
@@ -71,8 +86,9 @@ def _raw_places(script: Script, replacer: int, name: str) -> list[Path]:
     """Every place that may hold the raw form of a field that this step replaces."""
     step = script.compiled(replacer)
     places: list[Path] = [(root, name) for root in ["payload", *script.names[:replacer]]]
-    if (wired := step.input.get(name)) and wired.whole:
-        places += [path for path in wired.references if path[0] != "item"]
+    for choice in step.choices:
+        if (wired := (choice.input or {}).get(name)) and wired.template.whole:
+            places += [path for path in wired.template.references if path[0] != "item"]
     if name in step.pointers:
         places.append(lists.as_path(step.pointers[name]))
     return places
@@ -92,8 +108,8 @@ def _replacements(script: Script, before: int) -> Iterator[tuple[int, str, str]]
                 yield index, name, pointer
 
 
-def _may_be_routed(name: str, step: CompiledStep, agent: Agent) -> bool:
-    if step.given is None:  # it may get all that there is
+def _may_be_routed(name: str, given: list[str] | None, agent: Agent) -> bool:
+    if given is None:  # it may get all that there is
         return True
-    paths = map(path_of, open_sources(step.given, agent))
+    paths = map(path_of, open_sources(given, agent))
     return any(path[:2] in (["payload"], ["payload", name], ["fields", name]) for path in paths)

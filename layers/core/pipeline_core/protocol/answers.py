@@ -141,7 +141,7 @@ class Accepted(Document):
 class CallStatus(Shape):
     agent: str
     item: int | None = Field(None, description="Its place in the for_each array.")
-    status: Annotated[Literal["running", "completed", "failed"], _OR_LATER]
+    status: Annotated[Literal["running", "completed", "rejected", "failed"], _OR_LATER]
     started_at: datetime | None = None
     duration_ms: int | None = None
     payment: StepPayment | None = None
@@ -149,7 +149,7 @@ class CallStatus(Shape):
     sent: bool = Field(True, description="False if it ended without reaching its agent, for free.")
     reused: bool = Field(False, description="Its output is that of the task that was resumed.")
     input: Any = Field(None, description="What it was sent. Only with debug.")
-    output: Any = Field(None, description="Its answer, if its step failed and so has no output.")
+    output: Any = Field(None, description="Its answer, if that is in no output of its step.")
 
 
 class StepStatus(Shape):
@@ -162,6 +162,7 @@ class StepStatus(Shape):
     payment: StepPayment | None = Field(None, description="Under for_each, each call has its own.")
     reused: bool = Field(False, description="All its calls are those of the task that was resumed.")
     items: int | None = Field(None, description="Under for_each: the length of its array.")
+    skipped_items: list[int] = Field([], description="The items that its `if` skipped, from 0.")
     # These three are in a workflow, or with debug or resume.
     needs: list[str] = Field([], description="The steps that it waited for.")
     started_at: datetime | None = None
@@ -226,16 +227,25 @@ class TaskStatus(Accepted):
         return self.completed_at is not None
 
 
+class QuotedChoice(Shape):
+    agent: str
+    price: Amount = Field(description="The most for one call.")
+    input: Any = Field(None, description="With mocks: as it would be sent, if that differs.")
+
+
 class QuotedStep(Shape):
     id: str | None = None
     agent: str
     cost: Amount
+    choices: list[QuotedChoice] = Field([], description="Its agents, in the order they are tried.")
     max_calls: int = Field(1, description="Every fallback and every possible item counts.")
     needs: list[str] = Field([], description="The steps that it waits for.")
     inputs: dict[str, str] = Field(description="Where each field will come from.")
     passes_through: bool = Field(description="Nothing matches, so it gets all that there is.")
     input: Any = Field(None, description="With mocks: as it would be sent. One for each item.")
     skipped: bool = Field(False, description="With mocks: its `if` would skip it.")
+    skipped_items: list[int] = Field([], description="With mocks: the items that `if` would skip.")
+    output: Any = Field(None, description="With mocks: what its `output` would make of its mock.")
     error: str | None = Field(None, description="With mocks: why it would fail, or can't be shown.")
 
 

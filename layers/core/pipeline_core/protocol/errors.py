@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping
 
 from pipeline_core.protocol import limits
 
+NOT_ACCEPTED = "not_accepted"  # the code of a call whose answer was rejected
+
 
 class Rejection(Exception):
     def __init__(

@@ -1,6 +1,7 @@
 """A published workflow: the file that an operator publishes, with its name and version."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -58,7 +59,9 @@ class Publication(Form):
         return rawjson.dump(fields | {"workflow": self.workflow.document})
 
 
-def parse_publication(name: str, version: int, document: Json) -> Publication:
+def parse_publication(
+    name: str, version: int, document: Json, read: Callable[[Json], Workflow] = parse_workflow
+) -> Publication:
     if not NAME.fullmatch(name) or name in _RESERVED:
         raise invalid(
             f"{quoted(name)} can't be a workflow's name. Use up to 48 of a to z, digits, - and _, "
@@ -69,6 +72,6 @@ def parse_publication(name: str, version: int, document: Json) -> Publication:
         raise invalid(f"The file is {len(document):,} bytes, and the limit is {limit}.")
     fields: dict[str, Any] = fields_of(document, Publication, "The file")
     if "workflow" in fields:
-        fields["workflow"] = parse_workflow(fields["workflow"])
+        fields["workflow"] = read(fields["workflow"])
     fields |= {"name": name, "version": version}
     return fill_in(Publication, fields, "", raw=["inputs", "example"])

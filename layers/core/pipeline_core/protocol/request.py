@@ -286,7 +286,7 @@ def _parse_wiring(fields: dict[str, Json]) -> dict[str, Any]:
 def read_wiring(stored: Json) -> Wiring:
     """A task's steps, whichever release stored them."""
     if stored.kind == "object":
-        return parse_workflow(as_stored(stored))
+        return as_stored(stored)
     # A bare id used to be stored with an empty "input" and an empty "from".
     steps = [
         step.fields["agent"]

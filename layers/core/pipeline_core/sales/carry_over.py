@@ -31,17 +31,21 @@ def carry_over(
             continue
         if step.id in redo or new.wording(index) != old.wording(was):
             continue
-        progress, agents = run.steps[was], [choice.agent for choice in step.choices]
+        progress = run.steps[was]
+        choices = [new.choice_wording(index, n) for n in range(len(step.choices))]
+        old_choices = [old.choice_wording(was, n) for n in range(len(old.steps[was].choices))]
         if progress.items is not None:
             step.max_items = min(step.slots, progress.items)
+            step.carried += sum(item < step.slots for item in progress.skipped or ())
         for call in run.calls_of(was):
-            fits = call.agent in alike and call.agent in agents and (call.item or 0) < step.slots
+            wording = old_choices[call.choice]
+            fits = call.agent in alike and wording in choices and (call.item or 0) < step.slots
             if call.status == "completed" and fits:
                 step.carried += 1
                 carried[call.key] = Call(
                     step=index,
                     item=call.item,
-                    choice=agents.index(call.agent),
+                    choice=choices.index(wording),
                     agent=call.agent,
                     status="completed",
                     reused=True,

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pipeline_core.infra import items
 from pipeline_core.infra.items import Conflict, Item, Items
 from pipeline_core.infra.part import part
-from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.publication import NAME, Publication, parse_publication
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.workflow import as_stored
@@ -66,6 +65,4 @@ def _read(item: Item) -> Publication | None:
     if "document" not in item:
         return None
     name = item["pk"].removeprefix(_PREFIX)
-    fields = Json(item["document"].encode()).fields
-    document = rawjson.dump({**fields, "workflow": as_stored(fields["workflow"])})
-    return parse_publication(name, item["version"], document)
+    return parse_publication(name, item["version"], Json(item["document"].encode()), as_stored)

@@ -65,7 +65,7 @@ class Display:
         written = rawjson.children(quote.raw.fields["steps"])
         for step, raw in zip(quote.steps, written, strict=True):
             self.say()
-            self._quoted_step(step, raw.fields.get("input"), metered)
+            self._quoted_step(step, raw, metered)
         if output := quote.raw.fields.get("output"):
             self.heading("Result, from the mocks")
             self.fields(_values(output, "output"))
@@ -116,22 +116,35 @@ class Display:
         for name, value in cells:  # past Rich, which is slow over megabytes
             print(f"  {name.plain:{width}}  {value.plain}", file=self.console.file, flush=True)
 
-    def _quoted_step(self, step: QuotedStep, sent: Json | None, metered: bool) -> None:
+    def _quoted_step(self, step: QuotedStep, raw: Json, metered: bool) -> None:
+        sent, several = raw.fields.get("input"), len(step.choices) > 1
         name, cost = step.agent, f"{usdc(step.cost)} USDC, paid by Pipeline"
         if metered:
-            name, cost = f"{step.id}  {step.agent}", f"{usdc(step.cost)} USDC"
+            name, cost = (
+                f"{step.id}" + ("" if several else f"  {step.agent}"),
+                f"{usdc(step.cost)} USDC",
+            )
             cost += f" for up to {step.max_calls} calls" if step.max_calls > 1 else ""
             cost += f", after {', '.join(step.needs)}" if step.needs else ""
         self.say((name, "bold"), (f"  {cost}", "dim"))
+        for number, choice in enumerate(step.choices if several else []):
+            own = rawjson.find(raw, ["choices", str(number), "input"])
+            price = f"  {usdc(choice.price)} USDC" + (f", sent {own.decode()}" if own else "")
+            self.say(f"  {number + 1}. {choice.agent}", (price, "dim"))
         if step.skipped:
             self.say("  Skipped by its `if`.")
         elif sent and sent.kind == "array":
-            items = [(f"item {n}", one.decode()) for n, one in enumerate(rawjson.children(sent))]
+            items = [
+                (f"item {n}", "skipped" if n in step.skipped_items else one.decode())
+                for n, one in enumerate(rawjson.children(sent))
+            ]
             self.fields(items or [("items", "none")])
         elif sent:
             self.fields(_values(sent, "input"))
         else:
             self.fields((k, "as written" if v == "input" else v) for k, v in step.inputs.items())
+        if output := raw.fields.get("output"):
+            self.say(f"  It would give {output.decode()}")
         if step.passes_through:
             self.say("  No field matches its inputs, so it gets all that there is so far.")
         if step.error:

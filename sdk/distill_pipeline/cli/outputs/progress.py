@@ -13,6 +13,7 @@ from distill_pipeline.cli.outputs.receipts import payments_of, total
 from distill_pipeline.models import Call, Status, Step, Transfer
 
 _MARKS = {"completed": "✓", "failed": "✗"}
+_NO_OUTPUT = ("failed", "rejected")
 _SHOWN_FAILURES = 3  # of one step's calls
 
 
@@ -87,11 +88,12 @@ def _doing(step: Step) -> str:
     if step.status != "running":  # a word that is newer than this command
         return step.status
     if step.items is None:
-        failed = [call.agent for call in step.calls if call.status == "failed"]
+        failed = [call.agent for call in step.calls if call.status in _NO_OUTPUT]
         return f"running, as {', '.join(failed)} failed" if failed else "running"
     states = [call.status for call in _last_tries(step)]
-    failures = f", {states.count('failed')} failed" if "failed" in states else ""
-    return f"running  {len(states) - states.count('running')}/{step.items}{failures}"
+    failed_items = sum(state in _NO_OUTPUT for state in states)
+    failures = f", {failed_items} failed" if failed_items else ""
+    return f"running  {len(states) - states.count('running')}/{_due(step)}{failures}"
 
 
 def _ending(label: Text, step: Step) -> Text:
@@ -102,7 +104,9 @@ def _ending(label: Text, step: Step) -> Text:
     outcome += line(f"  {(step.duration_ms or 0) / 1000:5.2f} s  ", _cost(step))
     if step.items is not None:
         done = sum(call.status == "completed" for call in step.calls)
-        outcome += line(f"  {done}/{step.items}")
+        outcome += line(f"  {done}/{_due(step)}")
+    if step.skipped_items:
+        outcome += line(f", {len(step.skipped_items)} skipped")
     if not step.reused and (reused := sum(call.reused for call in step.calls)):
         outcome += line(f", {reused} reused")
     return line((f"  {_MARKS[step.status]} ", colour)) + label + outcome
@@ -123,7 +127,7 @@ def _setbacks(step: Step) -> Iterator[Text]:
     reasons = [
         f"{call.agent}{'' if call.item is None else f', item {call.item}'}: {call.error}"
         for call in step.calls
-        if call.status == "failed"
+        if call.status in _NO_OUTPUT
     ]
     if step.error and not reasons:
         reasons = [step.error]
@@ -131,6 +135,10 @@ def _setbacks(step: Step) -> Iterator[Text]:
         yield line((f"      {reason}", "dim"))
     if more := reasons[_SHOWN_FAILURES:]:
         yield line((f"      and {len(more)} more, which --json shows", "dim"))
+
+
+def _due(step: Step) -> int:
+    return (step.items or 0) - len(step.skipped_items)
 
 
 def _last_tries(step: Step) -> list[Call]:

@@ -116,7 +116,7 @@ def _piece(about: dict[str, object], pointer: str, text: str, offset: int) -> Re
 def _step(step: Json) -> dict[str, object]:
     shown: dict[str, object] = {n: step.fields[n] for n in _OF_A_STEP if n in step.fields}
     calls = rawjson.children(step.fields.get("calls", Json(b"[]")))
-    failed = sum(text_of(call.fields["status"]) == "failed" for call in calls)
+    failed = sum(text_of(call.fields["status"]) in ("failed", "rejected") for call in calls)
     return shown | ({"failed_calls": failed} if failed else {})
 
 

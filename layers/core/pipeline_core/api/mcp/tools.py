@@ -151,6 +151,9 @@ def schema_of(form: type[Form]) -> MergedSchema:
             "description": "Any unique text. A repeat with the same key is not charged again.",
         }
         step["if"]["type"], step["for_each"]["type"] = ["string", "boolean"], ["string", "array"]
+        for fields in step, schema["$defs"]["WorkflowChoice"]["properties"]:
+            fields["accept"]["type"] = ["string", "boolean"]
+            fields["output"]["type"] = ["object", "string"]
     return MergedSchema.of(rawjson.dump(schema))
 
 

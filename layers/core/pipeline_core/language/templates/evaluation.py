@@ -59,7 +59,9 @@ class Evaluator:
         return Json(b"[%s]" % b",".join(write(item, self._budget) for item in value))
 
     def _fill(self, template: Template, values: Mapping[str, Json], refuse_null: bool) -> Json:
-        roots = {name: _or_null(values.get(name)) for name in template.roots}
+        roots = {
+            name: _or_null(values.get(name)) for name, *_ in template.references | template.bound
+        }
         size = sum(len(part) for part in template.parts if isinstance(part, bytes))
         pieces = []
         for part in template.parts:

@@ -185,6 +185,11 @@ def _merge(budget: Budget, *objects: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def _zip(budget: Budget, *arrays: list[Any]) -> list[list[Any]]:
+    budget.spend(min(map(len, arrays)) * (1 + len(arrays)))
+    return [list(row) for row in zip(*arrays, strict=False)]
+
+
 def _to_array(_: Budget, value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
@@ -254,4 +259,5 @@ FUNCTIONS = {
     "replace": Function(_replace, ["string", "string", "string"], passes_null=True),
     "truncate": Function(_truncate, ["string array", NUMBER], passes_null=True),
     "from_json": Function(_from_json, ["string"], passes_null=True),
+    "zip": Function(_zip, ["array"], variadic=True, passes_null=True),
 }

@@ -38,12 +38,15 @@ class Template:
     source: Json
     references: frozenset[Path] = field(compare=False)
     parts: tuple[bytes | Hole, ...] = field(compare=False, repr=False)
+    bound: frozenset[Path] = frozenset()  # what it reads of its own roots, which are no references
 
     @classmethod
-    def compile(cls, document: Json, roots: Collection[str]) -> Self:
-        compiler = _Compiler(roots)
+    def compile(cls, document: Json, roots: Collection[str], own: Collection[str] = ()) -> Self:
+        """`own` are roots of this document alone, which hide any others of the same name."""
+        compiler = _Compiler([*own, *(root for root in roots if root not in own)])
         parts = in_one_chunk(lambda: tuple(filter(None, compiler.cut(document))))
-        return cls(document, frozenset(compiler.references), parts)
+        bound = frozenset(path for path in compiler.references if path[0] in own)
+        return cls(document, frozenset(compiler.references - bound), parts, bound)
 
     @classmethod
     def literal(cls, document: Json) -> Self:

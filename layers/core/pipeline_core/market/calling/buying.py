@@ -1,5 +1,6 @@
 """Calling one agent and paying it, with retries that can never pay twice."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -39,6 +40,7 @@ class Purchase:
     worth_retrying: Callable[[int], bool]
     # Told when the agent asks for a wait. Unless it raises, the wait is spent here.
     on_pause: Callable[[failures.FailedTry], None] = lambda _: None
+    most_errors: float = math.inf  # that the agent may answer with, besides asking for a wait
 
     terms: Terms | None = None
     signed: wire.SignedAuthorization | None = field(default=None, repr=False)
@@ -107,7 +109,10 @@ class Buyer:
             attempts.retry_after = met[-1].retry_after
             if met[-1].asks_for_a_wait:
                 purchase.on_pause(met[-1])
-            if number >= met[-1].tries:
+            if (
+                number >= met[-1].tries
+                or sum(one.is_an_error for one in met) >= purchase.most_errors
+            ):
                 break
         raise failures.summed_up(met)
 
@@ -115,7 +120,7 @@ class Buyer:
         """Fetch the result that an answer points to. The agent itself is not asked again."""
         deadline = max(purchase.deadline, self.clock.now() + _FETCH_SECONDS)
         purchase.in_doubt, purchase.worth_retrying = bool(purchase.signed), lambda _: True
-        purchase.on_pause, urls = lambda _: None, []
+        purchase.on_pause, purchase.most_errors, urls = lambda _: None, math.inf, []
 
         def fetch() -> Reply:
             target = redirects.join(pointer.url, pointer.reply.headers["location"])

@@ -36,6 +36,11 @@ class FailedTry:
     def asks_for_a_wait(self) -> bool:
         return self.retry_after > 0 or self.failure.code == "http_429"
 
+    @property
+    def is_an_error(self) -> bool:
+        """The agent answered, and with neither a result nor a wait."""
+        return self.failure.code.startswith("http_") and not self.asks_for_a_wait
+
 
 def from_reply(reply: Reply, *, paid: bool) -> FailedTry:
     reason = _reason(reply)

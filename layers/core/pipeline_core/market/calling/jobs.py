@@ -29,6 +29,10 @@ class Pending:
     answered: bool  # or else this poll failed, in a way that may pass
 
 
+class FailedAtOnce(StepFailure):
+    """The seller made no job of it, and its answer says that the work failed."""
+
+
 def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
     """None if the answer is a result. Raises `StepFailure` if it is none, and can't be polled."""
     reply, record = answer.reply, _record(agent, answer.reply)
@@ -38,7 +42,8 @@ def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
     if stage == "done":
         return None
     if stage == "failed":
-        raise _failure(record, reply)
+        failure = _failure(record, reply)
+        raise failure if reply.status == 202 else FailedAtOnce(failure.code, str(failure))
     if url is None:
         problem = "The agent's job is not finished, and it gave nothing to poll at its own origin"
         raise StepFailure("job_unfinished", problem + _last_status(record))
@@ -48,8 +53,14 @@ def find_job(agent: Agent, answer: Answer, now: float) -> Job | None:
     return Job(url=url, token=token.strip() if usable else "", began=now, pause=pause)
 
 
-def poll(seller_http: SellerHttp, agent: Agent, job: Job, now: float) -> Reply | Pending:
-    """Raises `StepFailure`."""
+def poll(
+    seller_http: SellerHttp,
+    agent: Agent,
+    job: Job,
+    now: float,
+    patience: float = limits.JOB_SECONDS,
+) -> Reply | Pending:
+    """`patience` is the seconds that the job may take. Raises `StepFailure`."""
     age, retry_after, last_status, answered = now - job.began, 0.0, "", False
     bearer = {"Authorization": f"Bearer {job.token}"} if job.token else {}
     deadline = now + agent.timeout_seconds
@@ -71,10 +82,11 @@ def poll(seller_http: SellerHttp, agent: Agent, job: Job, now: float) -> Reply |
         pass
     except (HttpFailure, Forbidden) as failure:
         _bear(failures.from_silence(failure, agent))
-    if age >= limits.JOB_SECONDS:
-        message = f"The agent's job was not done after {limits.JOB_SECONDS // 60} minutes"
+    if age >= patience:
+        waited = f"{patience / 60:g} minutes" if patience >= 600 else f"{patience:g} s"
+        message = f"The agent's job was not done after {waited}"
         raise StepFailure("agent_timeout", message + last_status)
-    return Pending(min(_pause(age, retry_after), limits.JOB_SECONDS - age), answered)
+    return Pending(min(_pause(age, retry_after), patience - age), answered)
 
 
 def _bear(failed: failures.FailedTry) -> None:

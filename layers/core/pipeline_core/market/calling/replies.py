@@ -2,6 +2,7 @@
 
 import base64
 
+from pipeline_core.language.accepting import NotJson
 from pipeline_core.language.entries import Agent
 from pipeline_core.language.routing.gates import stop_reason
 from pipeline_core.market.calling.error_text import reason_in
@@ -30,7 +31,7 @@ def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
     media, charset = read_content_type(content_type)
     text, insisted = as_utf8(body, charset), enveloped or agent.reply == "json"
     if not (body or insisted):
-        return Json(b"{}")
+        return NotJson(b"{}")
     declared = insisted or media.endswith(("/json", "+json"))
     # Many sellers send JSON as text/plain or text/html, but a page that says "42" is text.
     opens = (text or b"").lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"{", b"[")
@@ -42,9 +43,11 @@ def read_body(agent: Agent, body: bytes, content_type: str) -> Json:
                 raise StepFailure("bad_reply", f"The agent's answer {error}") from None
     if text is not None and (not media or media.startswith("text/") or media.endswith(_TEXTUAL)):
         shown = one_line(media or "text/plain", 100)
-        return rawjson.dump({"text": text.decode("utf-8-sig"), "content_type": shown})
+        return NotJson(rawjson.dump({"text": text.decode("utf-8-sig"), "content_type": shown}))
     shown, encoded = one_line(media or "application/octet-stream", 100), base64.b64encode(body)
-    return rawjson.dump({"content_type": shown, "size": len(body), "base64": encoded.decode()})
+    return NotJson(
+        rawjson.dump({"content_type": shown, "size": len(body), "base64": encoded.decode()})
+    )
 
 
 def _unwrap(reply: Json) -> Json:

@@ -69,5 +69,5 @@ class FindAgents:
 def _ids_in(request: InvokeRequest) -> set[str]:
     if request.workflow is None:
         return {step.agent for step in request.pipeline}
-    choices = (choice for step in request.workflow.steps for choice in step.agent)
+    choices = (choice.agent for step in request.workflow.steps for choice in step.choices)
     return {choice for choice in choices if isinstance(choice, str)}

@@ -1,6 +1,7 @@
 """One attempt at a call: route its input, buy the answer, and say what came of it."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,25 +14,30 @@ from pipeline_core.infra.items import Throttled
 from pipeline_core.infra.part import part
 from pipeline_core.infra.retry import Backoff
 from pipeline_core.infra.stored import Blob
+from pipeline_core.language.accepting import NotJson, is_only_an_error
 from pipeline_core.language.entries import Agent
+from pipeline_core.language.plan import Step
 from pipeline_core.language.routing.messages import Message
+from pipeline_core.language.script import Script
 from pipeline_core.market.builtin.forge import Forge
 from pipeline_core.market.calling.buying import Buyer, Purchase
 from pipeline_core.market.calling.downloading import download_inputs
+from pipeline_core.market.calling.error_text import reason_in
 from pipeline_core.market.calling.failures import FailedTry
-from pipeline_core.market.calling.jobs import find_job
+from pipeline_core.market.calling.jobs import FailedAtOnce, find_job
 from pipeline_core.market.calling.replies import decode
+from pipeline_core.market.calling.seller_http import without_secrets
 from pipeline_core.money.chain.chain import Chain, ChainDown
 from pipeline_core.money.sending import authorization_of
 from pipeline_core.money.transfer import Paid, Settlement, Transfer, Unknown, derive_nonce
 from pipeline_core.protocol import limits, rawjson
-from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.protocol.terms import Terms
 from pipeline_core.protocol.wire import Authorization
 from pipeline_core.runs.arrivals import expect_refund
-from pipeline_core.runs.calls.reuse_call import digest, find_reusable
+from pipeline_core.runs.calls.reuse_call import answer_in, digest, find_reusable
 from pipeline_core.runs.calls.script_runner import ScriptRunner
 from pipeline_core.runs.model.availability import Outage
 from pipeline_core.runs.model.call import STOPPED, Call, Result
@@ -43,6 +49,7 @@ _SETTLING_SECONDS = 10  # a facilitator refuses an authorization that is about t
 _BLOCK_SECONDS = 4  # for a payment just made to reach our node
 _RIVAL_WRITE_SECONDS = 3  # for an attempt to store an answer that came at its deadline
 _TRIES_BEFORE_A_FALLBACK = 3
+_ERRORS_OF_ONE_AMONG_MANY = 3
 # These come with the agent's answer in hand, so a payment that went with them bought something.
 _ANSWERED = ("agent_error", "bad_reply", "job_unfinished")
 
@@ -64,8 +71,33 @@ class Attempt:
         self.json.append((blob_for(self.task.id, value), value))
         return self.json[-1][0]
 
-    def fail(self, failure: StepFailure) -> None:
-        self.result.failure, self.result.error = failure.code, one_line(str(failure))
+    def receive(
+        self, agent: Agent, answer: Json, judge: Callable[[Json], Json], stored: Blob | None = None
+    ) -> None:
+        """Whatever the step makes of an answer, it is paid for, and so is kept."""
+        result = self.result
+        result.not_json = isinstance(answer, NotJson) or None
+        try:
+            output = judge(answer)
+        except StepFailure as failure:
+            if failure.code == NOT_ACCEPTED and is_only_an_error(agent, answer):
+                answer = _without_secrets(agent, answer)
+                if reason := reason_in(answer.fields):
+                    failure = StepFailure(NOT_ACCEPTED, f"{failure}. It says: {reason}")
+            self.fail(failure, agent)
+            result.answer = stored or self.keep(answer)
+            return
+        result.output = stored or self.keep(answer)
+        if output is not answer:
+            result.answer, result.output = result.output, self.keep(output)
+
+    def fail(self, failure: StepFailure, agent: Agent) -> None:
+        error = without_secrets(agent, str(failure).encode(errors="replace")).decode()
+        self.result.failure, self.result.error = failure.code, one_line(error)
+
+    @property
+    def step(self) -> Step:
+        return self.task.plan.steps[self.call.step]
 
     @property
     def call(self) -> Call:
@@ -78,8 +110,20 @@ class Attempt:
     @property
     def is_vital(self) -> bool:
         """Whether its failure would stop the task."""
-        plan = self.task.plan
-        return not (plan.steps[self.call.step].optional or self.call.has_fallback(plan))
+        return not (self.step.optional or self.call.has_fallback(self.task.plan))
+
+    @property
+    def most_tries(self) -> float:
+        if self.step.retries is not None:
+            return 1 + self.step.retries
+        return _TRIES_BEFORE_A_FALLBACK if self.call.has_fallback(self.task.plan) else math.inf
+
+    @property
+    def most_errors(self) -> float:
+        """An error is often the fault of one input, which should not hold up the others."""
+        among_many = self.call.item is not None or self.task.plan.row is not None
+        bounded = self.step.retries is None and (among_many or self.step.optional)
+        return _ERRORS_OF_ONE_AMONG_MANY if bounded else math.inf
 
     @property
     def outage(self) -> Outage:
@@ -103,23 +147,30 @@ class MakeCall:
     def __call__(self, task: Task, key: str, runner: ScriptRunner) -> Attempt:
         attempt, began = Attempt(task, key), self.clock.now()
         result, failure, sent_before = attempt.result, None, attempt.call.sent
+        agent = runner.agent(attempt.call)
         try:
             _check_wanted(attempt)
-            agent, route = runner.route(task.run, attempt.call)
+            route, judge = (
+                runner.route(task.run, attempt.call),
+                runner.judge(task.run, attempt.call),
+            )
             result.warnings = route.warnings
             download_inputs(route, agent, self.buyer.seller_http.egress, self.clock)
             message = runner.encode(agent, route)
             _note_input(attempt, route.known)
             attempt.task, reused = find_reusable(attempt.task, key, result, runner, self.tasks)
             if reused:
-                result.reused, result.output = True, reused.output
+                result.reused = True
                 result.job = reused.job and reused.job.model_copy(update={"began": began})
+                if answer := answer_in(reused, runner.contents):
+                    attempt.receive(agent, answer, judge, reused.answer or reused.output)
             elif agent.builtin:
                 sale = task.hold.network, task.hold.payer, task.hold.created_at
                 output, warnings = self.forge(route.known, *sale)
-                result.output, result.warnings = attempt.keep(output), route.warnings + warnings
-            else:
-                result.output = self._buy(attempt, agent, message)
+                result.warnings = route.warnings + warnings
+                attempt.receive(agent, output, judge)
+            elif answer := self._buy(attempt, agent, message, runner.outline):
+                attempt.receive(agent, answer, judge)
         except StepFailure as caught:
             failure = caught
         except _Paused:
@@ -129,13 +180,13 @@ class MakeCall:
         if failure:
             self._give_way(attempt)
             result.sent = result.sent or bool(attempt.rivals)
-            attempt.fail(self._account_for(failure, attempt))
+            attempt.fail(self._account_for(failure, attempt), agent)
         return attempt
 
-    def _buy(self, attempt: Attempt, agent: Agent, message: Message) -> Blob | None:
-        """The output, unless the agent has accepted a job."""
+    def _buy(self, attempt: Attempt, agent: Agent, message: Message, script: Script) -> Json | None:
+        """The answer, unless the agent has accepted a job."""
         call = attempt.call
-        choice = attempt.task.plan.steps[call.step].choices[call.choice]
+        choice = attempt.step.choices[call.choice]
         self._check_available(attempt, agent)
         attempt.purchase = Purchase(
             agent,
@@ -145,18 +196,25 @@ class MakeCall:
             authorize=partial(self._authorize, attempt, deadline),
             worth_retrying=partial(self._worth_retrying, attempt, agent),
             on_pause=partial(self._pause, attempt, agent),
+            most_errors=attempt.most_errors,
         )
         answer = self.buyer.buy(attempt.purchase)
         attempt.result.transaction = answer.transaction
         with suppress(BotoCoreError, ClientError, Throttled):  # the answer matters more
             expect_refund(self.tasks.ledger, attempt.task.id, attempt.key, answer.reply.body)
-        if job := find_job(agent, answer, self.clock.now()):
-            if not attempt.task.plan.can_sleep:
-                raise StepFailure("job_unfinished", "This task can't wait for the agent's job")
-            attempt.result.job = job
-            return None
         content_type = answer.reply.headers.get("content-type", "")
-        return attempt.keep(decode(call.agent, agent, answer.reply.body, content_type))
+        read = partial(decode, call.agent, agent, answer.reply.body, content_type)
+        try:
+            job = find_job(agent, answer, self.clock.now())
+        except FailedAtOnce:
+            with suppress(StepFailure):
+                if script.has_a_verdict(call.step, call.choice, reported := read()):
+                    return reported
+            raise
+        if job and not attempt.task.plan.can_sleep:
+            raise StepFailure("job_unfinished", "This task can't wait for the agent's job")
+        attempt.result.job = job
+        return None if job else read()
 
     def _authorize(self, attempt: Attempt, deadline: float, terms: Terms) -> Authorization:
         now, stored = int(self.clock.now()), attempt.payment
@@ -205,12 +263,13 @@ class MakeCall:
         """Raises `_Paused`, or gives what is left of a pause that is too long to wait for."""
         pause, now = attempt.task.run.pause_of(attempt.call.agent), self.clock.now()
         patience = agent.timeout_seconds if attempt.call.has_fallback(attempt.task.plan) else None
-        if now < pause.until and pause.is_worth_waiting(now, patience):
+        last = (attempt.call.started_at or now) + (attempt.step.timeout_seconds or math.inf)
+        if now < pause.until < last and pause.is_worth_waiting(now, patience):
             raise _Paused
         return max(0, pause.until - now)
 
     def _worth_retrying(self, attempt: Attempt, agent: Agent, failures: int) -> bool:
-        if attempt.call.has_fallback(attempt.task.plan) and failures >= _TRIES_BEFORE_A_FALLBACK:
+        if failures >= attempt.most_tries:
             return False
         attempt.task = self.tasks.refresh(attempt.task)
         if attempt.task.run.stop or not attempt.task.running(attempt.key):
@@ -253,6 +312,14 @@ class MakeCall:
 def _check_wanted(attempt: Attempt) -> None:
     if not attempt.task.may_pay(attempt.key):
         raise StepFailure(STOPPED, "The task stopped")
+
+
+def _without_secrets(agent: Agent, answer: Json) -> Json:
+    if (text := without_secrets(agent, answer)) == answer:
+        return answer
+    with suppress(rawjson.InvalidJson):  # as when the secret was a number
+        return rawjson.parse(text)
+    return rawjson.dump(text.decode())
 
 
 def _note_input(attempt: Attempt, fields: dict[str, Json]) -> None:

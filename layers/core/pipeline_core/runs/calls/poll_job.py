@@ -6,6 +6,7 @@ from pipeline_core.market.calling import jobs
 from pipeline_core.market.calling.replies import decode
 from pipeline_core.market.calling.seller_http import SellerHttp
 from pipeline_core.market.job import Job
+from pipeline_core.protocol import limits
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.runs.calls.make_call import Attempt
 from pipeline_core.runs.calls.script_runner import ScriptRunner
@@ -24,19 +25,19 @@ class PollJob:
         self, task: Task, key: str, accepted: Result, job: Job, runner: ScriptRunner
     ) -> Attempt:
         attempt = Attempt(task, key, accepted.model_copy(update={"job": None}))
-        agent_id = attempt.call.agent
-        agent = runner.outline.agents[agent_id]
+        agent_id, agent = attempt.call.agent, runner.agent(attempt.call)
+        patience = attempt.step.timeout_seconds or limits.JOB_SECONDS
         try:
-            reply = jobs.poll(self.seller_http, agent, job, self.clock.now())
+            reply = jobs.poll(self.seller_http, agent, job, self.clock.now(), patience)
             if isinstance(reply, jobs.Pending):
                 if not (reply.answered or _bears_with_a_bad_poll(task.run, self.clock.now())):
                     raise StepFailure(STOPPED, "The task stopped")
                 attempt.wait = reply.seconds
                 return attempt
             output = decode(agent_id, agent, reply.body, reply.headers.get("content-type", ""))
-            attempt.result.output = attempt.keep(output)
+            attempt.receive(agent, output, runner.judge(task.run, attempt.call))
         except StepFailure as failure:
-            attempt.fail(failure)
+            attempt.fail(failure, agent)
         attempt.result.duration_ms += round((self.clock.now() - job.began) * 1000)
         return attempt
 

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
+from pipeline_core.language.accepting import NotJson
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import StepFailure
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.calls.script_runner import ScriptRunner
 from pipeline_core.runs.model.call import Call, Result, reuse_key
 from pipeline_core.runs.model.task import Task
+from pipeline_core.runs.store.contents import Contents
 from pipeline_core.runs.store.tasks import Tasks
 
 _LARGEST_SORTED = 64 * 1024  # sorting a value's keys takes many times its size in memory
@@ -53,24 +55,38 @@ def find_reusable(
     return task, runner.contents.results_of([found]).get(found)
 
 
+def answer_in(result: Result, contents: Contents) -> Json | None:
+    """As its agent gave it, before any `output` reshaped it. A job has none yet."""
+    if (blob := result.answer or result.output) is None:
+        return None
+    return NotJson(contents.json(blob)) if result.not_json else contents.json(blob)
+
+
 def _pass_over_for_a_fallback(task: Task, call: Call, runner: ScriptRunner) -> None:
-    step = task.plan.steps[call.step]
-    for number, choice in enumerate(step.choices if task.plan.reusable else []):
-        found = None
-        with suppress(StepFailure):
-            if number > call.choice:
-                later = call.model_copy(update={"choice": number, "agent": choice.agent})
-                fields = runner.route(task.run, later)[1].known
-                found = reuse_key(digest(step.id, choice.agent, fields), call.item)
-        if found in task.plan.reusable:
+    choices = task.plan.steps[call.step].choices if task.plan.reusable else []
+    for number in range(call.choice + 1, len(choices)):
+        later = call.model_copy(update={"choice": number, "agent": choices[number].agent})
+        if _will_be_reused(task, later, runner):
             raise StepFailure("passed_over", "It was not called, as a fallback's answer is reused")
+
+
+def _will_be_reused(task: Task, call: Call, runner: ScriptRunner) -> bool:
+    with suppress(StepFailure):
+        fields = runner.route(task.run, call).known
+        key = reuse_key(digest(task.plan.steps[call.step].id, call.agent, fields), call.item)
+        if key in task.plan.reusable:
+            result = runner.contents.results_of([key]).get(key)
+            if result and (answer := answer_in(result, runner.contents)):
+                runner.judge(task.run, call)(answer)
+            return True
+    return False
 
 
 def _has_same_input(task: Task, call: Call, item: int, runner: ScriptRunner) -> bool:
     if item < (task.run.steps[call.step].items or 0):
         with suppress(StepFailure):
             own, its = (
-                runner.route(task.run, call.model_copy(update={"item": one}))[1]
+                runner.route(task.run, call.model_copy(update={"item": one}))
                 for one in (call.item, item)
             )
             return (own.known, own.downloads) == (its.known, its.downloads)

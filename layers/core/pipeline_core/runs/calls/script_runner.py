@@ -1,7 +1,8 @@
 """Reading a running task's script against the outputs that it has stored."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from pipeline_core.infra.part import part
 from pipeline_core.language.entries import Agent
@@ -40,14 +41,20 @@ class ScriptRunner:
                 self._openings[index] = Fail(failure.code)
         return self._openings[index]
 
-    def route(self, run: RunState, call: Call) -> tuple[Agent, Route]:
-        agent, script = self.outline.agents[call.agent], self.outline
-        if not agent.enabled:
+    def agent(self, call: Call) -> Agent:
+        return self.outline.agent(call.step, call.choice)
+
+    def route(self, run: RunState, call: Call) -> Route:
+        if not self.outline.agents[call.agent].enabled:
             raise StepFailure("agent_withdrawn", f"The operator has withdrawn {call.agent}")
-        item = None if call.item is None else self._item(run, call.step, call.item)
-        earlier = self._earlier(run, script.reads(call.step, call.agent))
-        script = self.script if script.reads_payload(call.step, call.agent) else script
-        return agent, script.route(call.step, item, call.agent, earlier)
+        script, item, earlier = self._seen_by(run, call)
+        return script.route(call.step, item, call.choice, earlier)
+
+    def judge(self, run: RunState, call: Call) -> Callable[[Json], Json]:
+        """From an answer to its output. It reads what it needs now, before an answer is held."""
+        reads = self.outline.compiled(call.step).choices[call.choice].judging
+        script, item, earlier = self._seen_by(run, call) if reads else (self.outline, None, {})
+        return partial(script.judge, call.step, item, call.choice, earlier)
 
     def encode(self, agent: Agent, route: Route) -> Message:
         return messages.encode(agent, route.known, self.outline.start)
@@ -77,8 +84,16 @@ class ScriptRunner:
         if not self.script.runs(index, earlier):
             return Skip()
         if items := self.script.items(index, earlier):
+            skipped = self.script.skips(index, items, earlier)
             self.contents.keep_items(index, items)
-        return Run(None if items is None else len(items))
+            return Run(len(items), skipped or None)
+        return Run(None if items is None else 0)
+
+    def _seen_by(self, run: RunState, call: Call) -> tuple[Script, Json | None, Earlier]:
+        item = None if call.item is None else self._item(run, call.step, call.item)
+        earlier = self._earlier(run, self.outline.reads(call.step, call.choice))
+        script = self.script if self.outline.reads_payload(call.step, call.choice) else self.outline
+        return script, item, earlier
 
     def _item(self, run: RunState, step: int, number: int) -> Json | None:
         if (item := self.contents.item(step, number)) is None:  # its items were not kept

@@ -27,6 +27,7 @@ CANCELED_JOB_SECONDS = 60  # a job is paid for, so a cancel gives it a little lo
 @dataclass(frozen=True)
 class Run:
     items: int | None = None
+    skipped: list[int] | None = None  # of those items
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,8 @@ def _open(step: Step, index: int, run: RunState, opening: Opening, now: float) -
     progress = run.steps[index]
     progress.started_at = now
     match opening:
-        case Run(items):
-            progress.status, progress.items = "running", items
+        case Run(items, skipped):
+            progress.status, progress.items, progress.skipped = "running", items, skipped
             _conclude(step, index, run, now)  # it may have nothing to do
         case Skip():
             progress.status, progress.ended_at = "skipped", now
@@ -120,9 +121,9 @@ def _conclude(step: Step, index: int, run: RunState, now: float) -> None:
 def _latest_calls(
     step: Step, index: int, run: RunState
 ) -> Iterator[tuple[int | None, Call | None]]:
-    """For each item, or for the step itself, the call to the last agent that was tried."""
-    items = run.steps[index].items
-    for item in [None] if items is None else range(items):
+    """For each item that is not skipped, or for the step itself, the last call that was tried."""
+    items, skipped = run.steps[index].items, run.steps[index].skipped or ()
+    for item in [None] if items is None else [n for n in range(items) if n not in skipped]:
         keys = (call_key(index, item, choice) for choice in reversed(range(len(step.choices))))
         yield item, next((run.calls[key] for key in keys if key in run.calls), None)
 

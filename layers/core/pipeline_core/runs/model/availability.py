@@ -43,19 +43,27 @@ class Outage:
     """The calls that a seller has failed to answer, of those begun since it last answered one."""
 
     failures: list[Call]
+    plan: Plan
 
     @classmethod
     def before(cls, call: Call, plan: Plan, calls: Iterable[Call]) -> "Outage":
-        """One that had a fallback gave up early, which proves nothing to one that has none."""
+        """One that had a fallback gave up early, which proves nothing to one that has none.
+
+        Nor does one that its own step's bounds cut short, to another step.
+        """
         ended = [c for c in calls if c.agent == call.agent and c.ended_at and not c.cut_short]
-        answered_at = max((c.ended_at or 0 for c in ended if c.sent and not _proof(c)), default=0)
+        answered_at = max(
+            (c.ended_at or 0 for c in ended if c.sent and not _proof(c, plan)), default=0
+        )
         return cls(
             [
                 other
                 for other in ended
-                if _proof(other) and (other.started_at or 0) >= answered_at
+                if _proof(other, plan) and (other.started_at or 0) >= answered_at
                 if call.has_fallback(plan) or not other.has_fallback(plan)
-            ]
+                if other.step == call.step or not plan.steps[other.step].is_bounded
+            ],
+            plan,
         )
 
     @property
@@ -64,14 +72,14 @@ class Outage:
 
     def is_down(self, now: float) -> bool:
         recent = [c for c in self.failures if now - (c.ended_at or 0) < _DOWN_SECONDS]
-        return any(len(self.failures) >= _proof(call) for call in recent)
+        return any(len(self.failures) >= _proof(call, self.plan) for call in recent)
 
 
-def _proof(call: Call) -> int:
+def _proof(call: Call, plan: Plan) -> int:
     """How many calls in a row must fail like this one for their seller to be down, if any can.
 
     A 5xx is often the fault of one input, and finding that out again is quick and costs no payment.
     """
     if call.failure in _SILENCES:
-        return 5 if call.sent else 1
+        return 5 if call.sent or plan.steps[call.step].is_bounded else 1
     return 20 if (call.failure or "").startswith("http_5") else 0

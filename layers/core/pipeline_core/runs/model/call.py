@@ -93,6 +93,8 @@ class Result(Stored):
     """The caller's side of a call. It is written once, before the run hears of it."""
 
     output: Blob | None = None
+    answer: Blob | None = None  # as the agent gave it, where that is not the output
+    not_json: bool | None = None  # the answer stands for text or a file
     offsets: list[int] | None = None  # under `opening_key`: where each item is in `output`
     job: Job | None = None  # in place of an output, under `job_key`
     input: Blob | None = None  # only with debug
@@ -105,3 +107,8 @@ class Result(Stored):
     sent: bool = False  # whether any attempt may have reached the agent
     interrupted: bool | None = None
     transaction: str | None = None  # the payment, as far as it is known
+
+    @property
+    def shown(self) -> Blob | None:
+        """What a status may show of it."""
+        return self.output or self.answer

@@ -18,6 +18,7 @@ class Progress(Stored):
     agent: str  # its first choice
     status: Literal["waiting", "running", "completed", "skipped", "failed"] = "waiting"
     items: int | None = None  # how many there turned out to be
+    skipped: list[int] | None = None  # those of them that its `if` turned down
     started_at: float | None = None
     ended_at: float | None = None
     failure: str | None = None  # a code

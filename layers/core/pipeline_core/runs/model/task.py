@@ -199,18 +199,18 @@ class Task:
             call.polled, call.attempts = True, None
             return
         call.duration_ms, call.ended_at = result.duration_ms, round(now, 3)
-        if result.output is None:
+        if result.shown is None:
             call.interrupted = result.interrupted
             call.end(result.failure)
-        elif result.output.size + self.run.output_bytes > limits.TASK_OUTPUT_BYTES:
+        elif result.shown.size + self.run.output_bytes > limits.TASK_OUTPUT_BYTES:
             # It can still be read. But no step can use it, nor any answer that we might buy next.
             call.interrupted = True
             call.end(OUTPUTS_TOO_LARGE)
             stop = Stop(code=OUTPUTS_TOO_LARGE, step=call.step, at=now)
             self.run.stop = self.run.stop or stop
         else:
-            call.output_size, call.reused = result.output.size, result.reused or None
-            call.end(None)
+            call.output_size, call.reused = result.shown.size, result.reused or None
+            call.end(result.failure)
             self.run.pause_of(call.agent).count = 0
         self._advance(now, opener, after=call)
 

@@ -23,6 +23,7 @@ _PLAIN = {
     "cost_cap_exceeded": _TOO_MUCH,
     "invalid_input": _UNUSABLE,
     "missing_input": _UNUSABLE,
+    "not_accepted": "The step's service gave no answer that the workflow accepts",
     "output_failed": "The workflow could not make its result from what its steps gave",
     "template_failed": _UNUSABLE,
     "too_many_calls": _TOO_MUCH,
@@ -43,7 +44,8 @@ def step_names(steps: list[Step], *, private: bool) -> list[str]:
     def tells(step: Step) -> bool:
         first = step.choices[0]
         default = (urlsplit(first.url).hostname or "") if first.url else first.agent
-        return private and step.id == re.sub(r"\W", "_", default, flags=re.ASCII)
+        names = (re.sub(r"\W", "_", one, flags=re.ASCII) for one in (default, *step.passed_over))
+        return private and step.id in names
 
     return [f"step_{n}" if tells(step) else step.id for n, step in enumerate(steps, start=1)]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from pipeline_core.protocol import answers, limits, rawjson
-from pipeline_core.protocol.errors import StepFailure, one_line
+from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.model import call as calls
 from pipeline_core.runs.model.advance import lost_calls
@@ -190,6 +190,8 @@ class _Report:
             more["reused"] = True
         if step.max_items is not None and progress.items is not None:
             more["items"] = progress.items
+        if progress.skipped:
+            more["skipped_items"] = progress.skipped
         if (
             self.contents.task.hold.fees
             or plan.debug
@@ -220,12 +222,12 @@ class _Report:
         if result and self.with_json and not self.run.private:
             if result.input:
                 more["input"] = self.contents.json(result.input)
-            if result.output and self.run.steps[call.step].status == "failed":
-                more["output"] = self.contents.json(result.output)
+            if result.shown and (result.failure or self.run.steps[call.step].status == "failed"):
+                more["output"] = self.contents.json(result.shown)
         return answers.CallStatus.model_construct(
             agent=self._label(call.step, call.choice),
             item=call.item,
-            status=call.status,
+            status="rejected" if call.failure == NOT_ACCEPTED else call.status,
             started_at=answers.moment(call.started_at) if call.started_at else None,
             duration_ms=call.duration_ms,
             payment=call_payment(self.contents.task.hold.payment_for(call.key)),
@@ -236,7 +238,11 @@ class _Report:
 
 def _was_made(call: Call, *, alone: bool) -> bool:
     """One that failed unsent is listed only where its step's own error would not tell of it."""
-    return call.sent or call.status != "failed" or not (alone or call.cut_short)
+    return (
+        bool(call.sent or call.output_size)
+        or call.status != "failed"
+        or not (alone or call.cut_short)
+    )
 
 
 def _totals(rows: RowCounts) -> answers.RowTotals:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from pipeline_core.protocol.errors import NOT_ACCEPTED
 from pipeline_core.runs.model.call import Result, job_key, reuse_key
 from pipeline_core.runs.store.contents import Contents
 
@@ -24,8 +25,8 @@ def as_reused(result: Result, *, debug: bool) -> Result:
 def _bought(old: Contents) -> dict[str, Result | None]:
     """Its calls' answers, and the jobs that it paid for and never saw end.
 
-    None marks what an earlier task bought and this one has used up: a job that then failed, or a
-    result that it moved to another item.
+    None marks what an earlier task bought and this one has used up: a job that then failed, an
+    answer that it rejected, or a result that it moved to another item.
     """
     calls, reusable = old.task.run.calls, old.task.plan.reusable
     bought: dict[str, Result | None] = {
@@ -35,8 +36,9 @@ def _bought(old: Contents) -> dict[str, Result | None]:
     found = old.results_of([*rows, *(job_key(key) for key in calls if calls[key].polled)])
     for key, call in calls.items():
         result, job = found.get(key), found.get(job_key(key))
-        if result and result.output:
-            bought[reuse_key(result.digest or "", call.item)] = result
+        if result and result.shown:
+            rejected = result.failure == NOT_ACCEPTED
+            bought[reuse_key(result.digest or "", call.item)] = None if rejected else result
         elif job:
             outlasted = call.failure == "agent_timeout" and not job.reused
             unended = job if call.cut_short or outlasted else None

@@ -80,6 +80,7 @@ class ContentStore:
         def copy(key: str) -> None:
             result = results[key].model_copy()
             result.output = result.output and self.blobs.copy(result.output, task.id)
+            result.answer = result.answer and self.blobs.copy(result.answer, task.id)
             result.input = result.input and self.blobs.copy(result.input, task.id)
             self.results.write(task, key, result)
 
