@@ -1,10 +1,24 @@
-"""Runs every benchmark, or those named: python -m benchmarks latency cost"""
+"""Runs every benchmark, or those named: python -m benchmarks latency cost
+
+Sizes follow the name of one that takes them: python -m benchmarks batch-growth=100,1000
+"""
 
 import os
 import platform
 import sys
 
-from benchmarks import breakdown, cold_start, cost, fan_out, latency, load, overlap, scaling, search
+from benchmarks import (
+    batches,
+    breakdown,
+    cold_start,
+    cost,
+    fan_out,
+    latency,
+    load,
+    overlap,
+    scaling,
+    search,
+)
 
 BENCHMARKS = {
     "latency": latency.run,
@@ -14,16 +28,19 @@ BENCHMARKS = {
     "cold-start": cold_start.run,
     "cost": cost.run,
     "fan-out": fan_out.run,
+    "batch-growth": batches.run_growth,
+    "batch-script": batches.run_against_a_script,
+    "batch-largest": batches.run_largest,
     "scaling": scaling.run,
     "search": search.run,
     "load": load.run,
 }
 
-chosen = sys.argv[1:] or list(BENCHMARKS)
+chosen = dict(asked.partition("=")[::2] for asked in sys.argv[1:] or BENCHMARKS)
 if unknown := set(chosen) - set(BENCHMARKS):
     sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
 print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 print("Each figure is a median, with the 25th and 75th percentiles in brackets.")
-for name in chosen:
+for name, sizes in chosen.items():
     print(f"\n{name}", flush=True)
-    BENCHMARKS[name]()
+    BENCHMARKS[name](*(int(size) for size in sizes.split(",") if size))

@@ -79,25 +79,25 @@ def _show_margins(per_request: dict[str, float]) -> None:
         tally = slow_tasks.play(case)
         used = _calls(tally.requests, "TasksTable") + tally.used + Counter(BY_DESIGN)
         waiting = tally.waited * _gigabytes("StepFunction")
-        aws = _base_units({**used, "Lambda GB-seconds": waiting})
-        work = _base_units(per_request) * used["Lambda requests"]
+        aws = base_units({**used, "Lambda GB-seconds": waiting})
+        work = base_units(per_request) * used["Lambda requests"]
         costs = (tally.settlements * SETTLEMENT, aws, work)
         figures = (tally.polls, tally.earned, *costs, tally.earned - sum(costs))
         show(name, *(f"{figure:>8,.0f}" for figure in figures))
 
 
-def _base_units(used: dict[str, float]) -> float:
+def base_units(used: dict[str, float]) -> float:
     return sum(count * PRICES[name] for name, count in used.items()) * 1e6
 
 
 def counted(rig: Rig, tasks: list[str], since: int) -> Counter[str]:
-    """What these tasks, which are all alike, used between them, with their later erasure."""
+    """What these tasks used between them, with their later erasure."""
     used = _calls(list(rig["aws"].seen), rig.resource("TasksTable")) + _functions(rig, since)
-    used["state transitions"] = len(tasks) * _transitions(rig, tasks[0])
+    used["state transitions"] = _transitions(rig, tuple(tasks))
     return used
 
 
-def _transitions(rig: Rig, task_id: str) -> int:
+def _transitions(rig: Rig, tasks: tuple[str, ...]) -> int:
     """Each strand is an execution, whose start and end count too."""
     machine = rig.aws("stepfunctions")
     pages = machine.get_paginator("list_executions")
@@ -105,7 +105,7 @@ def _transitions(rig: Rig, task_id: str) -> int:
     histories = (
         machine.get_execution_history(executionArn=one["executionArn"], maxResults=1000)["events"]
         for one in listed
-        if one["name"].startswith(task_id)
+        if one["name"].startswith(tasks)
     )
     return sum(2 + sum(e["type"].endswith("StateEntered") for e in one) for one in histories)
 

@@ -22,7 +22,7 @@ def run() -> None:
         caller, peaks = Caller(sandbox, funds=10**9), {}
         for calls in (FEW, FEW, MANY):  # a worker's peak never falls, so the small case is first
             _buy(caller, calls)
-            peaks[calls] = _peak_mb(sandbox)
+            peaks[calls] = peak_mb(sandbox)
         cases = {str(n): partial(timed, partial(_buy, caller, n)) for n in (FEW, MANY)}
         times = {int(n): [t / int(n) for t in all_] for n, all_ in alternate(ROUNDS, cases).items()}
     used = _count()
@@ -48,7 +48,7 @@ def _buy(caller: Caller, calls: int) -> str:
     return str(status["task_id"])
 
 
-def _peak_mb(sandbox: Sandbox) -> float:
+def peak_mb(sandbox: Sandbox) -> float:
     """Of the emulator's workers that run steps."""
     workers = [Path(f"/proc/{pid}") for pid in workers_of(sandbox)]
     steps = (one for one in workers if "StepFunction" in (one / "cmdline").read_text())
