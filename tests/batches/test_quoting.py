@@ -1,5 +1,6 @@
 import pytest
 
+from pipeline_core.batches import rows as row_store
 from pipeline_core.protocol.signing import KeySigner
 from tests.harness.batches import ROW, WORKFLOW_FEE, batch, numbered, rows_of, step
 
@@ -61,3 +62,37 @@ def test_a_resume_tells_a_stranger_nothing_of_the_rows(world):
 def test_a_task_without_rows_cannot_be_resumed_with_some(world):
     first = world.run(batch(rows=None, payload={"n": 1}))["task_id"]
     assert "had no rows" in world.post(batch(resume=first)).json["error"]
+
+
+def test_rows_of_one_shape_are_each_priced_when_their_values_decide_the_calls(world, monkeypatch):
+    monkeypatch.setattr(row_store, "_CHECKED_ONE_BY_ONE", 1)
+    steps = [step(for_each="{{ payload.n[?@ > `5`] }}", input={"n": "{{ item }}"})]
+    assert world.run(batch(steps=steps, rows=numbered([1, 2], [6, 7])))["status"] == "completed"
+
+
+def test_a_good_row_runs_after_more_bad_ones_than_a_quote_can_check(world, monkeypatch):
+    monkeypatch.setattr(row_store, "_CHECKED_ONE_BY_ONE", 1)
+    monkeypatch.setattr(row_store, "MOST_CHECKED", 3)
+    status = world.run(batch(rows=[*({"other": n} for n in range(4)), {"n": 1}]))
+    assert [row["status"] for row in rows_of(world, status)] == ["failed"] * 4 + ["completed"]
+    assert world.spent == WORKFLOW_FEE + ROW
+
+
+@pytest.mark.parametrize("column", ["\ufeffcafé", "cafe\u0301", "CAFÉ\u00a0"])
+def test_a_column_that_only_looks_like_the_one_that_is_read_is_a_mistake(world, column):
+    steps = [step(**{"if": '{{ payload."café" }}'})]
+    refusal = world.quote(batch(steps=steps, rows=[{"n": 1, column: 1}]))
+    assert refusal.json.get("code") == "missing_column"
+
+
+def test_rows_keep_their_text_and_digits(world):
+    rows = numbered("東京", "01001", 10**40, 10**40 + 1, "\udc00")
+    status = world.run(batch(rows=[*rows, {}], payload={"n": "none"}))
+    assert [row["output"] for row in rows_of(world, status)] == [*rows, {"n": "none"}]
+
+
+def test_a_large_payload_is_checked_with_only_a_few_rows(world, monkeypatch):
+    monkeypatch.setattr(row_store, "_MOST_CHECKED_BYTES", 3000)
+    rows = [{"n": 0}, *({"other": n} for n in range(9))]
+    quote = world.quote(batch(rows=rows, payload={"text": "x" * 900})).json
+    assert len(quote["rows"]["failing"]) == 2

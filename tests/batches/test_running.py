@@ -3,8 +3,10 @@ from unittest.mock import patch
 import pytest
 
 from pipeline_core.batches import rows as row_store
+from pipeline_core.batches.recipe import Recipe
 from pipeline_core.batches.run import Batches
 from pipeline_core.protocol import limits
+from tests.batches.outcomes import failing, totals
 from tests.harness.batches import (
     CALL_FEE,
     ROW,
@@ -18,16 +20,6 @@ from tests.harness.batches import (
 )
 from tests.harness.parties import reply
 from tests.harness.world import CALLBACK
-
-DAY = 24 * 3600
-
-
-def failing(*numbers):
-    return lambda given: reply(400, {"error": "no"}) if given["n"] in numbers else given
-
-
-def totals(status):
-    return [status["rows"][name] for name in ("completed", "failed", "running", "not_run")]
 
 
 def test_each_row_gets_its_own_result_for_one_charge(world):
@@ -208,48 +200,60 @@ def test_rows_are_kept_a_week_and_erased_with_their_batch(world):
     assert (world.task(row).kept, world.task(status["task_id"]).kept) == (None, None)
 
 
-def test_a_resume_buys_only_the_calls_that_are_left(world):
-    world.b.work = failing(1)
-    steps = [step(), step("b", needs=["a"])]
-    first = world.run(batch(4, steps, concurrency=1, budget=WORKFLOW_FEE + 2 * (ROW + 1250)))
+def test_a_cancel_reaches_a_row_that_has_its_turn_and_is_not_yet_made(world):
+    task_id, start = world.submit(batch(2, concurrency=1)), Batches._start
+
+    def overtaken(self, source, whole, index):
+        if index == 1:
+            world.cancel(task_id)
+        return start(self, source, whole, index)
+
+    with patch.object(Batches, "_start", overtaken):
+        world.work()
+    assert (asked(world.a), world.status(task_id).get("error_code")) == ([0], "canceled")
+
+
+def test_a_row_can_be_canceled_alone(world):
+    task_id = world.submit(batch(2))
+    world.step()
+    world.cancel(row_store.row_id(task_id, 0))
+    world.work()
+    assert (asked(world.a), totals(world.status(task_id))) == ([1], [1, 1, 0, 0])
+
+
+def test_the_refund_comes_even_if_the_rows_are_erased_first(world):
+    world.a.work = failing(1)
+    world.run(batch(2, keep_seconds=1))
+    world.sweep(after=10)
+    world.deploy()
     world.sweep(after=700)
-    world.b.work = dict
-    again = world.run({"resume": first["task_id"]})
-    assert (again["status"], totals(again)) == ("completed", [4, 0, 0, 0])
-    assert (asked(world.a), asked(world.b)) == ([0, 1, 2, 3], [0, 1, 1, 2, 3])
-    rows = rows_of(world, again)
-    assert [row["output"] for row in rows] == numbered(0, 1, 2, 3)
-    assert [row["cost"] for row in rows] == [0, ROW, ROW + 1250, ROW + 1250]
+    world.sweep(after=60)
+    assert world.spent == WORKFLOW_FEE + 2 * ROW - 1000
 
 
-def test_a_trial_of_the_first_rows_is_reused_by_the_whole_run(world):
-    trial = world.run(batch(2))
-    whole = world.run(batch(rows=numbered(5, 1, 0), resume=trial["task_id"]))
-    assert sorted(asked(world.a)) == [0, 1, 5]
-    assert [row["output"] for row in rows_of(world, whole)] == numbered(5, 1, 0)
-    assert whole["spent"] == WORKFLOW_FEE + ROW
+@pytest.mark.parametrize("lands", [True, False])
+def test_no_row_starts_before_an_unknown_charge_has_landed(world, lands):
+    world.facilitator.instead = lambda _: reply(500)
+    task_id = world.buy(batch(2)).json["task_id"]
+    world.facilitator.instead = None
+    world.step()
+    assert not world.a.inputs
+    if lands:
+        world.token.move(world.facilitator.settlements[0])
+    world.work()
+    assert totals(world.status(task_id)) == ([2, 0, 0, 0] if lands else [0, 0, 0, 2])
+    assert world.spent == lands * (WORKFLOW_FEE + 2 * ROW)
 
 
-def test_a_resume_with_a_new_output_makes_every_row_anew_from_the_old_calls(world):
-    first = world.run(batch(2))
-    workflow = {"steps": [step()], "output": {"seen": "{{ a.n }}"}}
-    again = world.run({"resume": first["task_id"], "workflow": workflow})
-    assert [row["output"] for row in rows_of(world, again)] == [{"seen": 0}, {"seen": 1}]
-    assert len(world.a.inputs) == 2
-
-
-@pytest.mark.parametrize("rows", [numbered(0), None])
-def test_redo_buys_a_step_again_and_no_other(world, rows):
-    request = {"workflow": {"steps": [step(), step("b")]}, "payload": {"n": 0}, "rows": rows}
-    world.run({"resume": world.run(request)["task_id"], "redo": ["b"]})
-    assert (asked(world.a), asked(world.b)) == ([0], [0, 0])
-
-
-def test_reused_rows_last_as_long_as_the_batch_that_shows_them(world):
-    first = world.run(batch(1))
-    world.sweep(after=5 * DAY)
-    again = world.run(batch(2, resume=first["task_id"]))
-    world.sweep(after=3 * DAY)
-    assert [row["output"] for row in rows_of(world, again)] == numbered(0, 1)
-    world.sweep(after=5 * DAY)
-    assert world.task(row_store.row_id(first["task_id"], 0)).kept is None
+def test_a_long_run_of_bad_rows_is_passed_over_a_part_at_a_time(world, monkeypatch):
+    monkeypatch.setattr(row_store, "MOST_CHECKED", 1)
+    task_id = world.submit(batch(rows=[{"n": 0}, *({"other": n} for n in range(8))]))
+    script_for = Recipe.script_for
+    monkeypatch.setattr(
+        Recipe, "script_for", lambda *given: world.clock.sleep(4) or script_for(*given)
+    )
+    world.step()
+    assert 0 < world.status(task_id)["rows"]["failed"] < 8
+    for _ in range(3):
+        world.sweep(after=60)
+    assert totals(world.status(task_id)) == [1, 8, 0, 0]

@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
+from pipeline_core.batches.recipe import Recipe
+from pipeline_core.language.script import Script
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.rawjson import Json
@@ -15,7 +17,8 @@ from pipeline_core.protocol.rawjson import Json
 PIECE_ROWS = 200
 _CHECKED_ONE_BY_ONE = 500  # after which a row that is shaped like a good one is left for its turn
 MOST_CHECKED = 2000
-_TEXT, _DIGITS = re.compile(rb'"(?:[^"\\]|\\.)*"(:?)'), re.compile(rb"[0-9]+")
+_MOST_CHECKED_BYTES = 16_000_000
+_TEXT, _DIGITS = re.compile(rb'"(?:[^"\\]++|\\.)*+"(:?)'), re.compile(rb"[0-9]+")
 
 
 @dataclass
@@ -68,29 +71,32 @@ def with_equals_marked(values: Iterable[Json]) -> list[Row]:
     return rows
 
 
-def worst_cases(rows: list[Row], price: Callable[[Json], int]) -> dict[int, int]:
-    """By index, and marking the rows that `price` refuses.
+def most_checked(payload: Json) -> int:
+    """How many rows one request has time for. Each check reads the whole payload."""
+    return min(MOST_CHECKED, _MOST_CHECKED_BYTES // len(payload))
 
-    There is no time to check ten thousand in one request. The rest are checked at their turn, and
-    cost nothing either if they fail.
+
+def check_rows(rows: list[Row], recipe: Recipe) -> Iterator[tuple[int, Script | None]]:
+    """Mark those that are sure to fail, and give the others' indexes and scripts.
+
+    One without a script is left to be checked at its turn, and costs nothing either if it fails.
     """
-    prices: dict[int, int] = {}
-    by_shape: dict[bytes, int] = {}
-    checked = 0
+    good: set[bytes] = set()
+    checked, most = 0, most_checked(recipe.script.start.payload)
     for index, row in enumerate(rows):
         if not row.has_a_turn:
             continue
         shape = _shape(row.fields)
-        if checked >= MOST_CHECKED or (checked >= _CHECKED_ONE_BY_ONE and shape in by_shape):
-            prices[index] = by_shape.get(shape) or max(by_shape.values(), default=0)
+        familiar = checked >= _CHECKED_ONE_BY_ONE and shape in good and not recipe.counts_by_row
+        if familiar or checked >= most:
+            yield index, None
             continue
         checked += 1
         try:
-            prices[index] = price(row.fields)
-            by_shape[shape] = max(prices[index], by_shape.get(shape, 0))
+            yield index, recipe.script_for(row.fields)
+            good.add(shape)
         except Rejection as refusal:
             row.error, row.error_code = str(refusal), refusal.code
-    return prices
 
 
 def _shape(fields: Json) -> bytes:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from pipeline_core.batches import turns
 from pipeline_core.batches.rows import row_id
-from pipeline_core.batches.source import Source
+from pipeline_core.batches.source import Source, counts_of
 from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.items import Conflict
 from pipeline_core.infra.part import part
@@ -23,7 +23,7 @@ from pipeline_core.money.hold import Verdicts
 from pipeline_core.runs.calls.script_runner import ScriptRunners
 from pipeline_core.runs.cancel import Cancel
 from pipeline_core.runs.close import CloseHold, ask_chain, report_closed
-from pipeline_core.runs.model.call import FIRST_STRAND, LAST_STRAND
+from pipeline_core.runs.model.call import CANCELED, FIRST_STRAND, LAST_STRAND
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.follow_ups import erasure
 from pipeline_core.runs.store.tasks import Tasks, log_as
@@ -66,9 +66,7 @@ class Batches:
         if not (batch_id := task.hold.source):  # a batch's one call starts its first rows
             self._go_on(task)
             return done_state(task)
-        if task.run.begun:  # else it has just been told
-            task = self._hear_from_batch(task, batch_id)
-        state = run_call.of(task, key)
+        state = run_call.of(self._hear_from_batch(task, batch_id), key)
         if state["next"] == "poll":
             self._tell_batch(self.tasks.refresh(task), batch_id)
         elif state["next"] == "finish":
@@ -95,9 +93,11 @@ class Batches:
 
     def _go_on(self, batch: Task) -> Task:
         """Give out turns, and make any row that was given one by a process that then died."""
-        source, now = self.source(batch.id), self.clock.now()
-        after = self.tasks.update(batch, lambda draft: turns.give_turns(draft, source, now))
-        running = list(after.run.rows.running) if after.run.rows else []
+        source = self.source(batch.id)
+        after = self.tasks.update(batch, lambda draft: turns.give_turns(draft, source, self.clock))
+        if after.run.canceled_at:
+            self._cancel_rows(after)
+        running = counts_of(after).running
         made = {row.id for row in self.tasks.without_plans(row_id(batch.id, i) for i in running)}
         missing = [index for index in running if row_id(batch.id, index) not in made]
         return self._follow(batch, after, missing)
@@ -117,8 +117,6 @@ class Batches:
                     due += given
                 else:
                     start_strands(row, self.executions, [FIRST_STRAND])
-        if turns.is_canceled(batch):
-            self._cancel_rows(batch)
         if batch.run.outcome and not before.run.outcome:
             start_strands(batch, self.executions, [LAST_STRAND])
         return batch
@@ -135,20 +133,19 @@ class Batches:
             release = self.tasks.ledger.release(draft.hold, self.wallet_address())
             before = self.tasks.refresh(source.batch)
             batches[:] = before, before.draft()
-            turns.count_row(batches[1], draft, self.clock.now())
+            turns.count_row(batches[1], draft, source, self.clock.now())
             if batches[1] != before:
-                turns.give_turns(batches[1], source, self.clock.now())
+                turns.give_turns(batches[1], source, self.clock)
                 draft.unstored = [*release.writes, *self.tasks.revise(batches[1])]
 
         if self.tasks.update(row, count).hold.closed and batches[0] != batches[1]:
             report_closed(self.tasks.refresh(row).hold)
-        before, after = (batch.run.rows.running if batch.run.rows else {} for batch in batches)
+        before, after = (counts_of(batch).running for batch in batches)
         return batches[0], batches[1], [index for index in after if index not in before]
 
     def _start(self, source: Source, batch: Task, index: int) -> Task:
         now = self.clock.now()
         row = source.task_for(index, now)
-        row.run.pauses = batch.run.pauses_after(now) or None
         row.start(now, self.runners.open(row))
         for _ in self.tasks.items.attempts():
             with suppress(Conflict):
@@ -170,8 +167,10 @@ class Batches:
         return {}
 
     def _hear_from_batch(self, row: Task, batch_id: str) -> Task:
-        """A seller's pause holds for every row."""
+        """A seller's pause holds for every row. So does a cancel, which may have missed it."""
         [batch] = self.tasks.without_plans([batch_id])
+        if batch.run.canceled_at:
+            return self.tasks.update(row, lambda draft: draft.stop(CANCELED, self.clock.now()))
         return self._pass_pauses(batch, row)
 
     def _tell_batch(self, row: Task, batch_id: str) -> None:
@@ -189,7 +188,6 @@ class Batches:
         return self.tasks.update(hearer, hear) if pauses else hearer
 
     def _cancel_rows(self, batch: Task) -> None:
-        running = batch.run.rows.running if batch.run.rows else {}
-        rows = self.tasks.without_plans(row_id(batch.id, index) for index in running)
+        rows = self.tasks.without_plans(row_id(batch.id, i) for i in counts_of(batch).running)
         going = [row.id for row in rows if not (row.run.outcome or row.run.canceled_at)]
         side_by_side(self.cancel_task, going)

@@ -1,9 +1,10 @@
 """Reading a stored batch: its rows, a piece at a time, and the task that each of them becomes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pipeline_core.batches.recipe import Recipe
+from pipeline_core.batches.recipe import Recipe, agents_cost
 from pipeline_core.batches.rows import PIECE_ROWS, Row, piece_key, row_id
 from pipeline_core.infra.blobs import blob_for
 from pipeline_core.infra.stored import Blob
@@ -12,7 +13,7 @@ from pipeline_core.language.script import Script
 from pipeline_core.money.hold import Markup
 from pipeline_core.protocol import limits, rawjson
 from pipeline_core.runs.calls.script_runner import ScriptRunner
-from pipeline_core.runs.model.run import Progress, RunState
+from pipeline_core.runs.model.run import Progress, RowCounts, RunState
 from pipeline_core.runs.model.task import Task
 from pipeline_core.runs.store.bought import bought_by
 from pipeline_core.runs.store.contents import ContentStore
@@ -44,6 +45,11 @@ class Source:
             raise LookupError(f"task {self.batch.id} is no batch")
         return terms
 
+    @property
+    def counts(self) -> RowCounts:
+        """As they were when this was made, so they are of use only for a batch that had ended."""
+        return counts_of(self.batch)
+
     @cached_property
     def recipe(self) -> Recipe:
         terms, fees = self.terms, self.batch.hold.row_fees
@@ -54,6 +60,9 @@ class Source:
 
     def row(self, index: int) -> Row:
         return self.piece(index // PIECE_ROWS)[index % PIECE_ROWS]
+
+    def all_rows(self) -> Iterator[Row]:
+        return map(self.row, range(self.counts.total))
 
     def piece(self, number: int) -> list[Row]:
         if (rows := self._pieces.get(number)) is None:
@@ -93,18 +102,24 @@ class Source:
                 "payload": store.blobs.put(blob_for(task_id, payload), payload),
                 "output": self.terms.output,
                 "reusable": list(results),
-                "lifetime": batch.plan.lifetime
-                + limits.BATCH_KEEP_SECONDS,  # it goes with its batch
+                # The sweep erases it with its batch, which may end long after it does.
+                "lifetime": batch.plan.lifetime + limits.BATCH_KEEP_SECONDS,
                 "row": index,
                 **dict.fromkeys(("batch", "callback")),
                 "warnings": [],
             }
         )
         edition, worst = batch.run.edition, self.recipe.worst_case(script)
-        hold = batch.hold.draw(task_id, worst, sum(step.ceiling for step in script.steps), now)
+        hold = batch.hold.draw(task_id, worst, agents_cost(script), now)
         if edition and edition.markup and edition.author:
             hold.markup = Markup(author=edition.author, amount=edition.markup)
         steps = [Progress(agent=step.choices[0].agent) for step in script.steps]
         task = Task(RunState(edition=edition, steps=steps), hold, plan)
         store.adopt(task, results)
         return task
+
+
+def counts_of(batch: Task) -> RowCounts:
+    if batch.run.rows is None:
+        raise LookupError(f"task {batch.id} is no batch")
+    return batch.run.rows

@@ -3,33 +3,38 @@
 A batch keeps a cursor, totals, and the rows that are running, and nothing else for any one row.
 """
 
-from pipeline_core.batches.source import Source
+from pipeline_core.batches.source import Source, counts_of
+from pipeline_core.infra.clock import Clock
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.runs.model.call import BUDGET_SPENT, ROWS_FAILED, TOO_MANY_FAILURES
-from pipeline_core.runs.model.run import RowCounts, Stop
+from pipeline_core.runs.model.run import Stop
 from pipeline_core.runs.model.task import Task
 
+_PASSING_SECONDS = 10  # over rows that need no turn, after which the sweep goes on from there
 
-def count_row(batch: Task, row: Task, now: float) -> None:
+
+def count_row(batch: Task, row: Task, source: Source, now: float) -> None:
     """Take in what has become of a row. The row must be stored in the same transaction."""
-    counts, index = _counts(batch), row.plan.row if row.kept else None
+    counts, index = counts_of(batch), row.plan.row if row.kept else None
     batch.hold.book(row.hold)
-    if row.run.outcome and index in counts.running:
+    if row.run.outcome and index is not None and index in counts.running:
         copies, completed = counts.running.pop(index), row.run.outcome == "completed"
         counts.completed += copies * completed
         counts.failed += copies * (not completed)
-        counts.failures_in_a_row = 0 if completed else counts.failures_in_a_row + 1
-        if batch.plan.batch and counts.failures_in_a_row >= batch.plan.batch.max_failures:
+        # A resume meets all the old failures one after another, and has to get past them.
+        anew = not source.row(index).done_if
+        counts.failures_in_a_row = 0 if completed else counts.failures_in_a_row + anew
+        if counts.failures_in_a_row >= source.terms.max_failures:
             batch.run.stop = batch.run.stop or Stop(code=TOO_MANY_FAILURES, at=now)
 
 
-def give_turns(batch: Task, source: Source, now: float) -> None:
+def give_turns(batch: Task, source: Source, clock: Clock) -> None:
     """Reserve for the next rows in order, and end the batch when there are no more."""
-    run, hold, counts = batch.run, batch.hold, _counts(batch)
+    run, hold, counts, now = batch.run, batch.hold, counts_of(batch), clock.now()
     if run.outcome or not run.funded:
         return
     run.begun = True
-    while not run.stop and counts.cursor < counts.total:
+    while not run.stop and counts.cursor < counts.total and clock.now() < now + _PASSING_SECONDS:
         if len(counts.running) >= source.terms.concurrency or not _give_turn(batch, source, now):
             break
         counts.cursor += 1
@@ -48,13 +53,9 @@ def give_turns(batch: Task, source: Source, now: float) -> None:
     hold.ending = "delivered" if run.outcome == "completed" else "undelivered"
 
 
-def is_canceled(batch: Task) -> bool:
-    return batch.run.canceled_at is not None
-
-
 def _give_turn(batch: Task, source: Source, now: float) -> bool:
     """False if the row at the cursor must wait for money."""
-    counts, hold = _counts(batch), batch.hold
+    counts, hold = counts_of(batch), batch.hold
     index = counts.cursor
     if not (row := source.row(index)).has_a_turn:
         return True
@@ -74,9 +75,3 @@ def _give_turn(batch: Task, source: Source, now: float) -> bool:
     if not counts.running and worst > hold.left + hold.drawn.lent:
         batch.run.stop = Stop(code=BUDGET_SPENT, at=now)
     return False
-
-
-def _counts(batch: Task) -> RowCounts:
-    if batch.run.rows is None:
-        raise LookupError(f"task {batch.id} is no batch")
-    return batch.run.rows

@@ -97,8 +97,8 @@ class Quoter:
             request = request.model_copy(update={"workflow": publication.workflow})
             edition = Edition(**{name: getattr(publication, name) for name in Edition.model_fields})
         resumption = None if request.resume is None else self.resume(request, edition)
-        if resumption and resumption.edition and resumption.counts is None:
-            # A new payload must fit the workflow's inputs, and only the latest version's are kept.
+        if resumption and resumption.edition and (resumption.counts is None or request.rows):
+            # New data must fit the workflow's inputs, and only the latest version's are kept.
             return self.quote_edition(request, self.publication(resumption.edition.name))
         request, inputs = resumption.request if resumption else request, None
         if publication:
@@ -171,7 +171,7 @@ class Quoter:
             one_row = self._price(request, script, edition)
         rows = batch.quote_batch(request, script, one_row, inputs, resumption, self.settings)
         price = rows.price(request, self.settings)
-        routes = [] if resumption else check_script(rows.first_scripts(1)[0][1])
+        routes = check_script(rows.sample[0][1]) if rows.sample else []
         return Quote(request, script, price, routes, resumption, batch=rows)
 
     def _compile(

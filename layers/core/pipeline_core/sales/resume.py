@@ -8,7 +8,7 @@ from pipeline_core.infra.part import part
 from pipeline_core.language.compiler import Counts
 from pipeline_core.language.script import Script
 from pipeline_core.protocol import limits
-from pipeline_core.protocol.errors import Rejection
+from pipeline_core.protocol.errors import Rejection, bad_request
 from pipeline_core.protocol.networks import same_address
 from pipeline_core.protocol.request import InvokeRequest, read_wiring
 from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
@@ -99,6 +99,8 @@ class Resume:
     def __call__(self, request: InvokeRequest, edition: Edition | None) -> Resumption:
         """`edition` is of the published workflow that the request names."""
         task = find_task(self.tasks, request.resume or "", self.clock.now())
+        if task.hold.source:  # its batch would not know of it, and would buy the row again
+            raise bad_request("invalid_request", "That task is a row of a batch. Resume the batch.")
         line = [*map(self.runners.open, self._line(task))]
         inherited: dict[str, Any] = {"session_id": request.session_id or task.plan.session_id}
         old, kept_edition, counts = line[0], None, None
