@@ -4,7 +4,6 @@ import secrets
 from functools import partial
 
 import pytest
-from pipeline_core.runs.model.account import Account, Fees
 
 from pipeline_core.money import journal
 from pipeline_core.money.hold import Fees, Hold
