@@ -9,7 +9,7 @@ CONDA_FORGE := --override-channels --channel conda-forge
 export SAM_CLI_TELEMETRY := 0
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: soak demo test test-logic test-sandbox test-deep test-breaking test-using lint sam-check build bench python tools local-env lock
+.PHONY: soak demo test test-logic test-sandbox test-deep test-breaking test-using lint docs sam-check build bench python tools local-env lock
 
 demo: .venv/.sandbox  ## Pay for a pipeline in a throwaway sandbox
 	@$(BIN)/pipeline demo
@@ -56,6 +56,9 @@ lint: .venv/.dev $(CONSOLE_TOOLS)  ## Style, types and import rules, of the Pyth
 	$(BIN)/lint-imports
 	$(CONSOLE_TOOLS)/biome check --error-on-warnings
 	$(CONSOLE_TOOLS)/tsc --project tests/console
+
+docs: .venv/.sandbox  ## Write the reference pages from the code
+	$(BIN)/python scripts/reference.py
 
 sam-check: build  ## Validate and build the template
 	$(SAM) validate --lint --region us-east-1
