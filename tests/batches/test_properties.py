@@ -52,7 +52,7 @@ def test_a_batch_pays_exactly_for_its_rows_within_its_budget_and_buys_none_twice
         status = run_with_mishaps(world, chance, request | {"budget": budget})
         rows = rows_of(world, status)
         costs = sum(row["cost"] for row in rows)
-        fee = WORKFLOW_FEE if world.task(status["task_id"]).run.begun else status["spent"]
+        fee = 0 if world.task(status["task_id"]).hold.ending == "abandoned" else WORKFLOW_FEE
         assert world.spent - before == status["spent"] == fee + costs <= budget
         shown = Counter(row["status"] for row in rows)
         assert shown + Counter(total=len(rows)) == +Counter(status["rows"])

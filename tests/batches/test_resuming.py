@@ -103,3 +103,18 @@ def test_rows_of_a_resume_that_has_expired_are_not_taken_for_done(world):
     world.sweep(after=700)
     again = world.run({"resume": first})
     assert [row["output"] for row in rows_of(world, again)] == numbered(0, 1)
+
+
+def test_a_resume_collects_the_jobs_that_a_cancel_left(world, stall):
+    stall.answer = lambda _: reply(202, {}, location="/job")
+    stall.pages["https://stall.example/job"] = [reply(202, {})]
+    task_id = world.submit(batch(3, [step("stall")], concurrency=2))
+    for _ in range(4):
+        world.step()
+    world.cancel(task_id)
+    world.work()
+    assert (totals(world.status(task_id)), len(stall.paid)) == ([0, 2, 0, 1], 2)
+    stall.pages["https://stall.example/job"] = [reply(200, {"done": 1})]
+    again = world.run({"resume": task_id})
+    assert [row["output"] for row in rows_of(world, again)] == [{"done": 1}] * 3
+    assert len(stall.paid) == 3

@@ -3,6 +3,7 @@ from unittest.mock import patch
 import pytest
 
 from pipeline_core.batches import rows as row_store
+from pipeline_core.batches import turns
 from pipeline_core.batches.recipe import Recipe
 from pipeline_core.batches.run import Batches
 from pipeline_core.protocol import limits
@@ -257,3 +258,29 @@ def test_a_long_run_of_bad_rows_is_passed_over_a_part_at_a_time(world, monkeypat
     for _ in range(3):
         world.sweep(after=60)
     assert totals(world.status(task_id)) == [1, 8, 0, 0]
+
+
+def test_two_rows_that_end_together_give_out_each_turn_once(world):
+    task_id, count_row, overtaken = world.submit(batch(5, concurrency=2)), turns.count_row, []
+
+    def racing(*given):
+        if not overtaken:
+            overtaken.append(True)
+            world.step(row_store.row_id(task_id, 1))
+        count_row(*given)
+
+    world.step()
+    with patch.object(turns, "count_row", racing):
+        world.step(row_store.row_id(task_id, 0))
+    assert totals(world.status(task_id)) == [2, 0, 2, 1]
+    world.work()
+    assert (sorted(asked(world.a)), world.spent) == ([0, 1, 2, 3, 4], WORKFLOW_FEE + 5 * ROW)
+
+
+def test_a_refused_charge_runs_no_row(world):
+    world.facilitator.instead = lambda _: reply(
+        400, {"success": False, "errorReason": "invalid_exact_evm_insufficient_funds"}
+    )
+    assert world.buy(batch(2)).status == 402
+    world.sweep(after=700)
+    assert (world.a.inputs, world.spent) == ([], 0)

@@ -138,8 +138,8 @@ class Batches:
                 turns.give_turns(batches[1], source, self.clock)
                 draft.unstored = [*release.writes, *self.tasks.revise(batches[1])]
 
-        if self.tasks.update(row, count).hold.closed and batches[0] != batches[1]:
-            report_closed(self.tasks.refresh(row).hold)
+        if (hold := self.tasks.update(row, count).hold).closed and batches[0] != batches[1]:
+            report_closed(hold)
         before, after = (counts_of(batch).running for batch in batches)
         return batches[0], batches[1], [index for index in after if index not in before]
 
