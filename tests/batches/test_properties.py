@@ -5,13 +5,17 @@ from collections import Counter
 
 import pytest
 
+from pipeline_core.batches.rows import row_id
 from tests.harness.batches import ROW, WORKFLOW_FEE, batch, numbered, rows_of, step
 from tests.harness.parties import reply
 
 
-def unreliable(chance, bought):
+def unreliable(seed, bought):
+    tries = Counter()
+
     def work(given):
-        if (luck := chance.random()) < 0.25:
+        tries[given["n"]] += 1
+        if (luck := random.Random(f"{seed} {given} {tries[given['n']]}").random()) < 0.25:
             return reply(400, {"error": "no"}) if luck < 0.15 else reply(429, {}, retry_after="5")
         bought[given["n"]] += 1
         return given
@@ -21,9 +25,12 @@ def unreliable(chance, bought):
 
 def run_with_mishaps(world, chance, request):
     task_id, states = world.submit(request), world.executions.states
+    # Ids are random, and rows are started on threads, so the seed picks among them by index.
+    places = {row_id(task_id, index): index for index in range(6)} | {task_id: -1}
     for _ in range(40):
         if states:
-            name, luck = chance.choice(list(states)), chance.random()
+            names = sorted(states, key=lambda name: (places[name[:36]], name[36:]))
+            name, luck = chance.choice(names), chance.random()
             if luck < 0.04:
                 world.cancel(task_id)
             elif luck < 0.12:
@@ -40,7 +47,7 @@ def run_with_mishaps(world, chance, request):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_batch_pays_exactly_for_its_rows_within_its_budget_and_buys_none_twice(world, seed):
     chance, bought = random.Random(seed), {name: Counter() for name in "ab"}
-    world.a.work, world.b.work = (unreliable(chance, bought[name]) for name in "ab")
+    world.a.work, world.b.work = (unreliable(f"{seed}{name}", bought[name]) for name in "ab")
     request = batch(
         steps=[step(), step("b", needs=chance.choice([[], ["a"]]))],
         rows=numbered(*chance.choices(range(6), k=6)),

@@ -118,3 +118,11 @@ def test_a_resume_collects_the_jobs_that_a_cancel_left(world, stall):
     again = world.run({"resume": task_id})
     assert [row["output"] for row in rows_of(world, again)] == [{"done": 1}] * 3
     assert len(stall.paid) == 3
+
+
+def test_a_resume_that_never_began_shows_the_same_in_its_rows_as_in_its_status(world):
+    task_id = world.submit({"resume": world.run(batch(1))["task_id"]})
+    del world.executions.states[task_id]
+    world.sweep(after=60)
+    status = world.status(task_id)
+    assert (totals(status), rows_of(world, status)[0]["status"]) == ([0, 0, 0, 1], "not_run")

@@ -22,7 +22,7 @@ def get_rows(task_id: str, query: Mapping[str, str], batches: Batches) -> Answer
     start = _whole(query, "cursor", 0, counts.total) or 0
     stop = min(start + (_whole(query, "limit", 1, limits.PAGE_ROWS) or _PAGE), counts.total)
     indexes = range(start, stop) if index is None else range(index, index + 1)
-    rows = read_rows(batches.source(task.id), counts, indexes, with_steps=index is not None)
+    rows = read_rows(batches.source(task.id), task, indexes, with_steps=index is not None)
     following = start + len(rows) if index is None else counts.total
     page = {"rows": rows, "next_cursor": str(following) if following < counts.total else None}
     return answer(200, page, {} if task.run.outcome else POLL_AGAIN)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from pipeline_core.batches.rows import row_id
-from pipeline_core.batches.source import Source
+from pipeline_core.batches.source import Source, counts_of
 from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.rawjson import Json
@@ -17,13 +17,14 @@ _PAGE_BYTES = limits.INLINE_RESPONSE_BYTES - 100_000
 
 
 def read_rows(
-    source: Source, counts: RowCounts, indexes: range, *, with_steps: bool = False
+    source: Source, batch: Task, indexes: range, *, with_steps: bool = False
 ) -> list[Json]:
     """As many of them as fit in one answer, and at least the first."""
-    batch_id, store = source.batch.id, source.store
+    batch_id, counts, store = batch.id, counts_of(batch), source.store
     originals = [i if (same := source.row(i).same_as) is None else same for i in indexes]
-    ids = {i: source.done_by(i) or row_id(batch_id, i) for i in dict.fromkeys(originals)}
-    asked = [ids[i] for i in ids if i < counts.cursor or source.done_by(i)]
+    done = {i: old for i in originals if batch.run.begun and (old := source.done_by(i))}
+    ids = {i: done.get(i) or row_id(batch_id, i) for i in originals}
+    asked = [ids[i] for i in ids if i < counts.cursor or i in done]
     tasks = {task.id: task for task in source.tasks.load_all(asked) if task.kept}
     store.results.read_all(tasks.values())
     page: list[Json] = []
@@ -36,7 +37,7 @@ def read_rows(
             bought_here = task.hold.source == batch_id and index == original
             row |= {"cost": task.hold.kept} if bought_here else {"reused": True}
         else:
-            row |= _without_a_task(source, counts, original)
+            row |= _without_a_task(source, counts, original, done=original in done)
         if _size(text := rawjson.dump(answers.Row.model_construct(**row).wire())) > _PAGE_BYTES:
             place = f"GET /entrypoints/pipeline/status/{ids[original]}"
             row |= {
@@ -59,13 +60,13 @@ def _outcome(task: Task, status: Json) -> dict[str, Any]:
     return shown | {"status": "failed" if task.run.outcome else "running"}
 
 
-def _without_a_task(source: Source, counts: RowCounts, index: int) -> dict[str, Any]:
+def _without_a_task(source: Source, counts: RowCounts, index: int, *, done: bool) -> dict[str, Any]:
     row = source.row(index)
     if row.error:
         return {"status": "failed", "error": row.error, "error_code": row.error_code}
     if index in counts.running:
         return {"status": "running"}
-    if index >= counts.cursor and not source.done_by(index):
+    if index >= counts.cursor and not done:
         return {"status": "not_run"}
     try:
         source.script_for(index)
