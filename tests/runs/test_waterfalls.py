@@ -26,7 +26,7 @@ KEY = "sk-0123456789"
 
 def waterfall(*choices, **fields):
     email = step("email", [*choices] or [A, B], **{"accept": "{{ output.address }}"} | fields)
-    check = step("c", when="{{ email != `null` }}", input={"email": "{{ email.address }}"})
+    check = step("c", when="{{ email != null }}", input={"email": "{{ email.address }}"})
     return flow(email, check, output="{{ email }}", payload={"site": "x.example"})
 
 

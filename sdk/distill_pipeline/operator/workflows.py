@@ -38,7 +38,7 @@ def publish(publication: Publication, parts: Parts) -> Release:
     _check_name(publication.name, parts)
     _check_author(publication.author, parts)
     check_inputs(publication.inputs)
-    _check_steps(publication.workflow, parts.quoter)
+    passed_over = _check_steps(publication.workflow, parts.quoter)
     quote = _quote_example(publication, parts.quoter)
     price = parts.quoter.standing_price(publication)
     return Release(
@@ -49,7 +49,7 @@ def publish(publication: Publication, parts: Parts) -> Release:
         quote.price.amount if quote else None,
         publication.markup,
         publication.author,
-        _warnings(quote),
+        list(dict.fromkeys(passed_over + _warnings(quote))),
     )
 
 
@@ -70,13 +70,14 @@ def _check_author(author: str | None, parts: Parts) -> None:
         raise invalid("author is the zero address, which can't be paid.")
 
 
-def _check_steps(workflow: Workflow, quoter: Quoter) -> None:
-    """What must hold whatever the payload is."""
+def _check_steps(workflow: Workflow, quoter: Quoter) -> list[str]:
+    """What must hold whatever the payload is. Returns its warnings."""
     request = InvokeRequest(workflow=workflow)
     start = Scope(request.payload, "", quoter.settings.agent_id)
     script = compile_script(workflow, quoter.find_agents(request), start, _one_each(workflow))
     quoter.vet_sellers(script, by_operator=True)
     pricing.metered(script.steps, quoter.settings)
+    return script.warnings
 
 
 def _one_each(workflow: Workflow) -> Counts:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.harness import proxy
-from tests.harness.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, listing, showing
+from tests.harness.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, SALE, listing, showing
 from tests.harness.caller import LOG
 
 NO_AGENT = proxy.replying(400, {"error": "No such agent.", "code": "unknown_agent"})
@@ -37,6 +37,17 @@ def test_a_name_that_is_no_agent_buys_the_published_workflow(typed, service):
 def test_a_published_workflow_is_quoted_by_name(typed, service):
     service.script(NO_AGENT, listing("price"), QUOTED)
     assert (typed("quote", "price").code, service.seen[-1].json["workflow"]) == (0, "price")
+
+
+def test_a_quote_lists_each_choice_with_its_price(typed, service, tmp_path):
+    choices = [{"agent": "a", "price": 1000}, {"agent": "b", "price": 3000}]
+    step = {"id": "email", "agent": "a", "cost": 4000, "max_calls": 2, "choices": choices}
+    steps = [step | {"inputs": {}, "passes_through": False}]
+    service.script(proxy.replying(200, {**SALE, "cost": 4000, "steps": steps, "warnings": []}))
+    (tmp_path / "w.yaml").write_text("workflow: { steps: [{ id: email, agent: [a, b] }] }")
+
+    lines = ["email  0.004 USDC for up to 2 calls", "  1. a  0.001 USDC", "  2. b  0.003 USDC"]
+    assert "\n".join(lines) in typed("quote", "-f", "w.yaml").out
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,8 @@ PAGE = (Path(__file__).parents[3] / "docs/templates.md").read_text()
 def fill(document, payload=PAYLOAD, **outputs):
     outputs = {"a": A, "b": {"cap": 7}} | outputs
     given = {name: rawjson.dump(one) for name, one in outputs.items()} | {"skipped": None}
-    return json.loads(final_output(rawjson.dump(document), given, lambda: rawjson.dump(payload)))
+    template = compile_output(rawjson.dump(document), list(given))
+    return json.loads(final_output(template, given, lambda: rawjson.dump(payload)))
 
 
 def step(**written):
@@ -96,7 +97,8 @@ def test_each_call_filters_by_its_own_item():
         Evaluator(),
     )
     calls = [{"a": rawjson.dump(A), "item": rawjson.dump(item)} for item in "xy"]
-    assert [templates.field("p", one, evaluator, True) for one in calls] == [b"[5]", b"[20]"]
+    field = templates.choices[0].input["p"]
+    assert [field.as_input(one, evaluator, True) for one in calls] == [b"[5]", b"[20]"]
 
 
 @pytest.mark.parametrize(
@@ -249,10 +251,10 @@ def test_null_is_never_written_into_text():
 
 @pytest.mark.parametrize("value", ["in {{ payload.x }}", {"site": "a.org", "x": "{{ payload.x }}"}])
 def test_optional_field_is_left_out_only_if_nothing_else_was_written_in_it(value):
-    templates = step(input={"whole": "{{ payload.x }}", "part": value})
-    assert templates.field("whole", {}, Evaluator(), needed=False) is None
+    fields = step(input={"whole": "{{ payload.x }}", "part": value}).choices[0].input
+    assert fields["whole"].as_input({}, Evaluator(), needed=False) is None
     with pytest.raises(StepFailure, match="gives null"):
-        templates.field("part", {}, Evaluator(), needed=False)
+        fields["part"].as_input({}, Evaluator(), needed=False)
 
 
 def examples():

@@ -137,7 +137,7 @@ def _show(trial: Trial) -> dict[str, Any]:
 
 def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str]) -> dict[str, Any]:
     """The task's result and, if the mocks leave no doubt of it, how the task would end."""
-    steps, workflow = quote.script.steps, quote.request.workflow
+    steps, template = quote.script.steps, quote.script.output()
     ran = [
         (step, trial) for step, trial in zip(steps, trials, strict=True) if trial.runs is not False
     ]
@@ -145,11 +145,11 @@ def _ending(quote: Quote, trials: list[Trial], mocks: Json, warnings: list[str])
     stops = any(not step.optional and (trial.failure or trial.lost) for step, trial in ran)
     sure = all(trial.runs and step.id in mocks.fields for step, trial in ran)
     ending: dict[str, Any] = {"status": "completed"} if sure and not stops else {}
-    if not (workflow and workflow.output):
+    if template is None:
         last = [trial.output for _, trial in ran if trial.output or not stops]
         return ending | {"output": last[-1] if last else None}
     try:
-        output = final_output(workflow.output, outputs, lambda: quote.script.start.payload)
+        output = final_output(template, outputs, lambda: quote.script.start.payload)
     except StepFailure as problem:
         if not ending:
             warnings.append(one_line(f"With these mocks, {problem}."))

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from pipeline_core.batches.recipe import Recipe
 from pipeline_core.batches.rows import Row
-from pipeline_core.language.expressions import compile_output
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import bad_request, one_line, quoted
 from pipeline_core.protocol.rawjson import Json
@@ -44,8 +43,8 @@ def _columns_read(recipe: Recipe) -> list[str]:
         path for step in steps for path in step.paths(t for t in step.all if t not in step.opening)
     ]
     paths += (path for step in steps for path in step.paths(step.opening))
-    if script.workflow.output:
-        paths += sorted(compile_output(script.workflow.output, script.names).references)
+    if output := script.output():
+        paths += sorted(output.references)
     return list(dict.fromkeys(path[1] for path in paths if path[0] == "payload" and path[1:]))
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from pipeline_core.language.entries import Input
-from pipeline_core.language.expressions import compile_output, final_output
+from pipeline_core.language.expressions import final_output
 from pipeline_core.language.plan import ancestors_of
 from pipeline_core.language.rehearsal import Trial, try_out
 from pipeline_core.language.routing import inputs
@@ -40,9 +40,7 @@ def check_inputs(script: Script) -> None:
 def check_script(script: Script) -> list[Route]:
     """Each step's route, as far as it is known. Raises `Rejection` if a step is sure to fail."""
     routes = [_judge(script, i, trial) for i, trial in enumerate(try_out(script, {}))]
-    routes[0].warnings += script.warnings
-    output = script.workflow.output
-    if output and compile_output(output, script.names).roots <= {"payload"}:
+    if (output := script.output()) and output.roots <= {"payload"}:
         with refusing("workflow"):
             final_output(output, {}, lambda: script.start.payload, script.evaluator())
     return routes

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from pipeline_core.language import lists, waits
 from pipeline_core.language.checks import check_inputs, refusing
 from pipeline_core.language.entries import Agent
-from pipeline_core.language.expressions import compile_output
 from pipeline_core.language.plan import Choice, Step
 from pipeline_core.language.registry import Registry, absence, look_up
 from pipeline_core.language.routing.scope import Scope
@@ -61,9 +60,8 @@ def compile_script(
             waits.add_guards(script, index)
             waits.check_raw_fields(script, index)
     _check_calls(script)
-    if workflow.output:
-        with refusing("workflow"):
-            compile_output(workflow.output, script.names)
+    with refusing("workflow"):
+        script.output()
     check_inputs(script)
     return script
 

@@ -16,18 +16,17 @@ from pipeline_core.protocol.rawjson import Json
 Values = Mapping[str, Json]  # by root. One that is absent is null.
 
 
-def compile_output(source: Json, names: Sequence[str]) -> Template:
-    return compile_at("output", source, ["payload", *names], names)
+def compile_output(source: Json, names: Sequence[str], *, dated: bool = False) -> Template:
+    return compile_at("output", source, ["payload", *names], names, dated=dated)
 
 
 def final_output(
-    source: Json,
+    template: Template,
     outputs: Mapping[str, Json | None],
     payload: Callable[[], Json],
     evaluator: Evaluator | None = None,
 ) -> Json:
-    """`outputs` has every step's id. Raises `StepFailure`."""
-    template = compile_output(source, list(outputs))
+    """`outputs` is by step id. Raises `StepFailure`."""
     values = {name: output for name, output in outputs.items() if output}
     if "payload" in template.roots:
         values["payload"] = payload()
@@ -35,11 +34,17 @@ def final_output(
 
 
 def compile_at(
-    place: str, source: Json, roots: Sequence[str], names: Sequence[str], own: Sequence[str] = ()
+    place: str,
+    source: Json,
+    roots: Sequence[str],
+    names: Sequence[str],
+    own: Sequence[str] = (),
+    *,
+    dated: bool,
 ) -> Template:
     with located(place):
         try:
-            return Template.compile(source, roots, own)
+            return Template.compile(source, roots, own, dated=dated)
         except UnknownRoot as unknown:
             if unknown.root not in names:
                 raise

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pipeline_core.language.accepting import objection
 from pipeline_core.language.entries import Agent, WithHeaders
+from pipeline_core.language.expressions import compile_output
 from pipeline_core.language.lists import ListStep, follow
 from pipeline_core.language.plan import Step, ancestors_of
 from pipeline_core.language.registry import Registry
@@ -18,7 +19,7 @@ from pipeline_core.language.templates import Evaluator, Template
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
-from pipeline_core.protocol.workflow import Seller, Workflow
+from pipeline_core.protocol.workflow import Seller, Workflow, WorkflowChoice
 
 # The steps that one waits for, directly or not, by index. One that failed or was skipped is absent.
 Earlier = Mapping[int, EarlierStep]
@@ -54,6 +55,11 @@ class Script:
     def is_list(self) -> bool:
         return isinstance(self.workflow.steps[0], ListStep)
 
+    def output(self) -> Template | None:
+        """Raises `StepFailure`."""
+        source = self.workflow.output
+        return compile_output(source, self.names, dated=self.workflow.dated) if source else None
+
     def place(self, index: int) -> str:
         return place_of(self.workflow.steps[index], index)
 
@@ -65,17 +71,19 @@ class Script:
 
     def choice_wording(self, index: int, choice: int) -> bytes:
         """Equal for two of such steps' choices that send the same, and make the same of it."""
-        step = self.compiled(index)
-        own = step.choices[choice]
-        sent = None if own.input is None else {n: f.template.source for n, f in own.input.items()}
-        judging = [one and one.template.source for one in (own.output, own.accept)]
-        agent = self.steps[index].choices[choice].agent
-        return rawjson.canonical(rawjson.dump([agent, sent, step.by_name(choice), *judging]))
+        step, own = self.workflow.steps[index], self._written(index, choice)
+        sent, agent = own.input or step.input, self.steps[index].choices[choice].agent
+        judging = [own.output or step.output, own.accept or step.accept]
+        return rawjson.canonical(rawjson.dump([agent, sent, step.route or not sent, *judging]))
 
     def compiled(self, index: int) -> CompiledStep:
         if index not in self._compiled:
-            step = CompiledStep.compile(self.workflow.steps[index], self.names)
-            self._compiled[index] = step.among(self.agents)
+            step = CompiledStep.compile(
+                self.workflow.steps[index], self.names, dated=self.workflow.dated
+            )
+            self._compiled[index] = replace(
+                step, choices=[c for c in step.choices if self._is_sold(c.agent)]
+            )
         return self._compiled[index]
 
     def agent(self, index: int, choice: int) -> Agent:
@@ -83,7 +91,7 @@ class Script:
         agent, step = self.agents[self.steps[index].choices[choice].agent], self.steps[index]
         if step.timeout_seconds and step.timeout_seconds < agent.timeout_seconds:
             agent = agent.model_copy(update={"timeout_seconds": step.timeout_seconds})
-        seller = self.compiled(index).choices[choice].agent
+        seller = self._written(index, choice).agent
         if isinstance(seller, Seller) and seller.headers:
             return WithHeaders.model_construct(**dict(agent), headers=seller.headers)
         return agent
@@ -206,6 +214,13 @@ class Script:
     @property
     def _judges(self) -> bool:
         return not (self.is_list or self.workflow.dated)
+
+    def _written(self, index: int, choice: int) -> WorkflowChoice:
+        return [c for c in self.workflow.steps[index].choices if self._is_sold(c.agent)][choice]
+
+    def _is_sold(self, agent: str | Seller) -> bool:
+        """Or else it was passed over, and is none of its step's choices."""
+        return isinstance(agent, Seller) or agent in self.agents
 
     def _roots(self, index: int, choice: int) -> Set[str]:
         step = self.compiled(index)

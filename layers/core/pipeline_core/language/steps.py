@@ -1,6 +1,6 @@
 """One step's fields: compiling them, and what each of them must give."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Self
@@ -29,6 +29,7 @@ class Field:
 
     place: str
     template: Template
+    droppable: bool = True  # whether a null in it may leave out an optional input
 
     def fill(self, values: Values, evaluator: Evaluator) -> Json:
         return fill_at(self.place, self.template, values, evaluator)
@@ -39,7 +40,7 @@ class Field:
             try:
                 return evaluator.fill(self.template, values, refuse_null=True)
             except NullValue:
-                if needed or not self.template.whole:
+                if needed or not self.droppable:
                     raise
         return None
 
@@ -87,7 +88,7 @@ class CompiledStep:
     for_each: Template | None = None
 
     @classmethod
-    def compile(cls, step: WorkflowStep, names: Sequence[str]) -> Self:
+    def compile(cls, step: WorkflowStep, names: Sequence[str], *, dated: bool = False) -> Self:
         """`names` is every step's name, in order. Raises `StepFailure`."""
         roots = ["payload", *names[: names.index(step.name)]]
         if isinstance(step, ListStep):
@@ -96,7 +97,7 @@ class CompiledStep:
             literals = {n: Field(_place(n), Template.literal(fields[n])) for n in fields}
             only = CompiledChoice(step.choices[0].agent, literals if step.input else None)
             return cls(step, [only], step.pointers)
-        compiler = _Compiler([*roots, "item"] if step.for_each else roots, names)
+        compiler = _Compiler([*roots, "item"] if step.for_each else roots, names, dated)
         condition = compiler.whole("if", step.condition, "boolean") if step.condition else None
         outer = replace(compiler, roots=roots)
         for_each = outer.whole("for_each", step.for_each, "array") if step.for_each else None
@@ -106,11 +107,6 @@ class CompiledStep:
             for number, choice in enumerate(step.choices)
         ]
         return cls(step, choices, {}, condition, for_each)
-
-    def among(self, agents: Container[str]) -> Self:
-        """Without the choices that were passed over at the sale."""
-        kept = [c for c in self.choices if isinstance(c.agent, Seller) or c.agent in agents]
-        return replace(self, choices=kept)
 
     @property
     def opening(self) -> list[Template]:
@@ -183,6 +179,7 @@ def place_of(step: WorkflowStep, index: int, *, brief: bool = False) -> str:
 class _Compiler:
     roots: Sequence[str]
     names: Sequence[str]
+    dated: bool
 
     def choice(
         self, written: WorkflowStep | WorkflowChoice, prefix: str, base: CompiledChoice
@@ -214,10 +211,11 @@ class _Compiler:
         if "{{" in name:
             message = f"{place} has a template in its name, and only a value can have one"
             raise StepFailure("invalid_template", message)
-        return Field(place, self._at(place, source))
+        template = self._at(place, source)
+        return Field(place, template, droppable=template.whole or self.dated)
 
     def _at(self, place: str, source: Json, *own: str) -> Template:
-        return compile_at(place, source, self.roots, self.names, own)
+        return compile_at(place, source, self.roots, self.names, own, dated=self.dated)
 
 
 def _place(name: str) -> str:

@@ -70,6 +70,8 @@ class Quote:
         warnings = [text for route in self.shown_routes for text in route.warnings]
         if self.batch:  # one row's routes say little of another's
             warnings = list(self.batch.warnings)
+        if self.request.workflow and not self.private:
+            warnings += self.script.warnings
         if self.request.session_id is None and "session_id" in self.request.payload.fields:
             warnings.append("payload.session_id is ignored. Set it beside payload.")
         return list(dict.fromkeys(warnings))

@@ -6,7 +6,7 @@ from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
-from pipeline_core.language.templates import comparing, corrections, functions
+from pipeline_core.language.templates import comparing, corrections, dated, functions
 from pipeline_core.language.templates.budget import Budget, check_size, in_one_chunk
 from pipeline_core.language.templates.failures import NullValue, TemplateFailure
 from pipeline_core.language.templates.syntax import Node
@@ -52,7 +52,7 @@ class Evaluator:
             raise
 
     def _fill_items(self, hole: Hole, roots: dict[str, Json | None]) -> Json:
-        value = self._interpreter.run(hole.tree, roots)
+        value = self._interpreter.run(hole, roots)
         if type(value) is not list:
             return value if type(value) is Json else Json(write(value, self._budget))
         self._budget.spend(len(value))
@@ -78,8 +78,8 @@ class Evaluator:
 
     def _fill_hole(self, hole: Hole, roots: dict[str, Json | None], refuse_null: bool) -> bytes:
         self._budget.spend(6)
-        value = self._interpreter.run(hole.tree, roots)
-        if value is None and hole.in_text:
+        value = self._interpreter.run(hole, roots)
+        if value is None and hole.in_text and not hole.dated:
             raise NullValue("gives null, in text. Give it a default, as in || ''.")
         if value is None and refuse_null:
             raise NullValue("gives null.")
@@ -114,16 +114,20 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
         self._loaded: dict[int, tuple[Json, Any]] = {}
         self._opened: dict[int, tuple[Json, Any]] = {}
         self._roots: Mapping[str, Json | None] = {}
+        self._dated = False
         # By node: what it has met in place of what it reads, or None once any row has suited it.
         self._misses: dict[int, Callable[[], str] | None] = {}
 
-    def run(self, tree: Node, roots: Mapping[str, Json | None]) -> Any:
+    def run(self, hole: Hole, roots: Mapping[str, Json | None]) -> Any:
         """JMESPath gives null for a path that can't fit the data, which would hide a mistake."""
-        self._roots, self._misses = roots, {}
-        value = self.reach(tree, roots)
-        for explain in filter(None, self._misses.values()):
+        self._roots, self._misses, self._dated = roots, {}, hole.dated
+        value = self.reach(hole.tree, roots)
+        for explain in filter(None, () if hole.dated else self._misses.values()):
             raise TemplateFailure(explain())
         return value
+
+    def _holds(self, value: Any) -> bool:
+        return bool(value) if self._dated else comparing.holds(value)
 
     def _suits(self, node: Node, value: Any, wanted: type) -> bool:
         if type(value) is wanted:
@@ -218,24 +222,25 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
         results = (
             self.visit(each, row)
             for row in (rows.values() if of_object else rows)
-            if not condition or comparing.holds(self.visit(condition[0], row))
+            if not condition or self._holds(self.visit(condition[0], row))
         )
         return [result for result in results if result is not None]
 
     visit_filter_projection = visit_value_projection = visit_projection
 
     def visit_not_expression(self, node: Node, value: Any) -> bool:
-        return not comparing.holds(self.visit(node["children"][0], value))
+        return not self._holds(self.visit(node["children"][0], value))
 
     def visit_and_expression(self, node: Node, value: Any) -> Any:
         left = self.visit(node["children"][0], value)
-        return self.visit(node["children"][1], value) if comparing.holds(left) else left
+        return self.visit(node["children"][1], value) if self._holds(left) else left
 
     def visit_comparator(self, node: Node, value: Any) -> bool | None:
         left, right = (self.visit(child, value) for child in node["children"])
+        rules = dated if self._dated else comparing
         if node["value"] in ("eq", "ne"):
-            return comparing.equal(left, right, self._budget) is (node["value"] == "eq")
-        left, right = comparing.ranks([left, right], self._budget)
+            return rules.equal(left, right, self._budget) is (node["value"] == "eq")
+        left, right = rules.ranks([left, right], self._budget)
         if left is None or right is None:
             return None
         return bool(self.COMPARATOR_FUNC[node["value"]](left, right))
@@ -245,7 +250,8 @@ class _Interpreter(TreeInterpreter):  # type: ignore[misc]
 
     def visit_function_expression(self, node: Node, value: Any) -> Any:
         arguments = [self.visit(child, value) for child in node["children"]]
-        return functions.call(node["value"], arguments, self._budget)
+        function = (dated if self._dated else functions).FUNCTIONS[node["value"]]
+        return functions.call(node["value"], function, arguments, self._budget)
 
 
 def _mismatch(node: Node, value: Any) -> str:

@@ -30,8 +30,7 @@ class Function:
     passes_null: bool = False  # what follows from a skipped step is null too
 
 
-def call(name: str, arguments: list[Any], budget: Budget) -> Any:
-    function = FUNCTIONS[name]
+def call(name: str, function: Function, arguments: list[Any], budget: Budget) -> Any:
     budget.spend(3 + len(arguments))
     if function.passes_null and None in arguments:
         return None
@@ -141,22 +140,26 @@ def _join(budget: Budget, separator: str, items: list[Any]) -> str:
     return separator.join(items)
 
 
-def _cut(budget: Budget, text: str, separator: str) -> list[str]:
+def cut(budget: Budget, text: str, separator: str) -> list[str]:
     _search(budget, text, separator)
     budget.make_text(len(text))
-    if "\n" in separator and "\r" not in separator:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     budget.spend(text.count(separator))
     return text.split(separator) if separator else list(text)
 
 
+def _cut_lines(budget: Budget, text: str, separator: str) -> list[str]:
+    if "\n" in separator and "\r" not in separator:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return cut(budget, text, separator)
+
+
 def _split(budget: Budget, text: str, separator: str) -> list[str]:
-    parts = _cut(budget, text, separator)
+    parts = _cut_lines(budget, text, separator)
     return parts[:-1] if separator == "\n" and not parts[-1] else parts
 
 
 def _replace(budget: Budget, text: str, old: str, new: str) -> str:
-    return _join(budget, new, _cut(budget, text, old))
+    return _join(budget, new, _cut_lines(budget, text, old))
 
 
 def _slice(budget: Budget, subject: str | list[Any], part: slice) -> str | list[Any]:

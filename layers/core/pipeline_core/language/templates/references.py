@@ -22,8 +22,8 @@ _PROJECTIONS = {"projection", "value_projection", "filter_projection"}
 _END_A_PATH = {"literal", "multi_select_list", "multi_select_dict"}
 
 
-def find(tree: Node, roots: Collection[str]) -> set[Path]:
-    walk = _Walk(roots)
+def find(tree: Node, roots: Collection[str], *, dated: bool) -> set[Path]:
+    walk = _Walk(roots, dated)
     walk.use(walk.follow(tree, (), 0, 0))
     return walk.found
 
@@ -48,8 +48,9 @@ def picks_from(node: Node, piped: str | None = None) -> str | None:
 
 
 class _Walk:
-    def __init__(self, roots: Collection[str]) -> None:
+    def __init__(self, roots: Collection[str], dated: bool) -> None:
         self.roots = roots
+        self.dated = dated  # release 1.0 saw no root from inside a row
         self.found: set[Path] = set()
 
     def use(self, path: Path | None) -> None:
@@ -101,7 +102,7 @@ class _Walk:
             if name not in self.roots:
                 hint = corrections.for_root(name, self.roots, quoted="quoted" in node)
                 raise UnknownRoot(name, start, hint)
-        elif not (node["leading"] and name in self.roots):
+        elif self.dated or not (node["leading"] and name in self.roots):
             node["wanted"] = node["leading"] and ("quoted" in node or "wanted" in node)
             return None if at is None else (*at, name)
         elif node["alone"] and name not in ("payload", "item"):

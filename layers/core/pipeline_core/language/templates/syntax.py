@@ -36,14 +36,14 @@ _REGROUPED = {
 _ESCAPE = re.compile(r"((?:\\u[0-9a-fA-F]{4})+|\\[\\/\"bfnrt])|\\(.)", re.DOTALL)
 
 
-def parse(text: str, roots: Collection[str]) -> Node:
+def parse(text: str, roots: Collection[str], *, dated: bool) -> Node:
     if not text:
         raise BadTemplate("is empty", 0, "Name a value, or write {{ '{{' }} for a literal {{.")
     try:
-        tokens = list(_Lexer().tokenize(text))
+        tokens = list((_DatedLexer if dated else _Lexer)().tokenize(text))
         for neighbours in zip([{"type": "start"}, *tokens], tokens, tokens[1:], strict=False):
             _check(*neighbours, roots)
-        return _Parser().tree(tokens)
+        return (_DatedParser if dated else _Parser)().tree(tokens)
     except ParseError as error:
         correction = corrections.for_syntax(text, error.lex_position, roots)
         raise BadTemplate("has bad syntax", error.lex_position, correction) from None
@@ -54,7 +54,7 @@ def too_deep(offset: int) -> BadTemplate:
 
 
 def _check(before: Token, token: Token, after: Token, roots: Collection[str]) -> None:
-    """Refuse what the library would accept, with a meaning that nobody intends."""
+    """Refuse or correct what the library would accept, with a meaning that nobody intends."""
     kind, name, start = token["type"], token["value"], token["start"]
     if (kind in _VALUES and before["type"] in _VALUE_ENDS) or kind == before["type"] == "number":
         raise ParseError(start, name, kind)
@@ -66,8 +66,10 @@ def _check(before: Token, token: Token, after: Token, roots: Collection[str]) ->
         correction = f"Write {name}(@). For the field, write @.{name}."
         raise BadTemplate(f"reads {name} as a field's name", start, correction)
     if kind == "unquoted_identifier" and (constant := _CONSTANTS.get(name.lower())):
-        correction = f"Put the value in backticks: `{constant}`."
-        raise BadTemplate(f"reads {name} as a field's name", start, correction)
+        if name != constant:
+            correction = f"Put the value in backticks: `{constant}`."
+            raise BadTemplate(f"reads {name} as a field's name", start, correction)
+        token.update(type="literal", value=json.loads(constant))
     last_argument = (before["type"], after["type"]) == ("comma", "rparen")
     if kind == "quoted_identifier" and (before["type"] in _BEFORE_TEXT or last_argument):
         field = f'For the field, write @."{corrections.shown(name)}".'
@@ -107,9 +109,15 @@ class _Lexer(Lexer):  # type: ignore[misc]
         return digits
 
 
-class _Parser(Parser):  # type: ignore[misc]
-    # `!` takes the whole path after it, and stops at a comparison.
-    BINDING_POWER: ClassVar = Parser.BINDING_POWER | {"not": 8, "root": 0}
+class _DatedLexer(_Lexer):
+    """In release 1.0, a backslash escaped only a quote."""
+
+    _consume_raw_string_literal = Lexer._consume_raw_string_literal
+
+
+class _DatedParser(Parser):  # type: ignore[misc]
+    """The library's own grammar, as release 1.0 read it."""
+
     _depth = 0
 
     def tree(self, tokens: list[Token]) -> Node:
@@ -137,6 +145,11 @@ class _Parser(Parser):  # type: ignore[misc]
 
     def _token_nud_quoted_identifier(self, token: Token) -> Node:
         return {**self._token_nud_unquoted_identifier(token), "quoted": True}
+
+
+class _Parser(_DatedParser):
+    # `!` takes the whole path after it, and stops at a comparison.
+    BINDING_POWER: ClassVar = Parser.BINDING_POWER | {"not": 8, "root": 0}
 
     def _token_nud_root(self, token: Token) -> Node:
         self._match("dot")

@@ -31,6 +31,7 @@ class Hole:
     expression: str
     tree: syntax.Node
     in_text: bool  # rather than standing for its whole string
+    dated: bool  # release 1.0 stored it, and it means what it meant then
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,16 @@ class Template:
     bound: frozenset[Path] = frozenset()  # what it reads of its own roots, which are no references
 
     @classmethod
-    def compile(cls, document: Json, roots: Collection[str], own: Collection[str] = ()) -> Self:
+    def compile(
+        cls,
+        document: Json,
+        roots: Collection[str],
+        own: Collection[str] = (),
+        *,
+        dated: bool = False,
+    ) -> Self:
         """`own` are roots of this document alone, which hide any others of the same name."""
-        compiler = _Compiler([*own, *(root for root in roots if root not in own)])
+        compiler = _Compiler([*own, *(root for root in roots if root not in own)], dated)
         parts = in_one_chunk(lambda: tuple(filter(None, compiler.cut(document))))
         bound = frozenset(path for path in compiler.references if path[0] in own)
         return cls(document, frozenset(compiler.references - bound), parts, bound)
@@ -74,8 +82,8 @@ class Template:
 
 
 class _Compiler:
-    def __init__(self, roots: Collection[str]) -> None:
-        self.roots = roots
+    def __init__(self, roots: Collection[str], dated: bool) -> None:
+        self.roots, self.dated = roots, dated
         self.references: set[Path] = set()
         self.length = 0
 
@@ -100,7 +108,9 @@ class _Compiler:
                 raise
             end = start + len(inside) - len(rest) + len(expression) + len("{{}}")
             whole = not (done or text[:start].strip() or text[end:].strip())
-            hole = Hole(place, len(steps), expression.rstrip(), tree, in_text=not whole)
+            hole = Hole(
+                place, len(steps), expression.rstrip(), tree, in_text=not whole, dated=self.dated
+            )
             if whole:
                 yield hole
                 return
@@ -114,8 +124,8 @@ class _Compiler:
         if self.length > TOTAL_EXPRESSION_LENGTH:
             problem = f"takes the templates here past {TOTAL_EXPRESSION_LENGTH:,} characters"
             raise BadTemplate(problem, None, "Use fewer.")
-        tree = syntax.parse(expression, self.roots)
-        self.references |= references.find(tree, self.roots)
+        tree = syntax.parse(expression, self.roots, dated=self.dated)
+        self.references |= references.find(tree, self.roots, dated=self.dated)
         return tree
 
 

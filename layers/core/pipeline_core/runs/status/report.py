@@ -53,16 +53,17 @@ def summary(task: Task) -> answers.Accepted:
 def fill_output(contents: Contents, run: RunState) -> Json:
     """A workflow's `output`, which reads only the steps that it names. Raises `StepFailure`."""
     from pipeline_core.language import expressions  # a list's status needs no templates
+    from pipeline_core.protocol.workflow import is_dated
 
     plan = contents.task.plan
     source, names = (
         contents.json(plan.output) if plan.output else Json(b"null"),
         [s.id for s in plan.steps],
     )
-    roots = expressions.compile_output(source, names).roots
-    outputs = contents.outputs(run, (i for i, name in enumerate(names) if name in roots))
+    template = expressions.compile_output(source, names, dated=is_dated(contents.json(plan.wiring)))
+    outputs = contents.outputs(run, (i for i, name in enumerate(names) if name in template.roots))
     by_id = {name: outputs.get(index) for index, name in enumerate(names)}
-    return expressions.final_output(source, by_id, lambda: contents.json(plan.payload))
+    return expressions.final_output(template, by_id, lambda: contents.json(plan.payload))
 
 
 def error_of(failure: str | None, result: Result | None) -> str:
