@@ -28,6 +28,7 @@ __all__ = [
     "PipelineError",
     "Quote",
     "Rejected",
+    "Row",
     "Status",
     "StillRunning",
     "Submission",
@@ -41,7 +42,7 @@ __all__ = [
 if TYPE_CHECKING:
     from distill_pipeline.async_client import AsyncClient
     from distill_pipeline.client import Client
-    from distill_pipeline.models import Call, Catalog, Order, Quote, Status, Submission
+    from distill_pipeline.models import Call, Catalog, Order, Quote, Row, Status, Submission
     from distill_pipeline.webhooks import verify_webhook
 else:
 

@@ -11,8 +11,8 @@ import httpx
 
 from distill_pipeline.calls import DEFAULT_MAX_PRICE, DEFAULT_REQUEST_TIMEOUT, Calls
 from distill_pipeline.connection import NO_ANSWER, Connection, open_async_http
-from distill_pipeline.flows import Flow, Pause, Send, T
-from distill_pipeline.models import Order, Status
+from distill_pipeline.flows import Flow, Pause, Send, Stream, T
+from distill_pipeline.models import Order, Row, Status
 
 _P = ParamSpec("_P")
 
@@ -61,6 +61,16 @@ class AsyncClient:
         await self._http.aclose()
 
     @property
+    def url(self) -> str:
+        """Where the deployment's routes are."""
+        return self._calls.url
+
+    @property
+    def address(self) -> str | None:
+        """Of the wallet that pays."""
+        return self._calls.address
+
+    @property
     def interrupted(self) -> list[Order]:
         """The orders of calls that were canceled after signing. Pass each to `resume`."""
         return list(self._calls.interrupted.values())
@@ -77,19 +87,28 @@ class AsyncClient:
     status = _awaited(Calls.status)
     cancel = _awaited(Calls.cancel)
     wait = _awaited(Calls.wait)
+    row = _awaited(Calls.row)
+    row_page = _awaited(Calls.row_page)
 
-    async def watch(self, task_id: str, *, timeout: float | None = None) -> AsyncIterator[Status]:
+    def watch(self, task_id: str, *, timeout: float | None = None) -> AsyncIterator[Status]:
         """The status now, and then at the pace that the service asks for. The last has ended."""
-        flow, answer = self._calls.watch(task_id, timeout), None
+        return self._each(self._calls.watch(task_id, timeout))
+
+    def rows(self, task_id: str) -> AsyncIterator[Row]:
+        """Every row of a batch as it is now, in the order of the request. Free."""
+        return self._each(self._calls.rows(task_id))
+
+    async def _each(self, flow: Stream[T]) -> AsyncIterator[T]:
+        answer = None
         while True:
             try:
                 wanted = flow.send(answer)
             except StopIteration:
                 return
-            if isinstance(wanted, Status):
-                yield wanted
-            else:
+            if isinstance(wanted, Send | Pause):
                 answer = await self._do(wanted)
+            else:
+                yield wanted
 
     async def _do(self, wanted: Send | Pause) -> httpx.Response | Exception | None:
         if isinstance(wanted, Pause):

@@ -1,6 +1,6 @@
 """From a caller's Python values to a request's JSON, with every digit of every number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, TypedDict
 
@@ -24,6 +24,11 @@ class Options(TypedDict, total=False):
     debug: bool | None
     resume: str | None
     workflow: str | None  # a published one's name, in place of the steps
+    redo: list[str] | None
+    rows: Iterable[Mapping[str, Any]] | bytes | None
+    budget: int | None
+    concurrency: int | None
+    max_failures: int | None
 
 
 def write_body(
@@ -46,9 +51,13 @@ def write_body(
     if steps is not None:
         wiring = _json(steps if isinstance(steps, Mapping | bytes) else list(steps), "workflow")
         fields["pipeline" if wiring.kind == "array" else "workflow"] = wiring
-    for name, value in {"payload": payload, "mocks": mocks}.items():
+    rows = options.get("rows")
+    if isinstance(rows, str | Mapping):
+        raise TypeError('rows is a list of objects, such as [{"site": "example.com"}].')
+    rows = rows if rows is None or isinstance(rows, bytes) else list(rows)
+    for name, value in {"payload": payload, "mocks": mocks, "rows": rows}.items():
         fields[name] = None if value is None else _json(value, name)
-    fields |= {name: value for name, value in options.items() if value is not None}
+    fields |= {name: value for name, value in options.items() if name != "rows"}
     fields["idempotency_key"] = None  # which is a header
     return rawjson.dump({name: value for name, value in fields.items() if value is not None})
 

@@ -20,8 +20,8 @@ from distill_pipeline.errors import (
     TaskNotFound,
     Unavailable,
 )
-from distill_pipeline.flows import Flow, Pause, Watch
-from distill_pipeline.models import Catalog, Order, Quote, Status, Submission, Workflows
+from distill_pipeline.flows import Flow, Pause, Stream
+from distill_pipeline.models import Catalog, Order, Quote, Row, Rows, Status, Submission, Workflows
 from pipeline_core.protocol import limits
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Calls:
 
             self._purse = purse.Purse(key, max_price, budget)
         self._connection = connection
+        self.url, self.address = str(connection.base), self._purse.address if self._purse else None
         self._longest_hold = int(min(_LONGEST_HOLD, connection.request_timeout / 2))
         self.interrupted: dict[str, Order] = {}  # by payment
 
@@ -149,7 +150,7 @@ class Calls:
                 return status
             yield _rest(task_id, status, pause, deadline)
 
-    def watch(self, task_id: str, timeout: float | None) -> Watch:
+    def watch(self, task_id: str, timeout: float | None) -> Stream[Status]:
         deadline = _deadline(timeout)
         status, pause = yield from self._poll(task_id, 0, deadline)
         pause -= 1  # the next poll is held for that long
@@ -158,6 +159,30 @@ class Calls:
             yield _rest(task_id, status, pause, deadline)
             status, pause = yield from self._poll(task_id, 1, deadline)
             yield status
+
+    def rows(self, task_id: str) -> Stream[Row]:
+        cursor = None
+        while True:
+            page = yield from self.row_page(task_id, cursor=cursor)
+            for row in page.rows:  # noqa: UP028 - a list's iterator can't be sent an answer
+                yield row
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def row_page(
+        self, task_id: str, *, cursor: str | None = None, limit: int = limits.PAGE_ROWS
+    ) -> Flow[Rows]:
+        """A page of a batch's rows. Its `next_cursor` gives the next. Free."""
+        return self._rows(task_id, limit=limit, **({"cursor": cursor} if cursor else {}))
+
+    def row(self, task_id: str, index: int) -> Flow[Row]:
+        """One row of a batch, with its steps. Free."""
+        return (yield from self._rows(task_id, index=index)).rows[0]
+
+    def _rows(self, task_id: str, **query: object) -> Flow[Rows]:
+        path = f"rows/{quote(task_id, safe='')}?{urlencode(query)}"
+        with _concerning(task_id):
+            return (yield from self._connection.ask(path, Rows))[0]
 
     def _poll(self, task_id: str, hold: int, deadline: float) -> Flow[tuple[Status, float]]:
         """The service holds a poll for up to so many seconds, which count towards the pause."""
@@ -178,13 +203,10 @@ class Calls:
     ) -> Flow[tuple[Status, float]]:
         path = f"{route}/{quote(task_id, safe='')}"
         wishes = {"Prefer": f"wait={hold}"} if hold else None
-        try:
+        with _concerning(task_id):
             status, headers = yield from self._connection.ask(
                 path, Status, body, wishes, until=until
             )
-        except PipelineError as error:
-            error.task_id = task_id
-            raise
         return status, min(retry_after(headers) or 1, LONGEST_PAUSE)
 
     def _sign(
@@ -202,7 +224,9 @@ class Calls:
             payment_required = challenge.payment_required
         else:
             raise Unavailable("The service asked for no payment, so it is not Pipeline.")
-        terms, payment = self._purse.pay(payment_required)
+        # A budget that is still JSON came from a file, and a file doesn't raise its reader's cap.
+        cap = budget if isinstance(budget := options.get("budget"), int) else None
+        terms, payment = self._purse.pay(payment_required, cap)
         return Order(
             price=terms.price,
             network=terms.offer.network,
@@ -254,6 +278,15 @@ class Calls:
             with suppress(ValueError):  # the task is paid for, and polling can still read it
                 return Status.parse(submission.raw)
         return submission
+
+
+@contextmanager
+def _concerning(task_id: str) -> Iterator[None]:
+    try:
+        yield
+    except PipelineError as error:
+        error.task_id = task_id
+        raise
 
 
 def _deadline(timeout: float | None) -> float:

@@ -12,8 +12,8 @@ import httpx
 
 from distill_pipeline.calls import DEFAULT_MAX_PRICE, DEFAULT_REQUEST_TIMEOUT, Calls
 from distill_pipeline.connection import NO_ANSWER, Connection, open_http
-from distill_pipeline.flows import Flow, Pause, Send, T
-from distill_pipeline.models import Order, Status
+from distill_pipeline.flows import Flow, Pause, Send, Stream, T
+from distill_pipeline.models import Order, Row, Status
 
 _P = ParamSpec("_P")
 
@@ -39,6 +39,7 @@ class Client:
     """A caller of one deployment. Only paying needs a `key`. Threads may share a client.
 
     `max_price` caps each task and `budget` all that this client signs, both in base units of USDC.
+    A batch that has a `budget` of its own is capped by that, in place of `max_price`.
     `request_timeout` is the seconds that one request may take, from its first byte to its last.
     """
 
@@ -66,6 +67,16 @@ class Client:
         self._http.close()
 
     @property
+    def url(self) -> str:
+        """Where the deployment's routes are."""
+        return self._calls.url
+
+    @property
+    def address(self) -> str | None:
+        """Of the wallet that pays."""
+        return self._calls.address
+
+    @property
     def interrupted(self) -> list[Order]:
         """The orders of calls that were interrupted after signing. Pass each to `resume`."""
         return list(self._calls.interrupted.values())
@@ -82,19 +93,28 @@ class Client:
     status = _blocking(Calls.status)
     cancel = _blocking(Calls.cancel)
     wait = _blocking(Calls.wait)
+    row = _blocking(Calls.row)
+    row_page = _blocking(Calls.row_page)
 
     def watch(self, task_id: str, *, timeout: float | None = None) -> Iterator[Status]:
         """The status now, and then at the pace that the service asks for. The last has ended."""
-        flow, answer = self._calls.watch(task_id, timeout), None
+        return self._each(self._calls.watch(task_id, timeout))
+
+    def rows(self, task_id: str) -> Iterator[Row]:
+        """Every row of a batch as it is now, in the order of the request. Free."""
+        return self._each(self._calls.rows(task_id))
+
+    def _each(self, flow: Stream[T]) -> Iterator[T]:
+        answer = None
         while True:
             try:
                 wanted = flow.send(answer)
             except StopIteration:
                 return
-            if isinstance(wanted, Status):
-                yield wanted
-            else:
+            if isinstance(wanted, Send | Pause):
                 answer = self._do(wanted)
+            else:
+                yield wanted
 
     def _do(self, wanted: Send | Pause) -> httpx.Response | Exception | None:
         if isinstance(wanted, Pause):

@@ -6,8 +6,6 @@ from typing import Any, TypeVar
 
 import httpx
 
-from distill_pipeline.models import Status
-
 T = TypeVar("T")
 
 
@@ -25,4 +23,4 @@ class Pause:
 
 
 Flow = Generator[Send | Pause, Any, T]
-Watch = Generator[Send | Pause | Status, Any, None]  # each status is for the caller
+Stream = Generator[Send | Pause | T, Any, None]  # each T is for the caller

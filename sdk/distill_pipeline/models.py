@@ -15,6 +15,8 @@ __all__ = [
     "Payment",
     "Quote",
     "QuotedStep",
+    "Row",
+    "Rows",
     "State",
     "Status",
     "Step",
@@ -29,6 +31,8 @@ Agent = answers.ListedAgent
 Call = answers.CallStatus
 Input = answers.AgentInput
 Payment = answers.Receipt
+Row = answers.Row
+Rows = answers.Rows
 Status = answers.TaskStatus
 Step = answers.StepStatus
 Submission = answers.Accepted

@@ -22,14 +22,18 @@ class Purse:
             if not isinstance(amount, int) or amount < 0:
                 raise ValueError(f"{name} is a whole number of base units: 30000 is 0.03 USDC.")
         self._signer = _signer(key)
+        self.address = self._signer.address
         self._max_price = max_price
         self._left = budget
         self._lock = threading.Lock()
 
-    def pay(self, payment_required: str) -> tuple[Terms, str]:
-        """Answer a PAYMENT-REQUIRED header with the terms taken and a PAYMENT-SIGNATURE header."""
+    def pay(self, payment_required: str, cap: int | None = None) -> tuple[Terms, str]:
+        """Answer a PAYMENT-REQUIRED header with the terms taken and a PAYMENT-SIGNATURE header.
+
+        `cap` takes the place of `max_price`.
+        """
         terms = cheapest(payment_required)
-        self._spend(terms.price)
+        self._spend(terms.price, cap)
         offer = terms.offer
         authorization = wire.Authorization.model_validate(
             {
@@ -46,10 +50,10 @@ class Purse:
         bare = replace(terms, extensions={})
         return terms, bare.header(signed, "", echo=False)["PAYMENT-SIGNATURE"]
 
-    def _spend(self, price: int) -> None:
+    def _spend(self, price: int, cap: int | None = None) -> None:
         """Nothing is ever put back: a signature can be settled whatever its holder told us."""
-        if price > self._max_price:
-            raise declined(price, "the cap of", self._max_price)
+        if price > (cap := self._max_price if cap is None else cap):
+            raise declined(price, "the cap of", cap)
         with self._lock:
             if self._left is None:
                 return

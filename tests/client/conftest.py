@@ -29,11 +29,12 @@ def client(api, caller, pauses):
 
 
 @pytest.fixture
-def no_settings(monkeypatch):
+def no_settings(monkeypatch, tmp_path_factory):
     """None of the person's own."""
     for name in list(os.environ):
         if name.startswith("PIPELINE_") or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("PIPELINE_STATE_DIR", str(tmp_path_factory.mktemp("state")))
     for name in ("FORCE_COLOR", "TTY_COMPATIBLE", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
 

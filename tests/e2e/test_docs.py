@@ -109,6 +109,7 @@ def terminal(rig, service, tmp_path):
         "PIPELINE_PRIVATE_KEY": rig.sandbox.buyer_key,
         "SERVICE_URL": service["url"],
     }
+    (tmp_path / "examples").symlink_to(PROJECT / "examples")
     options = {"cwd": tmp_path, "env": environment, "text": True, "timeout": 300}
     return lambda *command: subprocess.check_output(command, **options)
 

@@ -45,3 +45,21 @@ def showing(state="completed", **more):
 def listing(*names):
     shared = {"version": 1, "description": "", "url": "", "price": 1, "markup": 0, "inputs": {}}
     return proxy.replying(200, {"workflows": [{"name": name, **shared} for name in names]})
+
+
+def accepted(task_id):
+    return proxy.replying(200, {"task_id": task_id, "session_id": "s", "status": "queued"})
+
+
+def batch(state="completed", total=2, completed=None, **more):
+    done = total if completed is None else completed
+    rows = {"total": total, "completed": done, "failed": 0, "running": 0, "not_run": total - done}
+    return task(state, **{"rows": rows, "spent": 4000, "step_ids": ["feed"], **more})
+
+
+def page(*outputs, start=0, next_cursor=None):
+    rows = [
+        {"index": index, "status": "completed", "output": output, "cost": 1500}
+        for index, output in enumerate(outputs, start)
+    ]
+    return proxy.replying(200, {"rows": rows, "next_cursor": next_cursor})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.errors import (
+    AlreadySent,
     OutcomeUnknown,
     PipelineError,
     Rejected,
@@ -68,14 +69,17 @@ def following(task_id: str) -> Iterator[None]:
 
 
 @contextmanager
-def paying(idempotency_key: str) -> Iterator[None]:
-    """Until the answer comes there is no task id, and only the key can find the task."""
-    again = f"Run the same command with --idempotency-key {shlex.quote(idempotency_key)}"
+def paying(idempotency_key: str | None) -> Iterator[None]:
+    """Until the answer comes there is no task id. The key finds it, if the order isn't kept."""
+    how = f"with --idempotency-key {shlex.quote(idempotency_key)}" if idempotency_key else "again"
+    again = f"Run the same command {how}"
     doubt = f"The payment may have been charged. {again} to get the task without paying twice."
     try:
         yield
     except KeyboardInterrupt:
         raise CommandFailed(f"Interrupted. {doubt}", INTERRUPTED) from None
+    except AlreadySent as error:
+        raise CommandFailed(str(error), UNFINISHED) from None
     except OutcomeUnknown as error:
         raise CommandFailed(f"{error.cause} {doubt}", UNFINISHED) from None
     except PipelineError:

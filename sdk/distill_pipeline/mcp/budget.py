@@ -3,16 +3,15 @@
 A purchase counts in full from before it is signed, and for less only once its receipt says so.
 """
 
-import os
 import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from distill_pipeline.errors import PipelineError
+from distill_pipeline.state import state_folder
 
 _WINDOW = 24 * 3600  # which is also how long a deployment honours an idempotency key
 _TABLE = """
@@ -48,9 +47,7 @@ class Reservation:
 
 class Budget:
     def __init__(self, limit: int) -> None:
-        # Not XDG_STATE_HOME: some assistants pass it on and some don't, which would make two files.
-        directory = os.environ.get("PIPELINE_STATE_DIR") or "~/.local/state/distill-pipeline"
-        self._path, self._limit = Path(directory).expanduser() / "budget.sqlite3", limit
+        self._path, self._limit = state_folder() / "budget.sqlite3", limit
         with self._transaction():
             pass  # so that a file that can't be kept stops the command as it starts
 

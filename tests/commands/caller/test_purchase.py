@@ -6,18 +6,10 @@ import subprocess
 import pytest
 
 from tests.harness import proxy
-from tests.harness.answers import ACCEPTED, CHALLENGE, KEY, QUOTED, SALE, listing, showing
+from tests.harness.answers import ACCEPTED, CHALLENGE, QUOTED, SALE, listing, showing
 from tests.harness.caller import LOG
 
 NO_AGENT = proxy.replying(400, {"error": "No such agent.", "code": "unknown_agent"})
-
-
-@pytest.fixture
-def typed(command, service, monkeypatch, tmp_path):
-    monkeypatch.setenv("PIPELINE_URL", service.url)
-    monkeypatch.setenv("PIPELINE_PRIVATE_KEY", KEY)
-    monkeypatch.chdir(tmp_path)
-    return command
 
 
 def curl(url, header, body):

@@ -142,7 +142,7 @@ def test_the_listing_shows_the_values_that_an_input_allows(pipeline):
     assert "format (auto | plaintext | json | " in pipeline("agents", "list").out
 
 
-def test_a_fault_of_ours_while_paying_gives_a_key_that_finds_the_task(pipeline, caller):
+def test_a_fault_of_ours_while_paying_is_mended_by_running_again(pipeline, caller):
     def send(client, order):
         really_send(client, order)
         raise ValueError
@@ -150,7 +150,7 @@ def test_a_fault_of_ours_while_paying_gives_a_key_that_finds_the_task(pipeline, 
     really_send = Client.send
     with mock.patch.object(Client, "send", send):
         lost = pipeline("run", *TRACE)
-    found = pipeline("run", *TRACE, *re.search(r"--idempotency-key \S+", lost.err)[0].split())
+    found = pipeline("run", *TRACE)
     assert (lost.code, found.code, caller.spent) == (5, 0, 30000)
 
 
@@ -197,10 +197,10 @@ def test_a_keystore_pays_and_a_wrong_password_shows_no_secret(pipeline, rig, tmp
     assert "barley" not in wrong.err
 
 
-def test_an_unknown_outcome_gives_a_key_that_finds_the_task(pipeline, api, caller):
+def test_an_unknown_outcome_is_settled_by_running_again(pipeline, api, caller):
     api.on_paid(*[proxy.then(proxy.dropping)] * 5)
     lost = pipeline("run", *TRACE)
-    found = pipeline("run", *TRACE, *re.search(r"--idempotency-key \S+", lost.err)[0].split())
+    found = pipeline("run", *TRACE)
     assert (lost.code, found.code, caller.spent) == (5, 0, 30000)
 
 
@@ -219,7 +219,7 @@ def test_ctrl_c_after_payment_prints_the_task_id(pipeline, rig, api):
     assert pipeline("status", task_id, "--wait").code == 0
 
 
-def test_ctrl_c_during_payment_gives_a_key_that_finds_the_task(pipeline, api, caller):
+def test_ctrl_c_during_payment_is_mended_by_running_again(pipeline, api, caller):
     gate = threading.Event()
     api.on_paid(proxy.then(lambda seen, forward: gate.wait(90) and forward()))
     with started("run", *TRACE) as process:
@@ -227,7 +227,8 @@ def test_ctrl_c_during_payment_gives_a_key_that_finds_the_task(pipeline, api, ca
         process.send_signal(signal.SIGINT)
         _, err = process.communicate(timeout=60)
     gate.set()
-    found = pipeline("run", *TRACE, *re.search(r"--idempotency-key \S+", err)[0].split())
+    assert "Run the same command again" in err
+    found = pipeline("run", *TRACE)
 
     assert (process.returncode, found.code, caller.spent) == (130, 0, 30000)
 

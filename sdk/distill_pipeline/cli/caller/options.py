@@ -74,3 +74,30 @@ Output = Annotated[
         "--output", "-o", metavar="FILE", help="Save the result: .json, .csv or a seller's file."
     ),
 ]
+Rows = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE", help="Run once for each row of a CSV, TSV, JSON or JSON Lines file."
+    ),
+]
+Budget = Annotated[
+    str | None,
+    typer.Option(metavar="USDC", help="The most that a batch may cost, in place of --max-price."),
+]
+Concurrency = Annotated[
+    int | None, typer.Option(metavar="N", help="How many rows run at once: 10, or up to 50.")
+]
+MaxFailures = Annotated[
+    int | None, typer.Option(metavar="N", help="Stop a batch after so many failures in a row: 20.")
+]
+First = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Try the first rows, which a later whole run reuses."),
+]
+Redo = Annotated[
+    list[str] | None,
+    typer.Option(metavar="STEP", help="Buy this step again when resuming. Repeatable."),
+]
+Fresh = Annotated[
+    bool, typer.Option("--fresh", help="Buy anew, whatever an earlier run left unfinished.")
+]

@@ -2,8 +2,8 @@
 
 import shlex
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +11,14 @@ from distill_pipeline.cli import exits
 from distill_pipeline.cli.app import CommandFailed
 from distill_pipeline.cli.inputs.arguments import read_key, read_usdc
 from distill_pipeline.cli.inputs.request import Request
+from distill_pipeline.cli.inputs.sheet import Sheet
 from distill_pipeline.cli.outputs.display import Display
 from distill_pipeline.cli.outputs.result_file import save
+from distill_pipeline.cli.outputs.sheet_file import save_sheet
 from distill_pipeline.client import Client
 from distill_pipeline.errors import PipelineError, Rejected, TermsDeclined
 from distill_pipeline.models import Order, Quote, Status
+from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import did_you_mean
 from pipeline_core.protocol.networks import usdc
 from pipeline_core.protocol.rawjson import Json
@@ -50,8 +53,10 @@ def payer(request: Request, url: str, keystore: Path | None, max_price: str) -> 
     return Client(url, read_key(keystore), max_price=read_usdc(max_price))
 
 
-def order_for(client: Client, request: Request, key: str | None = None) -> Order:
-    # Always a key, since this process can't hand its order to the next one.
+def order_for(
+    client: Client, request: Request, key: str | None = None, *, is_batch: bool = False
+) -> Order:
+    # Always a key, for a caller whose machine can't keep the order.
     key = str(uuid.uuid4()) if key is None else key
     try:
         return client.prepare(
@@ -60,14 +65,15 @@ def order_for(client: Client, request: Request, key: str | None = None) -> Order
     except TermsDeclined as declined:
         if declined.price is None:
             raise
-        advice = f"To allow it, pass --max-price {usdc(declined.price)}"
+        flag = "--budget" if is_batch else "--max-price"
+        advice = f"To allow it, pass {flag} {usdc(declined.price)}"
         raise ValueError(f"{declined} {advice}") from None
 
 
 def show_terms(order: Order, display: Display, metered: bool, warnings: Sequence[str]) -> None:
     display.price(order.price, order.network, metered)
     for warning in warnings:
-        display.say(("Warning: ", "yellow"), warning)
+        display.warning(warning)
 
 
 def buy(
@@ -79,24 +85,56 @@ def buy(
     warnings: Sequence[str] = (),
 ) -> Status:
     show_terms(order, display, metered, warnings)
-    with exits.paying(order.idempotency_key or ""), display.busy("Paying"):
+    with exits.paying(order.idempotency_key), display.busy("Paying"):
         task_id = client.send(order).task_id
+    return follow(client, task_id, display, timeout)
+
+
+def follow(client: Client, task_id: str, display: Display, timeout: float | None) -> Status:
     with exits.following(task_id):
         return display.task(task_id, client.watch(task_id, timeout=timeout))
 
 
-def finish(status: Status, display: Display, output: Path | None) -> int:
+def finish(
+    client: Client, status: Status, display: Display, output: Path | None, sheet: Sheet | None
+) -> int:
     """Save the result if that was asked for, and return the exit code."""
-    if output is None:
-        return exits.for_status(status)
-    if status.final_output is None and status.status != "completed":
+    if status.rows:
+        _finish_batch(client, status.task_id, display, output, sheet)
+    elif output and status.final_output is None and status.status != "completed":
         display.heading(f"There is no result, so {output} is not written.")
-        return exits.for_status(status)
+    elif output:
+        with _saving(status.task_id):
+            told = save(status.raw.fields.get("final_output", Json(b"null")), output)
+        display.heading(told)
+    return exits.for_status(status)
+
+
+def _finish_batch(
+    client: Client, task_id: str, display: Display, output: Path | None, sheet: Sheet | None
+) -> None:
+    with exits.following(task_id), display.busy("Reading the rows"):
+        pages = [client.row_page(task_id)]
+        while output and (cursor := pages[-1].next_cursor):
+            pages.append(client.row_page(task_id, cursor=cursor))
+    if output is None:
+        display.rows(pages, sheet, saved=False)
+        display.hint(f"For the whole table: pipeline status {task_id} --output FILE.csv")
+        return
+    rows = [row for page in pages for row in rawjson.children(page.raw.fields["rows"])]
+    with _saving(task_id):
+        saved, *notes = save_sheet(sheet, rows, output)
+    display.rows(pages, sheet, saved=True)
+    display.heading(saved)
+    for note in notes:
+        display.warning(note)
+
+
+@contextmanager
+def _saving(task_id: str) -> Iterator[None]:
     try:
-        told = save(status.raw.fields.get("final_output", Json(b"null")), output)
+        yield
     except OSError as error:
-        again = f"pipeline status {shlex.quote(status.task_id)} --output FILE"
+        again = f"pipeline status {shlex.quote(task_id)} --output FILE"
         message = f"The result can't be saved: {exits.unforeseen(error)} To try again, run: {again}"
         raise CommandFailed(message, exits.UNFINISHED) from None
-    display.heading(told)
-    return exits.for_status(status)

@@ -12,24 +12,31 @@ from distill_pipeline.cli.caller.options import (
     WALLET,
     Agents,
     AsJson,
+    Budget,
     CallbackAttempts,
     CallbackUrl,
+    Concurrency,
     Debug,
     File,
+    First,
+    Fresh,
     IdempotencyKey,
     Keep,
     Keystore,
+    MaxFailures,
     MaxPrice,
     Metered,
     Output,
     PayloadFile,
+    Redo,
+    Rows,
     SessionId,
     Settings,
     TaskId,
     Timeout,
     Url,
 )
-from distill_pipeline.cli.inputs.arguments import read_seconds
+from distill_pipeline.cli.inputs.arguments import read_seconds, read_usdc
 
 if TYPE_CHECKING:
     from distill_pipeline.cli.inputs.request import Request
@@ -43,9 +50,16 @@ def run(
     payload: PayloadFile = None,
     settings: Settings = None,
     metered: Metered = False,
+    rows: Rows = None,
+    budget: Budget = None,
+    first: First = None,
+    concurrency: Concurrency = None,
+    max_failures: MaxFailures = None,
+    redo: Redo = None,
     max_price: MaxPrice = "0.10",
     keystore: Keystore = None,
     idempotency_key: IdempotencyKey = None,
+    fresh: Fresh = False,
     session_id: SessionId = None,
     callback_url: CallbackUrl = None,
     callback_attempts: CallbackAttempts = None,
@@ -60,10 +74,21 @@ def run(
 
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
+        options |= _batch(rows, budget, first, concurrency, max_failures, redo)
         request = read_request(
             agents or [], file, payload, settings or [], metered=metered, **options
         )
-        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
+        _pay(
+            request,
+            url,
+            keystore,
+            max_price,
+            idempotency_key,
+            fresh,
+            timeout,
+            as_json,
+            _output(output, rows),
+        )
 
 
 @app.command(rich_help_panel=PANEL, epilog=WALLET)
@@ -73,9 +98,16 @@ def resume(
     file: File = None,
     payload: PayloadFile = None,
     settings: Settings = None,
+    rows: Rows = None,
+    budget: Budget = None,
+    first: First = None,
+    concurrency: Concurrency = None,
+    max_failures: MaxFailures = None,
+    redo: Redo = None,
     max_price: MaxPrice = "0.10",
     keystore: Keystore = None,
     idempotency_key: IdempotencyKey = None,
+    fresh: Fresh = False,
     session_id: SessionId = None,
     callback_url: CallbackUrl = None,
     callback_attempts: CallbackAttempts = None,
@@ -90,8 +122,19 @@ def resume(
 
     with exits.explained():
         options = _options(session_id, callback_url, callback_attempts, keep, debug)
+        options |= _batch(rows, budget, first, concurrency, max_failures, redo)
         request = read_request([], file, payload, settings or [], resume=task_id, **options)
-        _pay(request, url, keystore, max_price, idempotency_key, timeout, as_json, output)
+        _pay(
+            request,
+            url,
+            keystore,
+            max_price,
+            idempotency_key,
+            fresh,
+            timeout,
+            as_json,
+            _output(output, rows),
+        )
 
 
 def _options(
@@ -106,26 +149,51 @@ def _options(
     }
 
 
+def _batch(
+    rows: str | None,
+    budget: str | None,
+    first: int | None,
+    concurrency: int | None,
+    max_failures: int | None,
+    redo: list[str] | None,
+) -> dict[str, Any]:
+    return {
+        "rows": rows,
+        "budget": None if budget is None else read_usdc(budget, "--budget", "2.50"),
+        "first": first,
+        "concurrency": concurrency,
+        "max_failures": max_failures,
+        "redo": [step.strip() for steps in redo or [] for step in steps.split(",")] or None,
+    }
+
+
+def _output(name: str | None, rows: str | None) -> Path | None:
+    from distill_pipeline.cli.outputs.result_file import writable
+
+    path = writable(name)
+    if path and rows and path.resolve() == Path(rows).expanduser().resolve():
+        raise ValueError(f"--output would replace {rows}, which a later run needs. Name another.")
+    return path
+
+
 def _pay(
     request: "Request",
     url: str,
     keystore: Path | None,
     max_price: str,
     idempotency_key: str | None,
+    fresh: bool,
     timeout: float | None,
     as_json: bool,
-    output: str | None,
+    output: Path | None,
 ) -> None:
-    from distill_pipeline.cli.caller import purchase
-    from distill_pipeline.cli.outputs import result_file
+    from distill_pipeline.cli.caller.job import Job
+    from distill_pipeline.cli.caller.purchase import payer
     from distill_pipeline.cli.outputs.display import Display
 
-    path, display = result_file.writable(output), Display(as_json)
-    with purchase.payer(request, url, keystore, max_price) as client:
-        quoted, request = purchase.quote_for(client, request)
-        order = purchase.order_for(client, request, idempotency_key)
-        ended = purchase.buy(client, order, display, timeout, request.metered, quoted.warnings)
-    raise typer.Exit(purchase.finish(ended, display, path))
+    with payer(request, url, keystore, max_price) as client:
+        code = Job(client, request, Display(as_json), idempotency_key, fresh, timeout, output).run()
+    raise typer.Exit(code)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -137,20 +205,24 @@ def status(
     as_json: AsJson = False,
     output: Output = None,
 ) -> None:
-    """Show a task's steps, result and receipts. Free."""
-    from distill_pipeline.cli.caller import purchase
-    from distill_pipeline.cli.outputs import result_file
+    """Show a task's steps, result and receipts, or save a batch's table. Free."""
+    from distill_pipeline.cli.caller import purchase, unfinished
+    from distill_pipeline.cli.outputs import result_file, sheet_file
     from distill_pipeline.cli.outputs.display import Display
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
         path, display = result_file.writable(output), Display(as_json)
         if wait or timeout is not None:
-            with exits.following(task_id):
-                last = display.task(task_id, client.watch(task_id, timeout=timeout))
+            last = purchase.follow(client, task_id, display, timeout)
         else:
             last = display.task(task_id, [client.status(task_id)])
-    raise typer.Exit(purchase.finish(last, display, path))
+        if last.rows:
+            sheet_file.check_format(path)
+        sheet = unfinished.kept_sheet(last.task_id) if last.rows else None
+        code = purchase.finish(client, last, display, path, sheet)
+    unfinished.mark_shown(last)
+    raise typer.Exit(code)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -178,6 +250,12 @@ def quote(
     resume: Annotated[
         str | None, typer.Option(metavar="TASK_ID", help="Price what that task left undone.")
     ] = None,
+    rows: Rows = None,
+    budget: Budget = None,
+    first: First = None,
+    concurrency: Concurrency = None,
+    max_failures: MaxFailures = None,
+    redo: Redo = None,
     as_json: AsJson = False,
 ) -> None:
     """Check a request, and show its price and where each input comes from. Free."""
@@ -187,11 +265,12 @@ def quote(
     from distill_pipeline.client import Client
 
     with exits.explained(), Client(url) as client:
+        batch = _batch(rows, budget, first, concurrency, max_failures, redo)
         request = read_request(
-            agents or [], file, payload, settings or [], mocks, metered, resume=resume
+            agents or [], file, payload, settings or [], mocks, metered, resume=resume, **batch
         )
         quoted, request = quote_for(client, request)
-    Display(as_json).quote(quoted, request.metered)
+    Display(as_json).quote(quoted, request.metered, request.sheet)
 
 
 @app.command(rich_help_panel=PANEL, epilog=WALLET)

@@ -38,7 +38,7 @@ def read_payload(source: str | None, settings: list[str], base: Json | None = No
     layers = [base] if base else []
     if source is not None:
         is_json = not source.lower().endswith((*_YAML, *TABLES))
-        layers.append(_json(_text(source), name_of(source)) if is_json else _data(source))
+        layers.append(_json(read_text(source), name_of(source)) if is_json else _data(source))
         if layers[-1].kind != "object":
             raise ValueError(
                 f"{name_of(source)} must hold a JSON object. To send it as one field, "
@@ -49,7 +49,7 @@ def read_payload(source: str | None, settings: list[str], base: Json | None = No
 
 def read_document(source: str) -> Json:
     """An object, in JSON or YAML."""
-    text, subject = _text(source), name_of(source)
+    text, subject = read_text(source), name_of(source)
     document = _json(text, subject) if source.lower().endswith(".json") else _yaml(text, subject)
     if document.kind != "object":
         raise ValueError(f"{subject} must hold an object of names and values, in JSON or YAML.")
@@ -107,7 +107,7 @@ def _setting(argument: str) -> tuple[str, Json]:
         return name, _data(value)
     if setting["file"]:
         try:
-            return name, rawjson.dump(_text(value))
+            return name, rawjson.dump(read_text(value))
         except ValueError as error:
             if value == "-" or _is_file(value):
                 raise
@@ -132,9 +132,9 @@ def _setting(argument: str) -> tuple[str, Json]:
 
 def _data(source: str) -> Json:
     if source.lower().endswith(_YAML):
-        return _yaml(_text(source), source)
-    with _about(name_of(source)):
-        return rows.read_data(_text(source), source)
+        return _yaml(read_text(source), source)
+    with about(name_of(source)):
+        return rows.read_data(read_text(source), source)
 
 
 def _typed(*parts: str) -> str:
@@ -149,19 +149,19 @@ def _is_file(text: str) -> bool:
     return False
 
 
-def _text(source: str) -> str:
+def read_text(source: str) -> str:
     try:
         data = sys.stdin.buffer.read() if source == "-" else Path(source).expanduser().read_bytes()
     except OSError as error:
         raise ValueError(f"{name_of(source)} can't be read: {error.strerror}.") from None
     except RuntimeError:
         raise ValueError(f"{source} can't be read: there is no such home folder.") from None
-    with _about(name_of(source)):
+    with about(name_of(source)):
         return decode(data)
 
 
 def _json(text: str, subject: str) -> Json:
-    with _about(subject):
+    with about(subject):
         return parse_json(text)
 
 
@@ -169,7 +169,7 @@ def _yaml(text: str, subject: str) -> Json:
     """JSON is read as JSON, since PyYAML refuses some of it, such as a tab before a key."""
     from distill_pipeline.cli.inputs import yaml_json
 
-    with _about(subject):
+    with about(subject):
         try:
             rawjson.parse(text.encode())
         except rawjson.InvalidJson:
@@ -178,7 +178,7 @@ def _yaml(text: str, subject: str) -> Json:
 
 
 @contextmanager
-def _about(subject: str) -> Iterator[None]:
+def about(subject: str) -> Iterator[None]:
     try:
         yield
     except Unreadable as error:

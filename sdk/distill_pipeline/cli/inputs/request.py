@@ -3,19 +3,24 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from distill_pipeline.bodies import Options, Steps
 from distill_pipeline.cli.inputs.arguments import name_of, read_document, read_payload, read_steps
+from distill_pipeline.cli.inputs.sheet import Sheet, read_sheet, sheet_of
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.errors import did_you_mean, quoted
 from pipeline_core.protocol.rawjson import Json
 
 SECRET = "PIPELINE_CALLBACK_SECRET"
+PACE = ("budget", "concurrency", "max_failures")  # how far and how fast a batch goes
 
-_OPTIONS = [name for name in Options.__annotations__ if name not in ("idempotency_key", "workflow")]
-_FIELDS = ["workflow", "pipeline", "payload", "mocks", *_OPTIONS]
+_NO_OPTIONS = ("idempotency_key", "workflow", "rows")
+_OPTIONS = [name for name in Options.__annotations__ if name not in _NO_OPTIONS]
+_FIELDS = ["workflow", "pipeline", "payload", "mocks", "rows", *_OPTIONS]
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Request:
     options: dict[str, Any]  # a file's are its JSON, for the service to check
     metered: bool
     name: str | None = None  # if one was given alone, when it may be a published workflow's
+    sheet: Sheet | None = None  # all of a batch's rows, of which `options` may have only the first
+    origin: Sequence[object] = ()  # what a batch is known by, even once its files are corrected
 
 
 def read_request(
@@ -35,10 +42,12 @@ def read_request(
     settings: list[str],
     mocks: str | None = None,
     metered: bool = False,
+    rows: str | None = None,
+    first: int | None = None,
     **flags: object,
 ) -> Request:
     """`flags` are the client's options. Those that are set win over the file's."""
-    piped = [source for source in (file, payload, mocks) if source == "-"]
+    piped = [source for source in (file, payload, mocks, rows) if source == "-"]
     if len(piped) + sum(setting.partition("=")[2] == "@-" for setting in settings) > 1:
         raise ValueError("Standard input can be read only once, so give - to one option.")
     if agents and file is not None:
@@ -63,6 +72,16 @@ def read_request(
             "A new payload replaces the task's whole, so --set alone would drop its other fields. "
             "Give them too, with --payload or in -f's file."
         )
+    sheet = None if rows is None else read_sheet(rows)
+    if sheet is None and "rows" in body:
+        sheet = sheet_of(body["rows"], f'{name_of(file or "")}, in "rows",')
+    if sheet:
+        options["rows"], metered = rawjson.dump(sheet.rows[:first]), True
+    elif first is not None:
+        raise ValueError("--first is for a batch. Give its rows with --rows FILE.")
+    elif "resume" not in options and (stray := [name for name in PACE if name in options]):
+        flag = stray[0].replace("_", "-")
+        raise ValueError(f"--{flag} is for a batch. Give its rows with --rows FILE.")
     is_list = steps is not None and "workflow" not in body
     return Request(
         _as_workflow(rawjson.dump(steps)) if metered and is_list else steps,
@@ -71,7 +90,16 @@ def read_request(
         options,
         metered=metered or "workflow" in body or "resume" in options,
         name=agents[0] if len(agents) == 1 and steps == agents else None,
+        sheet=sheet,
+        origin=[_place(file) or steps, sheet and (_place(rows or file) or sheet.rows)],
     )
+
+
+def _place(source: str | None) -> str | None:
+    """None for a pipe, which is known only by what came through it."""
+    if source is None or source == "-" or not (path := Path(source).expanduser()).is_file():
+        return None
+    return str(path.resolve())
 
 
 def _as_workflow(pipeline: Json) -> Json:

@@ -42,7 +42,29 @@ class Row:
         return next(iter(self.filled.values()))
 
 
-def read_table(text: str, suffix: str) -> Json:
+@dataclass(frozen=True)
+class Table:
+    text: str  # without its sep= line
+    separator: str
+    declared: bool  # by that line
+    header: Row
+    places: dict[str, int]  # of each column, by its name
+    rows: list[Row]
+
+    def as_written(self) -> list[Row]:
+        """Every line, titles and blank ones too, with the spaces that are around its cells."""
+        lines = self.text.split("\n")
+        tidy = split(_unpadded(self.text, self.separator), self.separator)
+        ends = [*(row.line for row in tidy[1:]), len(lines) + 1]
+        for row, end in zip(tidy, ends, strict=True):
+            written = split("\n".join(lines[row.line - 1 : end - 1]), self.separator, strict=False)
+            # A quote that follows a space is no quote to `csv`, and then the tidy cells are right.
+            if written and [*map(str.strip, written[0].cells)] == [*map(str.strip, row.cells)]:
+                row.cells = written[0].cells
+        return tidy[self.declared :]
+
+
+def parse_table(text: str, suffix: str) -> Table:
     if declared := _DECLARED.match(text):
         separator, text = declared["separator"], text[declared.end() :]
     else:
@@ -51,9 +73,15 @@ def read_table(text: str, suffix: str) -> Json:
     places = _places(header)
     if len(places) > 1 and rows:
         _refuse_what_is_no_data(header, rows)
+    return Table(text, separator, bool(declared), header, places, rows)
+
+
+def read_table(text: str, suffix: str) -> Json:
+    table = parse_table(text, suffix)
+    rows, separator = table.rows, table.separator
     commas = separator == ";" or any(has_decimal_comma(cell) for row in rows for cell in row.cells)
     columns = {}
-    for name, place in places.items():
+    for name, place in table.places.items():
         cells = [row.cells[place] for row in rows]
         try:
             columns[name] = read_column(name, cells, separator == ";", point_may_group=commas)

@@ -1,6 +1,6 @@
 """What the callers' commands print: live on a terminal, line by line in a pipe, or as JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from rich.console import Console
@@ -9,11 +9,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from distill_pipeline.cli.inputs.sheet import Sheet
+from distill_pipeline.cli.outputs.batch import RowProgress, failures, place_of
 from distill_pipeline.cli.outputs.lines import COLOURS, line
 from distill_pipeline.cli.outputs.progress import Progress, new_words
 from distill_pipeline.cli.outputs.receipts import payments_of, receipts
 from distill_pipeline.cli.outputs.reports import print_json
-from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Status
+from distill_pipeline.models import Agent, Catalog, Document, Input, Quote, QuotedStep, Rows, Status
 from pipeline_core.protocol import rawjson
 from pipeline_core.protocol.networks import NETWORKS, usdc
 from pipeline_core.protocol.rawjson import Json
@@ -33,6 +35,12 @@ class Display:
     def heading(self, title: str) -> None:
         self.say()
         self.say((title, "bold"))
+
+    def hint(self, advice: str) -> None:
+        self.say((advice, "dim"))
+
+    def warning(self, text: str) -> None:
+        self.say(("Warning: ", "yellow"), text)
 
     def busy(self, doing: str) -> AbstractContextManager[object]:
         return self.console.status(doing) if self.console.is_terminal else nullcontext()
@@ -58,7 +66,7 @@ class Display:
             self._warnings(status.warnings)
         return status
 
-    def quote(self, quote: Quote, metered: bool = False) -> None:
+    def quote(self, quote: Quote, metered: bool = False, sheet: Sheet | None = None) -> None:
         if self._json(quote):
             return
         self.price(quote.price, quote.network, metered)
@@ -69,7 +77,24 @@ class Display:
         if output := quote.raw.fields.get("output"):
             self.heading("Result, from the mocks")
             self.fields(_values(output, "output"))
+        self._quoted_rows(quote, sheet)
         self._warnings(quote.warnings)
+
+    def rows(self, pages: Sequence[Rows], sheet: Sheet | None, *, saved: bool) -> None:
+        """The first of a batch's failures and, unless they are saved, of its results."""
+        rows = [row for page in pages for row in page.rows]
+        if errors := [(row.index, row.error or "") for row in rows if row.status == "failed"]:
+            self.heading("Failed rows")
+            self._print(*failures(errors, sheet))
+        written = (raw for page in pages for raw in rawjson.children(page.raw.fields["rows"]))
+        results = [
+            (place_of(row.index, sheet), _shortened(raw.fields["output"].decode()))
+            for row, raw in zip(rows, written, strict=True)
+            if row.output is not None
+        ]
+        if results and not saved:
+            self.heading("Results" if len(results) <= _SHOWN_FIELDS else "The first results")
+            self.fields(results[:_SHOWN_FIELDS])
 
     def canceled(self, status: Status) -> None:
         if self._json(status):
@@ -150,11 +175,31 @@ class Display:
         if step.error:
             self.say((f"  {step.error}", "yellow"))
 
+    def _quoted_rows(self, quote: Quote, sheet: Sheet | None) -> None:
+        if (rows := quote.rows) is None:
+            return
+        self.heading(f"{rows.total:,} row{'s' * (rows.total != 1)}")
+        most = f"{usdc(rows.row_price)} USDC for a row, and {usdc(rows.worst_case)} USDC in all"
+        self.say(f"  At most {most}.")
+        written = rawjson.children(quote.raw.fields["rows"].fields["rehearsal"])
+        for row, raw in zip(rows.rehearsal, written, strict=True):
+            shown = []
+            for step, one in zip(row.steps, rawjson.children(raw.fields["steps"]), strict=True):
+                sent = step.error or one.fields.get("input", b"").decode()
+                shown += [(step.id or step.agent, "skipped" if step.skipped else sent)]
+            shown += [("result", row.error or raw.fields.get("output", b"").decode())]
+            self.heading(f"Rehearsal of {place_of(row.index, sheet)}")
+            self.fields((name, text) for name, text in shown if text)
+        if rows.failing:
+            self.heading("Sure to fail, at no cost")
+            self._print(*failures([(row.index, row.error) for row in rows.failing], sheet))
+
     def _follow(self, statuses: Iterable[Status]) -> Status:
-        progress = Progress()
+        of_steps, of_rows = Progress(), RowProgress(self.console.is_terminal)
         live = Live(console=self.console, transient=True, refresh_per_second=12)
         with live if self.console.is_terminal else nullcontext():
             for status in statuses:
+                progress = of_rows if status.rows else of_steps
                 live.update(progress.live(status))
                 self._print(*progress.newly_ended(status))
         self._print(*progress.unfinished(status))
@@ -163,7 +208,9 @@ class Display:
     def _verdict(self, status: Status) -> None:
         word = (status.status.capitalize(), f"bold {COLOURS.get(status.status, 'cyan')}")
         self.say()
-        if status.error:
+        if status.rows and status.error:
+            self.say(word, f": {status.error}")
+        elif status.error:
             place = status.failed_step if status.step_ids else status.failed_at
             self.say(word, f" at {place or 'its output'}: {status.error}")
             if status.status == "partial" or any(step.items for step in status.steps):

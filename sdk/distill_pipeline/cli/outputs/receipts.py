@@ -60,6 +60,8 @@ def _balance(status: Status, fees: int) -> Iterator[Text]:
     agents, doubtful = _sum(payments, "paid"), _sum(payments, "pending")
     markup = (status.payment.payout and status.payment.payout.amount) or 0
     due = refund.amount if refund else 0
+    if status.spent is not None:  # a batch, whose calls are in its rows
+        agents = status.spent - fees - markup
     if due is None:
         due = max(0, charged - agents - fees - markup)
     words = {"paid": "refunded", "pending": "to be refunded", "unpaid": "refund written off"}

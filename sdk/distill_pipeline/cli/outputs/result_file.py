@@ -2,9 +2,12 @@
 
 import base64
 import csv
+import errno
 import io
 import json
 import os
+import secrets
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
@@ -43,15 +46,39 @@ def save(result: Json, path: Path) -> str:
     """Returns what to tell the person. What `path` can't hold goes beside it, as JSON."""
     suffix = path.suffix.lower()
     if (content := _whole(result, suffix)) is not None:
-        path.write_bytes(content)
+        write_whole(path, content)
         return f"Saved {path}"
     inner = [(name, value) for name, value in result.fields.items() if _has_objects(value)]
     if len(inner) == 1 and (content := _rows(inner[0][1], suffix)) is not None:
-        path.write_bytes(content)
+        write_whole(path, content)
         if len(result.fields) == 1:
             return f"Saved {path}"
         return f'Saved "{inner[0][0]}" in {path}, and the whole result in {_beside(path, result)}'
     return f"The result doesn't suit a {suffix} file, so it is saved in {_beside(path, result)}"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A file is replaced in one step, so that no reader and no crash finds half of it."""
+    target = path.resolve()  # so that a link stays one
+    if (path.exists() and not path.is_file()) or not os.access(target.parent, os.W_OK):
+        path.write_bytes(content)  # a pipe, or a file in a folder that we can't add to
+        return
+    draft = target.with_name(f".pipeline-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            draft.replace(target)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+            path.write_bytes(content)  # it is mounted into a container by itself
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _whole(result: Json, suffix: str) -> bytes | None:
@@ -89,7 +116,7 @@ def _guarded_file(kind: str, content: bytes, usual: str) -> bytes | None:
     separator = max(usual + ",;\t", key=text.partition("\n")[0].count)
     rows = [row.cells for row in split(text, separator, strict=False)]
     safe = [[cell if is_plain_number(cell) else guarded(cell) for cell in row] for row in rows]
-    return _written(safe, usual)
+    return table_bytes(safe, usual)
 
 
 def _has_objects(value: Json) -> bool:
@@ -107,14 +134,14 @@ def _rows(result: Json, suffix: str) -> bytes | None:
     kinds = {item.kind for item in items} - {"null"}  # null is an item that failed
     if kinds == {"array"}:
         lists = (rawjson.children(item) if item.kind == "array" else () for item in items)
-        return _written(([*map(_cell, cells)] for cells in lists), TABLES[suffix])
+        return table_bytes(([*map(cell_of, cells)] for cells in lists), TABLES[suffix])
     rows = [item.fields if kinds == {"object"} else {"value": item} for item in items]
     names = list(dict.fromkeys(name for row in rows for name in row))
-    table = [[*map(guarded, names)], *([_cell(row.get(name)) for name in names] for row in rows)]
-    return _written(table if names else [], TABLES[suffix])
+    table = [[*map(guarded, names)], *([cell_of(row.get(name)) for name in names] for row in rows)]
+    return table_bytes(table if names else [], TABLES[suffix])
 
 
-def _cell(value: Json | None) -> str:
+def cell_of(value: Json | None) -> str:
     if value is None or value.kind == "null":
         return ""
     if value.kind == "string":
@@ -123,9 +150,10 @@ def _cell(value: Json | None) -> str:
     return text if value.kind != "number" or is_plain_number(text) else guarded(text)
 
 
-def _written(rows: Iterable[list[str]], separator: str) -> bytes:
+def table_bytes(rows: Iterable[list[str]], separator: str, *, declared: bool = False) -> bytes:
     """Excel takes a file for UTF-8 only if it starts with a BOM."""
     out = io.StringIO()
+    out.write(f"sep={separator}\r\n" if declared else "")
     csv.writer(out, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
     return _encoded("\ufeff" + out.getvalue())
 
