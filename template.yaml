@@ -35,7 +35,7 @@ Parameters:
     MinLength: 1
   PayTo:
     Type: String
-    Description: The address that callers pay. With "none" it is the stack's wallet, so revenue funds the steps.
+    Description: The address that callers pay. With "none" it is the stack's wallet, so revenue funds the steps. Otherwise you must keep the wallet topped up.
     Default: none
     AllowedPattern: none|0x[0-9a-fA-F]{40}
 
@@ -134,7 +134,7 @@ Parameters:
     MaxLength: 200
   WalletAddress:
     Type: String
-    Description: The address of the wallet in WalletSecretArn, for the functions that may not read it.
+    Description: The address of the wallet in WalletSecretArn, for the functions that may not read it. Required with it.
     Default: none
     AllowedPattern: none|0x[0-9a-fA-F]{40}
   AuthorizationSeconds:
@@ -171,7 +171,7 @@ Parameters:
     MaxValue: 64
   HighThrottles:
     Type: String
-    Description: Whether invoke and status each take 2,500 requests a second, for about 1,000 tasks a second. Raise Lambda's concurrency first.
+    Description: Whether invoke, published workflows, status and preflights each take 2,500 requests a second, for about 1,000 tasks a second. Raise Lambda's concurrency first.
     Default: "false"
     AllowedValues: ["true", "false"]
 
@@ -184,7 +184,7 @@ Parameters:
     MaxValue: 604800
   TaskTtlSeconds:
     Type: Number
-    Description: How long a list's status stays readable after it ends, unless it has keep_seconds.
+    Description: How long a list's status stays readable after it ends, unless it has keep_seconds. A workflow's is never kept for less by default.
     Default: 600
     MinValue: 1
     MaxValue: 259200

@@ -43,13 +43,13 @@ class _Entry(BaseModel):
 class Source(_Entry):
     """One place that an input may come from: a pointer, a constant, or a URL to download."""
 
-    pointer: RoutePointer | None = None
-    value: JsonValue = None
-    fetch: RoutePointer | None = None
+    pointer: RoutePointer | None = None  # where to read the value
+    value: JsonValue = None  # a constant
+    fetch: RoutePointer | None = None  # a pointer to a URL, whose answer is the value
     after: AgentId | None = None  # applies only once this agent has run
-    convert: Literal["round", "usdc_base_units"] | None = None
+    convert: Literal["round", "usdc_base_units"] | None = None  # applied to the number that is read
     equals: JsonValue = None  # yields whether the value equals this
-    warning: str | None = None  # shown to the caller when this source is used
+    warning: str | None = None  # shown when this source is used; {value} is a string value
 
     @model_validator(mode="after")
     def _name_one_place(self) -> Self:
@@ -59,6 +59,8 @@ class Source(_Entry):
 
 
 class Input(_Entry):
+    # `base_units` is a whole amount of USDC's base units, sent as a string. `rows` is an array of
+    # objects, bare or under `data`.
     type: Literal[
         "any",
         "string",
@@ -71,15 +73,17 @@ class Input(_Entry):
         "array",
         "rows",
     ] = "any"
-    required: bool = False
-    location: Literal["query"] | None = Field(None, alias="in")  # though the method has a body
-    description: str | None = None
-    minimum: int | None = None  # of a number, or of how many rows or items there are
-    maximum: int | None = None
-    min_columns: int | None = None
-    max_columns: int | None = None
+    required: bool = False  # without it, the request is a 400 or the step fails unpaid
+    # Sends it in the query, although the method has a body.
+    location: Literal["query"] | None = Field(None, alias="in")
+    description: str | None = None  # shown to callers
+    minimum: int | None = None  # the least for a number, or for a count of rows or items
+    maximum: int | None = None  # the most for the same
+    min_columns: int | None = None  # the fewest columns in a row
+    max_columns: int | None = None  # the most columns in a row
+    # Whether to count each row's fields, or the first row's with nested ones flattened.
     columns_of: Literal["each_row", "first_row_flattened"] = "each_row"
-    enum: list[str | int] | None = Field(None, min_length=1)
+    enum: list[str | int] | None = Field(None, min_length=1)  # the only values that it accepts
     cut_at: int | None = Field(None, gt=0)  # the agent keeps this many UTF-16 units of a string
     sources: list[Source] | None = None  # the first that yields wins; by default, its own name
 
@@ -95,50 +99,54 @@ class Input(_Entry):
 class Flag(_Entry):
     """A field of an output that means "stop" unless it is true."""
 
-    flag: OutputPointer
-    reason: OutputPointer | None = None
+    flag: OutputPointer  # a JSON Pointer to it
+    reason: OutputPointer | None = None  # a JSON Pointer to the words that explain it
     required: bool = False  # whether an output without the flag stops too
 
 
 class Poll(_Entry):
     """Where a slow seller's answers say things. Each is a field's name, or a JSON Pointer."""
 
-    url: str | None = None  # in its 202
-    token: str | None = None  # in its 202, and sent with each poll as a bearer token
-    status: str = "status"  # left so, it is looked for in all the usual places
-    # Its own words, which add to the usual ones and outrank them.
+    url: str | None = None  # the URL to poll, in its 202
+    token: str | None = None  # a bearer token in its 202, to send with each poll
+    status: str = "status"  # the job's status; left so, it is looked for in all the usual places
+    # Its words for a job under way, which add to the usual and outrank them.
     pending: list[str] = []
-    failed: list[str] = []
-    done: list[str] = []
+    failed: list[str] = []  # the same, for a job that failed
+    done: list[str] = []  # the same, for a job that has finished
 
 
 class Agent(_Entry):
-    url: str = Field(max_length=limits.URL_LENGTH)
-    description: str = ""
-    enabled: bool = True
+    url: str = Field(max_length=limits.URL_LENGTH)  # where to call; callers never see it
+    description: str = ""  # shown to callers
+    enabled: bool = True  # whether callers can use it
+    # Sends the fields in a Distill envelope, as they are, or all in the query.
     protocol: Literal["distill", "json", "query"] = "json"
     method: Method | None = None  # by default POST, or GET under the query protocol
-    reply: Literal["any", "json"] = "any"
-    poll: Poll = Poll()
+    reply: Literal["any", "json"] = "any"  # `json` fails other answers, as `distill` always does
+    poll: Poll = Poll()  # how to read its jobs, if not in the usual way
     builtin: Literal["forge"] | None = None  # the stack does this work itself, and calls no url
-    imported: bool = False  # from a stranger's listing
-    named: bool = False  # by a caller, in their own workflow
-    network: Literal["eip155:8453", "eip155:84532"] | None = None  # None: offered on either
-    max_price: int = Field(ge=0)
+    imported: bool = False  # from a stranger's listing, so guarded and never subsidised
+    named: bool = False  # set by Pipeline on a seller that a caller names; leave it out
+    network: Literal["eip155:8453", "eip155:84532"] | None = None  # if it is offered on only one
+    max_price: int = Field(ge=0)  # the most to pay for one call; 0 is a free service
     fixed_price: bool = False  # it asks the same for every request, so we can pay without asking
+    # The only payee. A free service needs none.
     pay_to: str | None = Field(None, pattern=ADDRESS_PATTERN, validate_default=True)
-    auth: Literal["shield"] | None = None
-    timeout_seconds: float = Field(60, gt=0, le=300)
+    auth: Literal["shield"] | None = None  # adds Shield's second signature
+    timeout_seconds: float = Field(60, gt=0, le=300)  # for a call with its retries, then each poll
     # How long a slow agent may take, its job included. A workflow pays for up to this much time.
     takes_seconds: int | None = Field(None, gt=0, le=limits.JOB_SECONDS)
+    # The largest body that it accepts.
     max_body_bytes: int = Field(limits.AGENT_BODY_BYTES, gt=0, le=limits.AGENT_BODY_BYTES)
-    inputs: dict[str, Input] = Field({}, validate_default=True)
-    example: dict[str, JsonValue] | None = None  # of its inputs
+    inputs: dict[str, Input] = Field({}, validate_default=True)  # what it takes, by name
+    example: dict[str, JsonValue] | None = None  # inputs that work, which callers see
     fetch: bool = True  # whether its inputs' "fetch" sources apply
     outputs: list[str] | None = None  # its output's top-level keys, if they are known
-    fails_unless: Flag | None = None  # in its own output
-    gates: dict[AgentId, Flag] = {}  # in earlier agents' outputs
-    replaces: dict[str, OutputPointer] = {}  # fields that later steps get only in its version
+    fails_unless: Flag | None = None  # a flag in its own output that must be true
+    gates: dict[AgentId, Flag] = {}  # flags in earlier agents' outputs that must be true
+    # Fields, each with a pointer into its output. Later steps get only that version.
+    replaces: dict[str, OutputPointer] = {}
 
     @field_validator("url")
     @classmethod

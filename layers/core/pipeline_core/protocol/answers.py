@@ -114,7 +114,7 @@ class Receipt(Movement):
 
 class Error(Shape):
     error: str = Field(description="A sentence that names the field and how to correct it.")
-    code: str
+    code: str  # a stable word, for programs
 
 
 class Expired(Error):
@@ -130,7 +130,7 @@ class GatewayError(Shape):
 
 class Accepted(Document):
     task_id: str = Field(description="Anyone who has it can read the status.")
-    session_id: str
+    session_id: str  # the request's, or one that was made for it
     status: Annotated[State, _OR_LATER]
 
     @property
@@ -144,7 +144,7 @@ class CallStatus(Shape):
     status: Annotated[Literal["running", "completed", "rejected", "failed"], _OR_LATER]
     started_at: datetime | None = None
     duration_ms: int | None = None
-    payment: StepPayment | None = None
+    payment: StepPayment | None = None  # null if nothing was signed
     error: str | None = None
     sent: bool = Field(True, description="False if it ended without reaching its agent, for free.")
     reused: bool = Field(False, description="Its output is that of the task that was resumed.")
@@ -165,8 +165,8 @@ class StepStatus(Shape):
     skipped_items: list[int] = Field([], description="The items that its `if` skipped, from 0.")
     # These three are in a workflow, or with debug or resume.
     needs: list[str] = Field([], description="The steps that it waited for.")
-    started_at: datetime | None = None
-    calls: list[CallStatus] = []
+    started_at: datetime | None = None  # in a workflow, or with debug or resume
+    calls: list[CallStatus] = []  # in a workflow, or with debug or resume
 
 
 class Edition(Shape):
@@ -200,7 +200,7 @@ class Rows(Document):
 
 
 class TaskStatus(Accepted):
-    pipeline: list[str]
+    pipeline: list[str]  # each step's agent
     step_ids: list[str] = Field([], description="In a metered task: every step, begun or not.")
     workflow: Edition | None = Field(None, description="The published workflow that was bought.")
     failed_at: str | None = Field(None, description="The agent, if a step stopped the task.")
@@ -212,12 +212,12 @@ class TaskStatus(Accepted):
     rows: RowTotals | None = Field(None, description="In a batch: how far its rows have come.")
     spent: Amount | None = Field(None, description="In a batch: what is kept so far, with fees.")
     final_output: Any = Field(None, description="The result, once the task has ended.")
-    accumulated: dict[str, Any]
-    started_at: datetime
-    completed_at: datetime | None = None
+    accumulated: dict[str, Any]  # every output's top-level fields so far; a later one wins
+    started_at: datetime  # when the task was accepted
+    completed_at: datetime | None = None  # when it ended
     expires_at: datetime | None = Field(None, description="When an ended task's status is erased.")
     resumed_by: str | None = Field(None, description="The id of the task that resumed this one.")
-    warnings: list[str] = []
+    warnings: list[str] = []  # things that were assumed on your behalf
     payment: Receipt
 
     @property

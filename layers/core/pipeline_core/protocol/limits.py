@@ -1,38 +1,38 @@
-"""The limits on size, but for those inside one template. docs/api.md lists the same figures."""
+"""The limits on size, but for those inside one template. `make docs` prints their comments."""
 
 MB = 1024 * 1024
 
-REQUEST_BYTES = 4 * MB
-AGENT_BODY_BYTES = 8 * MB  # to an agent or from it, after decompression
-TASK_OUTPUT_BYTES = 24 * MB
-FETCHED_BYTES = 3 * MB
+REQUEST_BYTES = 4 * MB  # a request's whole body
+AGENT_BODY_BYTES = 8 * MB  # a body sent to an agent, or its answer after decompression
+TASK_OUTPUT_BYTES = 24 * MB  # a task's outputs together; it then stops with outputs_too_large
+FETCHED_BYTES = 3 * MB  # an input that is fetched from a URL, after decompression
 FEEDBACK_BYTES = 8000  # the built-in Forge's document, which may go on the chain whole
-NESTING = 100
+NESTING = 100  # levels of arrays and objects in any JSON
 
-AGENT_ID_LENGTH = 64
-SESSION_ID_LENGTH = 256
-IDEMPOTENCY_KEY_LENGTH = 255
-SECRET_LENGTH = 256
-URL_LENGTH = 2048
+AGENT_ID_LENGTH = 64  # an agent's or a step's id
+SESSION_ID_LENGTH = 256  # a request's session_id
+IDEMPOTENCY_KEY_LENGTH = 255  # an idempotency key, which is printable ASCII
+SECRET_LENGTH = 256  # a request's callback_secret
+URL_LENGTH = 2048  # a seller's or a webhook's URL
 QUERY_URL_LENGTH = 8000  # a GET agent's URL with its routed query
-POINTER_LENGTH = 512
-POINTER_DEPTH = 32
-WIRED_FIELDS = 100  # per step
+POINTER_LENGTH = 512  # a JSON Pointer in a list's step
+POINTER_DEPTH = 32  # levels in such a pointer
+WIRED_FIELDS = 100  # fields in one step's `input` or `from`
 STEPS = 20  # the most that the MaxSteps parameter can allow
-ERROR_LENGTH = 300
-CALLBACK_ATTEMPTS = 10
-RESUMES = 20  # of one task, each of which a further one has to read
-PAUSE_SECONDS = 600  # of waiting for a seller that asks us to, with no answer in between
-JOB_SECONDS = 3600  # of polling a seller that answered 202
+ERROR_LENGTH = 300  # an agent's error, which is cut to fit
+CALLBACK_ATTEMPTS = 10  # attempts to deliver one webhook
+RESUMES = 20  # resumes of one task, each of which a further one has to read
+PAUSE_SECONDS = 600  # waiting for a seller that asks us to, with no answer in between
+JOB_SECONDS = 3600  # polling a seller's job
 
-WORKFLOW_BYTES = 1 * MB
-WORKFLOW_STEPS = 32
-PUBLICATION_BYTES = 200_000
-PUBLICATIONS = 100
-SCHEMA_CHECKS = 250_000  # of one keyword of a published workflow's inputs against one value
-CALLS = 100  # that a workflow could make, counting every fallback and every possible item
-TEMPLATE_LENGTH = 32_000  # of all the expressions in a workflow
-DEBUG_BYTES = 8 * MB  # of inputs in a status, shared equally among a task's possible calls
+WORKFLOW_BYTES = 1 * MB  # a workflow's text
+WORKFLOW_STEPS = 32  # steps in a workflow
+PUBLICATION_BYTES = 200_000  # a published workflow's file
+PUBLICATIONS = 100  # published workflows on one stack
+SCHEMA_CHECKS = 250_000  # checks of a payload against published inputs, by keyword and value
+CALLS = 100  # calls that a workflow could make, counting every fallback and possible item
+TEMPLATE_LENGTH = 32_000  # all the expressions in a workflow
+DEBUG_BYTES = 8 * MB  # the inputs that `debug` shows, shared equally among possible calls
 ROWS = 10_000  # in one batch
 ROWS_AT_ONCE = 50  # the most that a batch's `concurrency` may be
 PAGE_ROWS = 500  # in one page of a batch's results

@@ -28,15 +28,16 @@ _RESERVED = ("pipeline", "search_agents", "quote", "status", "cancel", "run")
 class Publication(Form):
     name: str = Field(exclude=True)
     version: int = Field(exclude=True)
-    workflow: Workflow
-    # Coinbase's facilitator refuses a longer one.
+    workflow: Workflow  # its steps and its output
+    # What buyers are told. Coinbase's facilitator refuses a longer one.
     description: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)
     ]
-    inputs: JsonObject  # a JSON Schema for the payload
-    example: JsonObject | None = None
-    markup: Whole = Field(0, ge=0, lt=10**12)
-    author: Address | None = None
+    # A JSON Schema for the payload, with no outside `$ref`. Top-level defaults apply.
+    inputs: JsonObject
+    example: JsonObject | None = None  # a payload that buyers see, and that `publish` checks
+    markup: Whole = Field(0, ge=0, lt=10**12)  # added to the price, for the author
+    author: Address | None = None  # who is paid the markup; not the stack's own wallet or PayTo
     public: bool = False  # whether buyers may see its steps, and what they are sent and give
 
     @field_validator("inputs", "example")

@@ -39,7 +39,7 @@ Pointer = Annotated[str, StringConstraints(max_length=limits.POINTER_LENGTH)]
 class StepRequest(Form):
     """A step with fields of the caller's choosing, which win over automatic routing."""
 
-    agent: AgentName
+    agent: AgentName  # an agent's id
     literals: dict[str, AnyJson] = Field(
         {}, alias="input", max_length=limits.WIRED_FIELDS, description="Literal fields."
     )
@@ -88,7 +88,7 @@ class InvokeRequest(Form):
     """It has a `pipeline` or a `workflow`, or else `resume` and perhaps one of those."""
 
     pipeline: list[StepRequest] = Field([], min_length=1, description="The agents, in order.")
-    workflow: Workflow | None = None
+    workflow: Workflow | None = None  # the steps to run, or the name of a published workflow
     published: SkipJsonSchema[str | None] = Field(None, exclude=True)  # `workflow`, if it is a name
     resume: str | None = Field(
         None, description="The id of an ended task of yours, whose finished calls are reused."

@@ -63,9 +63,10 @@ StepInput = Annotated[JsonObject, AfterValidator(_be_an_input)]
 class Seller(Form):
     """Any x402 endpoint, where the deployment allows callers to name their own."""
 
+    # A public http or https URL. Its path may have a {name}, but no template.
     url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.URL_LENGTH)]
     max_price: Whole = Field(ge=0, lt=10**15, description="In base units: 1000 is 0.001 USDC.")
-    method: Method = "POST"
+    method: Method = "POST"  # how it is called
     pay_to: Address | None = Field(None, description="By default, whoever its 402 names.")
     headers: dict[str, str] | None = Field(
         None, repr=False, description="Sent to its origin alone, and never shown or logged."
@@ -195,6 +196,7 @@ class WorkflowStep(Form):
 
 class Workflow(Form):
     route: bool = Field(False, description="For each step that has no `route` of its own.")
+    # Each has an id of its own, which can't be `payload` or `item`.
     steps: list[WorkflowStep] = Field(min_length=1, max_length=limits.WORKFLOW_STEPS)
     output: AnyJson | None = Field(
         None, description="The result, with {{ templates }}. By default the last step's output."
