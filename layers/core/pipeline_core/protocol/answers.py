@@ -94,7 +94,7 @@ def _fraction(digits: str) -> float | Decimal:
 class Movement(Shape):
     status: Annotated[Literal["pending", "paid", "unpaid"], _OR_LATER]
     amount: Amount | None = Field(None, description="Null for a refund that isn't worked out yet.")
-    transaction: str | None = None
+    transaction: str | None = None  # its hash, once it has landed
 
 
 class StepPayment(Movement):
@@ -102,10 +102,10 @@ class StepPayment(Movement):
 
 
 class Receipt(Movement):
-    payer: str
-    network: str
+    payer: str  # the wallet that was charged
+    network: str  # the chain, such as eip155:8453
     fees: Amount | None = Field(None, description="A metered task's fees so far.")
-    refund: Movement | None = None
+    refund: Movement | None = None  # null if none is due
     payout: Movement | None = Field(
         None, description="A published workflow's markup, to its author."
     )
@@ -139,13 +139,13 @@ class Accepted(Document):
 
 
 class CallStatus(Shape):
-    agent: str
+    agent: str  # its id, or a named seller's URL
     item: int | None = Field(None, description="Its place in the for_each array.")
     status: Annotated[Literal["running", "completed", "rejected", "failed"], _OR_LATER]
-    started_at: datetime | None = None
-    duration_ms: int | None = None
+    started_at: datetime | None = None  # when its turn came
+    duration_ms: int | None = None  # null until it ends
     payment: StepPayment | None = None  # null if nothing was signed
-    error: str | None = None
+    error: str | None = None  # why it failed or was rejected
     sent: bool = Field(True, description="False if it ended without reaching its agent, for free.")
     reused: bool = Field(False, description="Its output is that of the task that was resumed.")
     input: Any = Field(None, description="What it was sent. Only with debug.")
@@ -153,11 +153,11 @@ class CallStatus(Shape):
 
 
 class StepStatus(Shape):
-    id: str | None = None
-    agent: str
+    id: str | None = None  # as written, or made from its agent
+    agent: str  # the last one that it tried
     status: Annotated[Literal["running", "completed", "failed", "skipped"], _OR_LATER]
-    output: Any = None
-    duration_ms: int | None = None
+    output: Any = None  # null until it completes
+    duration_ms: int | None = None  # null until it ends
     error: str | None = Field(None, description="Only on a failed step.")
     payment: StepPayment | None = Field(None, description="Under for_each, each call has its own.")
     reused: bool = Field(False, description="All its calls are those of the task that was resumed.")
@@ -218,7 +218,7 @@ class TaskStatus(Accepted):
     expires_at: datetime | None = Field(None, description="When an ended task's status is erased.")
     resumed_by: str | None = Field(None, description="The id of the task that resumed this one.")
     warnings: list[str] = []  # things that were assumed on your behalf
-    payment: Receipt
+    payment: Receipt  # the charge, and what has gone back
 
     @property
     def ended(self) -> bool:
@@ -228,14 +228,14 @@ class TaskStatus(Accepted):
 
 
 class QuotedChoice(Shape):
-    agent: str
+    agent: str  # its id, or a named seller's URL
     price: Amount = Field(description="The most for one call.")
     input: Any = Field(None, description="With mocks: as it would be sent, if that differs.")
 
 
 class QuotedStep(Shape):
-    id: str | None = None
-    agent: str
+    id: str | None = None  # as written, or made from its agent
+    agent: str  # its first choice
     cost: Amount
     choices: list[QuotedChoice] = Field([], description="Its agents, in the order they are tried.")
     max_calls: int = Field(1, description="Every fallback and every possible item counts.")
@@ -256,16 +256,16 @@ class FailingRow(Shape):
 
 
 class RehearsedRow(Shape):
-    index: int
-    steps: list[QuotedStep]
+    index: int  # its place in the request's rows
+    steps: list[QuotedStep]  # with what each would be sent
     status: str | None = Field(None, description="With mocks enough: how the row would end.")
     error: str | None = Field(None, description="With mocks: why `output` could not be filled.")
-    error_code: str | None = None
+    error_code: str | None = None  # why, for programs
     output: Any = Field(None, description="With mocks: the output that they would give.")
 
 
 class QuotedRows(Shape):
-    total: int
+    total: int  # equal and failing rows included
     worst_case: Amount = Field(description="Of every row and the batch's fee, with no budget.")
     row_price: Amount = Field(description="The worst case of the dearest row.")
     failing: list[FailingRow] = Field(description="The first 100 that are sure to fail, for free.")
@@ -275,17 +275,17 @@ class QuotedRows(Shape):
 class Quote(Document):
     price: Amount
     cost: Amount
-    network: str
-    asset: str
+    network: str  # the chain, such as eip155:8453
+    asset: str  # the address of its USDC
     wait_fee: Amount = Field(0, description="The part of the price that is for slow agents' time.")
     workflow_price: Amount | None = Field(None, description="For a list: its calls as a workflow.")
-    steps: list[QuotedStep]
+    steps: list[QuotedStep]  # in written order
     rows: QuotedRows | None = Field(None, description="For a batch, whose `steps` are one row's.")
     status: str | None = Field(None, description="With mocks enough: how the task would end.")
     error: str | None = Field(None, description="With mocks: why `output` could not be filled.")
-    error_code: str | None = None
+    error_code: str | None = None  # why, for programs
     output: Any = Field(None, description="With mocks: the final_output that they would give.")
-    warnings: list[str]
+    warnings: list[str]  # things that would be assumed on your behalf
 
 
 class AgentInput(Shape):
@@ -298,39 +298,39 @@ class AgentInput(Shape):
 
 
 class ListedAgent(Shape):
-    id: str
-    description: str
+    id: str  # what a step calls it
+    description: str  # what it does
     price: Amount
-    inputs: dict[str, AgentInput]
+    inputs: dict[str, AgentInput]  # what it takes, by name
     outputs: list[str] | None = Field(None, description="Its output's top-level keys, if known.")
     example: dict[str, Any] | None = Field(None, description="Of its inputs, if one is known.")
 
 
 class Catalog(Document):
-    agents: list[ListedAgent]
+    agents: list[ListedAgent]  # in a search, the best first
     next_cursor: str | None = Field(None, description="In a search. Null on its last page.")
-    network: str
-    asset: str
+    network: str  # the chain, such as eip155:8453
+    asset: str  # the address of its USDC
     price: Amount
     pricing_mode: str = Field(description="flat or cost_plus.")
-    max_steps: int
+    max_steps: int  # in a list
     max_task_cost: Amount
-    workflow_fee: Amount | None = None
-    call_fee: Amount | None = None
-    max_workflow_cost: Amount | None = None
-    max_keep_seconds: int | None = None
+    workflow_fee: Amount | None = None  # kept for each workflow
+    call_fee: Amount | None = None  # kept for each call of a workflow
+    max_workflow_cost: Amount | None = None  # the most that one may pay its agents
+    max_keep_seconds: int | None = None  # the most for `keep_seconds`
     open_sellers: bool = Field(False, description="Whether a workflow may name a seller by URL.")
 
 
 class ListedWorkflow(Edition):
-    description: str
+    description: str  # what it does
     url: str = Field(description="An x402 endpoint, whose body is the payload.")
     price: Amount | None = Field(description="Charged up front. Null if it depends on the payload.")
     markup: Amount
-    author: str | None = None
+    author: str | None = None  # the address that earns the markup
     public: bool = Field(False, description="Whether buyers see its steps and their outputs.")
     inputs: dict[str, Any] = Field(description="A JSON Schema for the payload.")
-    example: dict[str, Any] | None = None
+    example: dict[str, Any] | None = None  # a payload that works
 
 
 class Workflows(Document):

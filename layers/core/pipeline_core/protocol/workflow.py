@@ -106,9 +106,9 @@ class WorkflowChoice(Form):
     """One of a step's agents, with fields of its own in place of the step's."""
 
     agent: AgentName | Seller
-    input: StepInput | None = None
-    output: AnyJson | None = None
-    accept: AnyJson | None = None
+    input: StepInput | None = None  # replaces the step's
+    output: AnyJson | None = None  # replaces the step's
+    accept: AnyJson | None = None  # replaces the step's
 
 
 class WorkflowStep(Form):
