@@ -2,8 +2,11 @@
 
 import json
 
+import jsonschema
 import pytest
 
+from pipeline_core.api.discovery.openapi import openapi_document
+from pipeline_core.api.mcp.tools import list_tools
 from pipeline_core.infra.http import Unreachable
 from pipeline_core.protocol.publication import parse_publication
 from pipeline_core.protocol.rawjson import dump
@@ -314,6 +317,18 @@ def test_a_quote_prices_each_choice_and_rehearses_the_waterfall(world):
     email, check = world.quote(waterfall() | {"mocks": {"email": {}}}).json["steps"]
     assert "rejected" in email["error"]
     assert "would not begin" in check["error"]
+
+
+def test_the_published_schemas_take_a_waterfall(world, named):
+    choices = A, "b", named, {"agent": named, "accept": True}
+    body = waterfall(*choices, input={}, retries=1, timeout_seconds=9)
+    openapi = json.loads(dump(openapi_document(world.parts.settings, world.parts.registry)))
+    tools = json.loads(dump(list_tools(world.parts.quoter, None)))["tools"]
+    [run] = (tool["inputSchema"] for tool in tools if tool["name"] == "run")
+
+    assert world.quote(body).status == 200
+    jsonschema.validate(body, run)
+    jsonschema.validate(body, openapi | {"$ref": "#/components/schemas/InvokeRequest"})
 
 
 def test_a_rehearsal_skips_items(world):

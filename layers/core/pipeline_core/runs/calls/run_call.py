@@ -9,6 +9,7 @@ from pipeline_core.infra.clock import Clock
 from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger, measure
 from pipeline_core.language.registry import Registry
+from pipeline_core.protocol.errors import NOT_ACCEPTED
 from pipeline_core.runs.calls.make_call import Attempt, MakeCall
 from pipeline_core.runs.calls.poll_job import PollJob
 from pipeline_core.runs.calls.script_runner import ScriptRunner, ScriptRunners
@@ -111,5 +112,5 @@ def _report(call: Call, deployed: Registry) -> None:
     measure(
         agent=call.agent if known else "(others)",
         StepDuration=took_ms,
-        StepFailures=int(bool(call.failure)),
+        StepFailures=int(call.failure not in (None, NOT_ACCEPTED)),  # a waterfall expects some
     )
