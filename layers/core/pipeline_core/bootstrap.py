@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from pipeline_core.api.invoke import PostInvoke
     from pipeline_core.api.mcp.calls import ToolCalls
     from pipeline_core.batches.run import Batches
+    from pipeline_core.batches.source import Source
     from pipeline_core.infra.egress import Egress
     from pipeline_core.infra.guard import Guard
     from pipeline_core.infra.http import Http
@@ -193,6 +194,9 @@ class Parts:
             self.clock,
         )
 
+    def batch_source(self, task_id: str) -> Source:
+        return self.batches.source(task_id)
+
     def cancel(self, task_id: str) -> Task:
         return self.batches.cancel(task_id)
 
@@ -229,7 +233,7 @@ class Parts:
     def tool_calls(self) -> ToolCalls:
         from pipeline_core.api.mcp.calls import ToolCalls
 
-        return ToolCalls(self.post_invoke, self.search_agents, self.cancel)
+        return ToolCalls(self.post_invoke, self.search_agents, self.cancel, self.batch_source)
 
     @cached_property
     def confirm_charge(self) -> ConfirmCharge:

@@ -195,8 +195,8 @@ class Relay:
         if getattr(error, "price", None) is None:
             return ""
         return (
-            f" The person allows {self._caps}. Ask for less, such as a lower max_items, or ask "
-            "them to raise --max-price or --budget."
+            f" The person allows {self._caps}. Ask for less, such as a lower max_items or "
+            "budget, or ask them to raise --max-price or --budget."
         )
 
 

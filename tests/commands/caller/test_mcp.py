@@ -14,6 +14,7 @@ import pytest
 from distill_pipeline.mcp import relay
 from pipeline_core.api.mcp import calls
 from tests.harness.assistant import ONE_CALL, Assistant, Result
+from tests.harness.batches import ROW, WORKFLOW_FEE, batch
 from tests.harness.parties import reply
 from tests.harness.workflows import failing, flow, kept, step
 from tests.harness.world import CALLER
@@ -341,3 +342,10 @@ def test_a_result_is_given_though_the_file_fails_after_the_payment(network, tmp_
     [file] = (tmp_path / "state").iterdir()
     network.before_payment = lambda: file.write_text("not a database" * 100)
     assert call(through).json["status"] == "completed"
+
+
+def test_a_batch_counts_against_the_budget_and_its_own_does_not_raise_the_cap(network, world):
+    price, rows = WORKFLOW_FEE + 2 * ROW, batch(2, budget=10**6)
+    assert "Nothing was signed" in call(opened(max_price=price - 1), rows).texts[0]
+    assert call(opened(max_price=price), rows).json["status"] == "completed"
+    assert counted() == world.spent == price

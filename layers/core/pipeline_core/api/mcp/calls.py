@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,8 +13,10 @@ from pipeline_core.api.invoke import PostInvoke
 from pipeline_core.api.mcp.arguments import normalised
 from pipeline_core.api.mcp.results import (
     Result,
+    batch_overview,
     excerpt,
     overview,
+    path_of,
     receipt_only,
     refusal,
     shortened,
@@ -30,6 +33,8 @@ from pipeline_core.api.published import request_for
 from pipeline_core.api.quote import post_quote
 from pipeline_core.api.schemas import MergedSchema
 from pipeline_core.api.status import LONGEST_WAIT
+from pipeline_core.batches.results import read_rows
+from pipeline_core.batches.source import Source, counts_of
 from pipeline_core.infra.part import part
 from pipeline_core.infra.telemetry import logger
 from pipeline_core.money.paywall import receipt_headers
@@ -45,6 +50,7 @@ from pipeline_core.runs.status.receipts import receipt
 _F = TypeVar("_F", bound=Form)
 # A catalog's own `price` is a list's, and would be taken for an agent's.
 _OF_A_CATALOG = ("agents", "next_cursor", "workflow_fee", "call_fee", "open_sellers")
+_PAGE_ROWS = 100
 _MAY_BE_EMPTY = {"input", "needs"}  # a step without them is given those before it
 
 
@@ -57,6 +63,7 @@ class ToolCalls:
     invoke: PostInvoke
     search: Search
     cancel: Callable[[str], Task]
+    source: Callable[[str], Source]  # of a batch's rows
 
     def __call__(self, name: str, arguments: Json, payment: Json | None) -> Result:
         try:
@@ -130,12 +137,20 @@ class ToolCalls:
     def _status(self, asked: StatusArguments) -> Result:
         statuses = self.invoke.statuses
         until = self.invoke.clock.now() + min(asked.wait_seconds, LONGEST_WAIT)
-        contents = statuses.content_store.open(
-            statuses.wait_for_end(self._find(asked.task_id), until)
-        )
-        if asked.pointer.strip() or asked.offset:
-            return excerpt(contents, asked.pointer.strip() or "/final_output", asked.offset)
-        return overview(contents)
+        task = statuses.wait_for_end(self._find(asked.task_id), until)
+        if not (asked.pointer.strip() or asked.offset):
+            return self._overview(task, asked.first_row)
+        pointer, row = asked.pointer.strip() or "/final_output", None
+        match path_of(pointer):
+            case ["rows", index, *_] if _is_batch(task) and re.fullmatch("[0-9]{1,9}", index):
+                [row] = self._rows(task, int(index), 1, with_steps=True)
+        return excerpt(statuses.content_store.open(task), pointer, asked.offset, row)
+
+    def _rows(self, batch: Task, first: int, most: int, *, with_steps: bool = False) -> list[Json]:
+        if first >= (total := counts_of(batch).total):
+            raise invalid(f"There is no row {first}. The batch has {total}, counted from 0.")
+        indexes = range(first, min(first + most, total))
+        return read_rows(self.source(batch.id), batch, indexes, with_steps=with_steps)
 
     def _find(self, task_id: str) -> Task:
         """The receipt outlives the result, since a refund can land after that has expired."""
@@ -175,8 +190,17 @@ class ToolCalls:
             shown["_meta"] = {"x402/payment-response": Json(base64.b64decode(settled))}
         return shown
 
-    def _overview(self, task: Task) -> Result:
-        return overview(self.invoke.statuses.content_store.open(task))
+    def _overview(self, task: Task, first_row: int = 0) -> Result:
+        contents = self.invoke.statuses.content_store.open(task)
+        if not _is_batch(task):
+            return overview(contents)
+        rows = self._rows(task, first_row, _PAGE_ROWS)
+        return batch_overview(contents, rows, first_row, counts_of(task).total)
+
+
+def _is_batch(task: Task) -> bool:
+    """A void one's rows may never have been stored."""
+    return task.run.rows is not None and not task.hold.void
 
 
 def _read(form: type[_F], tool: str, arguments: Json) -> _F:
@@ -186,7 +210,7 @@ def _read(form: type[_F], tool: str, arguments: Json) -> _F:
 def _unquoted(arguments: Json) -> Json:
     """Models often write an object as a string of JSON, most of all where a string is allowed."""
     fields = dict(arguments.fields)
-    for name in fields.keys() & {"workflow", "pipeline", "payload", "mocks"}:
+    for name in fields.keys() & {"workflow", "pipeline", "payload", "mocks", "rows"}:
         if (text := text_of(fields[name]) or "").lstrip().startswith(("{", "[")):
             try:
                 fields[name] = rawjson.parse(text.encode(errors="surrogatepass"))

@@ -3,6 +3,7 @@
 There is no `structuredContent` but for terms of payment, since clients round its numbers.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pipeline_core.protocol import limits, rawjson
@@ -18,7 +19,7 @@ Result = dict[str, Any]
 _LENGTH = limits.TOOL_RESULT_LENGTH
 _OVERVIEW = (
     *("task_id", "status", "workflow", "error", "error_code", "failed_step", "failed_calls"),
-    *("expires_at", "resumed_by", "payment"),
+    *("expires_at", "resumed_by", "rows", "spent", "payment"),
 )
 _OF_A_STEP = ("id", "agent", "status", "error", "reused")
 # The services word their advice for HTTP.
@@ -70,7 +71,7 @@ def receipt_only(task: Task) -> Result:
 def overview(contents: Contents) -> Result:
     """A task that failed is no tool error: clients search those for terms, and may pay again."""
     outline = render_outline(contents).fields
-    shown: dict[str, object] = {name: outline[name] for name in _OVERVIEW if name in outline}
+    shown = _about(outline)
     shown["steps"] = [_step(step) for step in rawjson.children(outline["steps"])]
     advice = _advice(contents.task)
     if not contents.task.run.outcome:
@@ -82,14 +83,47 @@ def overview(contents: Contents) -> Result:
     return _piece(shown, "/final_output", text, 0)
 
 
-def excerpt(contents: Contents, pointer: str, offset: int) -> Result:
-    pointer = "/" + pointer.strip().removeprefix("/")
-    path = rawjson.tokens(pointer)
+def batch_overview(contents: Contents, rows: Sequence[Json], first: int, total: int) -> Result:
+    """With as many of `rows`, which start at `first`, as fit."""
+    page: list[object] = []
+    room = _LENGTH
+    for row in map(_fitted, rows):
+        if (room := room - len(row.decode())) < 0 and page:
+            break
+        page.append(row)
+    shown = _about(render_outline(contents).fields) | {"results": page}
+    advice = list(_advice(contents.task).values())
+    if (following := first + len(page)) < total:
+        shown["next_row"] = following
+        advice.append(f"For more rows, call status with this task_id and first_row {following}.")
+    return result(shown | ({"next": " ".join(advice)} if advice else {}))
+
+
+def _fitted(row: Json) -> Json:
+    if len(row.decode()) <= _LENGTH:
+        return row
+    pointer = f"/rows/{int(row.fields['index'])}/output"
+    advice = f"It is too long for a page. Call status with pointer {pointer}."
+    return rawjson.dump({**row.without({"output"}).fields, "next": advice})
+
+
+def _about(outline: Mapping[str, Json]) -> dict[str, object]:
+    return {name: outline[name] for name in _OVERVIEW if name in outline}
+
+
+def path_of(pointer: str) -> list[str]:
+    return rawjson.tokens("/" + pointer.strip().removeprefix("/"))
+
+
+def excerpt(contents: Contents, pointer: str, offset: int, row: Json | None = None) -> Result:
+    """`row` is the one of a batch's that the pointer starts with."""
+    pointer = rawjson.pointer(*(path := path_of(pointer)))
     if path[0] not in ALL_FIELDS:
         raise _nothing_at(pointer, f"Start it with one of: /{', /'.join(ALL_FIELDS)}.")
-    value = render_status(contents, {path[0]})
+    value = rawjson.dump({"rows": {path[1]: row}}) if row else render_status(contents, {path[0]})
+    steps_at = 3 if row else 1
     for depth, token in enumerate(path):
-        ids = _by_id(value) if depth == 1 and path[0] == "steps" else {}
+        ids = _by_id(value) if depth == steps_at and path[depth - 1] == "steps" else {}
         if (inner := ids.get(token) or rawjson.find(value, [token])) is None:
             holds = f"the ids {', '.join(ids)}" if ids else _describe_parts(value)
             raise _nothing_at(pointer, f"{quoted(rawjson.pointer(*path[:depth]))} has {holds}.")
@@ -122,6 +156,11 @@ def _step(step: Json) -> dict[str, object]:
 
 def _advice(task: Task) -> dict[str, str]:
     run = task.run
+    if run.rows and run.outcome in ("partial", "failed"):
+        return {
+            "next": "To pay for only what is left, call run with resume set to this task_id, a "
+            "budget, and perhaps corrected rows or a corrected workflow."
+        }
     if run.outcome == "partial" and run.private:
         return {"next": "To pay for only what is left, call run with resume set to this task_id."}
     if run.outcome == "partial":

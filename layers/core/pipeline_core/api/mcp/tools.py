@@ -61,6 +61,9 @@ step's id, or item under for_each. A string that is one template keeps the value
 replace, truncate, from_json. Steps that don't read each other run at the same time. An agent is \
 sent only its step's input, so give every field that it requires.
 
+For a table, add rows: the workflow runs once for each object, whose fields it reads as payload. \
+Set budget to the most that all of them may cost.
+
 pipeline, a plain list of agents, has a flat price. The same calls as a workflow usually cost far \
 less.
 
@@ -87,9 +90,10 @@ class StatusArguments(TaskArguments):
         "",
         max_length=limits.POINTER_LENGTH,
         description="A JSON Pointer to one part, such as /final_output/rows/0, "
-        "/steps/STEP_ID/output or /steps/STEP_ID/calls.",
+        "/steps/STEP_ID/output or, in a batch, /rows/0/steps.",
     )
     offset: Whole = Field(0, ge=0, description="Where to go on from: the last next_offset.")
+    first_row: Whole = Field(0, ge=0, description="In a batch, for more rows: the last next_row.")
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,8 @@ OWN_TOOLS = {
         "queued or running, and then completed, partial or failed. failed_calls counts optional "
         "calls that gave null, and resumed_by names a task that carried this one on. A ready-made "
         "workflow usually shows only its final_output, once it has completed. A result is cut "
-        f"after {limits.TOOL_RESULT_LENGTH:,} characters: read on with pointer and offset.",
+        f"after {limits.TOOL_RESULT_LENGTH:,} characters: read on with pointer and offset. "
+        "A batch's rows come in results, a page at a time.",
         StatusArguments,
         _FREE,
     ),
