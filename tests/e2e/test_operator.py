@@ -16,6 +16,7 @@ from eth_account import Account
 from distill_pipeline.operator import withdrawal
 from distill_pipeline.operator.ledger import read_period
 from pipeline_core.infra.items import Throttled
+from pipeline_core.money.ledger import Ledger
 from tests.harness.caller import TRACE, TRACE_FORGE, eventually
 from tests.harness.command import in_this_process
 from tests.harness.proxy import replying, then
@@ -246,15 +247,15 @@ def test_a_withdrawal_needs_a_yes_and_is_sent_once(rig, pipeline, since):
 def test_an_interrupted_withdrawal_is_finished_from_the_chain(rig, history, pipeline):
     assert pipeline("wallet", "withdraw", "0x" + "22" * 20, "0.25", "--yes").code == 0
     with rig.core() as parts:
-        [withdrawal] = [
+        [made] = [
             m.transfer
             for m in read_period(parts, 0, 2**40).movements
             if m.transfer.amount == 250_000
         ]
         before_the_answer = {"status": "pending", "transaction": None, "final": False}
-        parts.ledger.record_withdrawal(withdrawal.model_copy(update=before_the_answer))
+        parts.ledger.record_withdrawal(made.model_copy(update=before_the_answer))
 
-    assert f"250000,paid,{sent.transaction}" in pipeline("ledger", "--csv", "-").out
+    assert f"250000,paid,{made.transaction}" in pipeline("ledger", "--csv", "-").out
 
 
 def test_ctrl_c_during_a_withdrawal_warns_against_repeating_it(pipeline):
@@ -265,7 +266,7 @@ def test_ctrl_c_during_a_withdrawal_warns_against_repeating_it(pipeline):
 
 def test_a_withdrawal_that_was_sent_is_reported_though_the_ledger_fails(rig, pipeline):
     to = Account.create().address
-    with mock.patch.object(withdrawal, "record_withdrawal", side_effect=[None, Throttled()]):
+    with mock.patch.object(Ledger, "record_withdrawal", side_effect=[None, Throttled()]):
         done = pipeline("wallet", "withdraw", to, "0.01", "--yes")
     assert (done.code, "Sent 0.01 USDC" in done.out, rig.market.balance(to)) == (0, True, 10000)
 
