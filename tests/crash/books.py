@@ -78,7 +78,7 @@ class Books:
 
     @property
     def transfers(self):
-        charges = [task["charge"] for task in self.tasks]
+        charges = [task["charge"] for task in self.tasks if "source" not in task]
         costs = [cost.get("payment") for task in self.tasks for cost in task["costs"].values()]
         debts = [debt.get("transfer") for debt in self.debts.values()]
         others = *self.withdrawals.values(), *self._arrivals
@@ -146,7 +146,8 @@ class Books:
             balances.update(entry["postings"])
         gain = gain_of(wallet, moves) + sum(one["transfer"]["amount"] for one in self._top_ups)
         yield "the journal equals the chain", _difference([balances["funds"]], [gain])
-        owed = [name for name, amount in balances.items() if amount and name.startswith("debt:")]
+        claims = ("debt:", "held:")
+        owed = [name for name, amount in balances.items() if amount and name.startswith(claims)]
         yield "the journal ends with nothing owed", owed
 
     def _documents(self, kind):

@@ -70,4 +70,4 @@ def contract(status):
         inner = {key: list(map(unpaid, entry[key])) for key in ("steps", "calls") if key in entry}
         return entry | inner | {"payment": None}
 
-    return unpaid(status) | {"resumed_by": None}
+    return unpaid(status) | {"resumed_by": None, "spent": None}

@@ -1,6 +1,6 @@
 """What a workflow costs its caller, by the documented rule and none of the core's code."""
 
-WORKFLOW_FEE, CALL_FEE = 3000, 250
+WORKFLOW_FEE, CALL_FEE, RUN_FEE = 3000, 250, 250
 
 
 def agents_of(step):

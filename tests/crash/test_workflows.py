@@ -10,6 +10,7 @@ from pipeline_core.money.hold import Fees, Hold
 from pipeline_core.money.ledger import Ledger
 from pipeline_core.runs.calls import make_call
 from tests.crash.simulated.audit import run
+from tests.crash.simulated.batches import BATCHES, LONG, MIXED
 from tests.crash.simulated.cloud import Fault
 from tests.crash.simulated.stories import FAN_OUT, GATHERED, PUBLISHED, STORIES, TOGETHER, WIDE
 from tests.crash.simulated.trials import at_each_write, in_many_orders, in_storms
@@ -27,18 +28,18 @@ def hold_to_the_rules(runs):
         pytest.fail("\n".join(breaches), pytrace=False)
 
 
-@tried(at_each_write, STORIES)
+@tried(at_each_write, [*STORIES, *BATCHES])
 def test_a_fault_at_any_write_breaks_no_money_rule(runs):
     hold_to_the_rules(runs)
 
 
-@tried(in_many_orders, [*STORIES, WIDE])
+@tried(in_many_orders, [*STORIES, WIDE, *BATCHES, LONG])
 def test_the_order_of_strands_changes_neither_the_result_nor_the_price(runs, trial):
     hold_to_the_rules(runs)
     assert {one.spent for one in runs} == {trial.args[0].costs}
 
 
-@tried(in_storms, [*STORIES, WIDE])
+@tried(in_storms, [*STORIES, WIDE, *BATCHES, LONG])
 def test_many_faults_in_any_order_break_no_money_rule(runs):
     hold_to_the_rules(runs)
 
@@ -97,3 +98,14 @@ def test_the_audit_notices_an_entry_that_does_not_sum_to_zero(monkeypatch):
 
     monkeypatch.setattr(journal, "of_hold", uneven)
     assert run(PUBLISHED, 0, {}).broken == ["a journal entry sums to zero"]
+
+
+def test_the_audit_notices_a_row_that_its_batch_does_not_pay_for(monkeypatch):
+    honest = Hold.book
+
+    def forgetful(batch, row):
+        honest(batch, row)
+        batch.draws.spent = 0
+
+    monkeypatch.setattr(Hold, "book", forgetful)
+    assert "the caller pays a batch's price" in run(MIXED, 0, {}).broken

@@ -30,7 +30,7 @@ class Run:
 def run(story, seed, faults):
     with open_cloud(partial(furnish, story=story), seed, faults) as cloud:
         caller = (McpCaller if story.over_mcp else Caller)(cloud, story)
-        audit = _Audit(cloud, story, caller)
+        audit = (story.audit or Audit)(cloud, story, caller)
         cloud.play(caller, before_erasure=audit.read_statuses)
         met = {number: fault for number, fault in faults.items() if number < len(cloud.writes)}
         told = "".join(f"; {fault} at {n} {cloud.writes[n]}" for n, fault in met.items())
@@ -40,7 +40,7 @@ def run(story, seed, faults):
         return Run(name, cloud.writes, cloud.collisions, cloud.conflicts, spent, received, broken)
 
 
-class _Audit:
+class Audit:
     def __init__(self, cloud, story, caller):
         self._cloud, self._world, self._story, self._caller = cloud, cloud.world, story, caller
         self._ends = {}  # the status of each paid task, in the order of their charges
@@ -55,7 +55,11 @@ class _Audit:
     def rules(self, faults):
         yield from self._money()
         yield from self._endings()
-        yield from self._work(faults)
+        yield from self._purchases()
+        if all(self._is_harmless(n, fault) for n, fault in faults.items()):
+            story, ends = self._story, list(self._ends.values())
+            ending = ends and (ends[-1]["status"], ends[-1]["final_output"])
+            yield "a harmless fault changes no result", ending == (story.ending, story.output)
 
     def _money(self):
         cloud, world, story = self._cloud, self._world, self._story
@@ -100,7 +104,7 @@ class _Audit:
             yield "an ended task never changes", all(ending == endings[0] for ending in endings)
         yield "no work stays open, and callers' data is erased", not self._cloud.stuck
 
-    def _work(self, faults):
+    def _purchases(self):
         cloud, story, ends = self._cloud, self._story, list(self._ends.values())
         for task_id, begun in self._caller.begun_by_cancel.items():
             late = {call for call in cloud.sent - begun if call[0] == task_id}
@@ -109,9 +113,6 @@ class _Audit:
             done = {str(i) for i, s in enumerate(ends[0]["steps"]) if s["status"] == "completed"}
             again = {key for task_id, key in cloud.sent if task_id == ends[1]["task_id"]}
             yield "a resume buys nothing that was finished", not done & again
-        if all(self._is_harmless(n, fault) for n, fault in faults.items()):
-            ending = ends and (ends[-1]["status"], ends[-1]["final_output"])
-            yield "a harmless fault changes no result", ending == (story.ending, story.output)
 
     def _is_harmless(self, number, fault):
         """An answer that is in a process's memory alone dies with it, and a delay can let a cancel

@@ -110,6 +110,7 @@ class Story:
     author: str = "0x" + "a7" * 20
     payloads: tuple[dict, ...] = ({"n": 1},)  # a task is bought for each
     over_mcp: bool = False
+    audit: type | None = None  # if it has rules of its own
 
     def __str__(self):
         return self.name
