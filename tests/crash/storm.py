@@ -1,4 +1,4 @@
-"""Lists and workflows on a sandbox whose workers are really killed, amid faults of every kind.
+"""Lists, workflows and batches on a sandbox whose workers are really killed, amid faults.
 
 python -m tests.crash.storm 2000
 """
@@ -39,6 +39,12 @@ BODIES = [
     {"workflow": {"steps": [feed("a", "feed-a"), feed("b", "feed-b", "NONE", optional=True)]}},
     {"workflow": {"steps": [feed("a", ["feed-a", "feed-b"]), feed("b", "feed-c")]}},
     {"workflow": {"steps": [SEARCH, PAGES | {"max_items": 3}]}},
+    {
+        "workflow": {"steps": [feed("a", "feed-a", "{{ payload.symbol }}")]},
+        "rows": [{"symbol": symbol} for symbol in ("ETH", "NONE", "BTC", "ETH", "SOL")],
+        "concurrency": 2,
+        "budget": 8500,
+    },
 ]
 
 
@@ -64,7 +70,7 @@ class Storm:
             if self.dice.random() < 0.9:
                 self._kill()
             else:
-                self._outage(self.dice.choice(["rpc", "facilitator"]))
+                self._outage(self.dice.choice(["rpc", "facilitator", "feed-a"]))
         self.rig.reset()
 
     def _kill(self):
@@ -75,7 +81,7 @@ class Storm:
 
     def _outage(self, party):
         self.counts[f"{party} outages"] += 1
-        self.rig[party].behave = replying(503)
+        self.rig[party].behave = replying(429 if party == "feed-a" else 503)
         self.calm.wait(self.dice.uniform(0.5, 3))
         self.rig[party].reset()
 
@@ -98,32 +104,46 @@ def _refusal(code, details):
     return replying(400, {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", **details})
 
 
-def buy(caller, body, storm):
+def shop(caller, body, storm):
+    """The ids of what was bought. Half of the batches are canceled, and then resumed."""
+    cancels = "rows" in body and storm.dice.random() < 0.5
+    answer = buy(caller, body, storm, wait=0 if cancels else 5)
+    task_id = answer.json()["task_id"]
+    if cancels := cancels and answer.status_code == 200:
+        storm.counts["batches canceled"] += 1
+        with suppress(httpx.HTTPError):
+            caller.request("POST", f"cancel/{task_id}")
+    if follow(caller, task_id) and cancels:
+        return [task_id, *shop(caller, {"resume": task_id}, storm)]
+    return [task_id]
+
+
+def buy(caller, body, storm, wait):
     """As the docs say: the very same request again after a 5xx, and a new payment after a 402."""
     payment, deadline = None, time.time() + PATIENCE
     while time.time() < deadline:
         with suppress(httpx.HTTPError, AssertionError):
             payment = payment or caller.sign(body, max_timeout_seconds=30)
-            answer = caller.post(body, payment, {"Prefer": "wait=5"})
+            answer = caller.post(body, payment, {"Prefer": f"wait={wait}"})
             if answer.status_code in (200, 202):
                 storm.sales.release()
                 print(".", end="", file=sys.stderr, flush=True)
-                return follow(caller, answer.json()["task_id"])
+                return answer
             payment = None if answer.status_code == 402 else payment
         time.sleep(0.5)
     raise TimeoutError("nothing was sold")
 
 
 def follow(caller, task_id):
-    """For a while. A task that is left to the sweep ends once the storm is over."""
+    """Whether it ended in a while. A task that is left to the sweep ends once the storm is over."""
 
     def ended():
         with suppress(httpx.HTTPError, ValueError):
             return caller.poll(task_id).json().get("status") in ENDED
 
     with suppress(AssertionError):
-        eventually(ended, 20)
-    return task_id
+        return eventually(ended, 20)
+    return False
 
 
 def run(tasks, at_once=2, seed=402):
@@ -145,12 +165,10 @@ def run(tasks, at_once=2, seed=402):
         raging = pool.submit(storm.rage)
         try:
             shops = [
-                pool.submit(
-                    lambda c=caller, n=n: [buy(c, body, storm) for body in orders[n::at_once]]
-                )
+                pool.submit(lambda c=caller, n=n: [shop(c, b, storm) for b in orders[n::at_once]])
                 for n, caller in enumerate(callers)
             ]
-            bought = {task_id for shop in shops for task_id in shop.result()}
+            bought = {task_id for one in shops for ids in one.result() for task_id in ids}
         finally:
             storm.calm.set()
         raging.result()
@@ -167,8 +185,9 @@ def audit(rig, ledger, versions, bought, callers, wallet):
     """Each price is worked out from the chain and the documented rules."""
     moves, ours = movements(rig.market.rpc_url), rig.sandbox.wallet_address.lower()
     chain, spent, profit = {(m.payer, m.nonce): m.amount for m in moves}, Counter(), 0
+    left = Counter()  # of each charge
     breaches = [f"{rule}: {why}" for rule, why in ledger.breaches(moves, ours, versions).items()]
-    if len(bought) < sum(not task["void"] for task in _paid(ledger)):
+    if len(bought) < sum(not (task["void"] or "source" in task) for task in _paid(ledger)):
         breaches.append("a caller paid for a task whose id they never got")
     for task in _paid(ledger):
         took = {key: chain.get((ours, books.nonce_of(task["id"], key)), 0) for key in task["calls"]}
@@ -177,13 +196,16 @@ def audit(rig, ledger, versions, bought, callers, wallet):
             price = 0
         elif "fees" in task:
             reached = sum(one["reached"] or bool(took[key]) for key, one in task["costs"].items())
-            price = 3000 + 250 * reached + cost
+            price = (250 if "source" in task else 3000) + 250 * reached + cost
         else:
             price = 30000 if task.get("outcome") == "completed" else min(30000, cost + 2000)
         if "outcome" not in task:
             breaches.append(f"{task['id']} has not ended")
         spent[task["charge"]["payer"]] += price
+        left[task.get("source", task["id"])] += task["charge"]["amount"] * ("source" not in task)
+        left[task.get("source", task["id"])] -= price
         profit += price - cost
+    breaches += [f"{task_id} spent over its charge" for task_id, rest in left.items() if rest < 0]
     breaches += [
         f"{caller.address} spent {caller.spent}, and should have spent {spent[caller.address]}"
         for caller in callers
@@ -206,6 +228,7 @@ def report(ledger, counts):
         **counts,
         "paid tasks": dict(Counter(task["outcome"] for task in paid)),
         "failed calls": dict(Counter(call["failure"] for call in calls if "failure" in call)),
+        "rows": sum("source" in task for task in paid),
         "never charged": len(ledger.tasks) - len(paid),
         "slowest task (s)": round(max(task["ended_at"] - task["created_at"] for task in paid)),
         "refunds": len(refunds),
