@@ -284,3 +284,10 @@ def test_a_refused_charge_runs_no_row(world):
     assert world.buy(batch(2)).status == 402
     world.sweep(after=700)
     assert (world.a.inputs, world.spent) == ([], 0)
+
+
+def test_a_batch_counts_the_optional_calls_that_its_rows_lost(world):
+    world.b.work = failing(0, 2)
+    status = world.run(batch(3, [step(), step("b", optional=True)]))
+    assert (status["status"], status["failed_calls"]) == ("completed", 2)
+    assert status["warnings"] == ["2 optional calls failed: 2 in b."]

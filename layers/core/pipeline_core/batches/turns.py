@@ -3,9 +3,12 @@
 A batch keeps a cursor, totals, and the rows that are running, and nothing else for any one row.
 """
 
+from collections import Counter
+
 from pipeline_core.batches.source import Source, counts_of
 from pipeline_core.infra.clock import Clock
 from pipeline_core.protocol.errors import Rejection
+from pipeline_core.runs.model.advance import count_lost
 from pipeline_core.runs.model.call import BUDGET_SPENT, ROWS_FAILED, TOO_MANY_FAILURES
 from pipeline_core.runs.model.run import Stop
 from pipeline_core.runs.model.task import Task
@@ -21,6 +24,7 @@ def count_row(batch: Task, row: Task, source: Source, now: float) -> None:
         copies, completed = counts.running.pop(index), row.run.outcome == "completed"
         counts.completed += copies * completed
         counts.failed += copies * (not completed)
+        counts.lost_calls = dict(Counter(counts.lost_calls) + count_lost(row.plan, row.run))
         # A resume meets all the old failures one after another, and has to get past them.
         anew = not source.row(index).done_if
         counts.failures_in_a_row = 0 if completed else counts.failures_in_a_row + anew

@@ -84,6 +84,16 @@ def lost_calls(plan: Plan, run: RunState, index: int) -> list[Call]:
     return [call for call in latest if call and _is_lost(plan.steps[index], call)]
 
 
+def count_lost(plan: Plan, run: RunState) -> Counter[int]:
+    """By optional step. One that failed before it made any call counts as one."""
+    counts = Counter[int]()
+    for index, (step, progress) in enumerate(zip(plan.steps, run.steps, strict=True)):
+        if step.optional and progress.status != "waiting":
+            unopened = progress.cause == opening_key(index)
+            counts[index] = len(lost_calls(plan, run, index)) or int(unopened)
+    return +counts
+
+
 def _is_ready(step: Step, index: int, run: RunState) -> bool:
     waiting = run.steps[index].status == "waiting"
     return waiting and all(run.steps[earlier].ended for earlier in step.waits)

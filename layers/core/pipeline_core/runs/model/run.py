@@ -62,6 +62,7 @@ class RowCounts(Stored):
     cursor: int = 0  # the next row to be given a turn
     running: dict[int, int] = {}  # how many each counts for, by index
     failures_in_a_row: int = 0
+    lost_calls: dict[int, int] = {}  # by optional step, in the rows that this batch ran
 
 
 class RunState(Stored):

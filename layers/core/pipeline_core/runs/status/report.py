@@ -9,7 +9,7 @@ from pipeline_core.protocol import answers, limits, rawjson
 from pipeline_core.protocol.errors import NOT_ACCEPTED, StepFailure, one_line
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.model import call as calls
-from pipeline_core.runs.model.advance import lost_calls
+from pipeline_core.runs.model.advance import count_lost
 from pipeline_core.runs.model.call import Call, Result, opening_key
 from pipeline_core.runs.model.run import RowCounts, RunState
 from pipeline_core.runs.model.task import Task
@@ -169,13 +169,9 @@ class _Report:
         return error_of(failure, self.results.get(key or ""))
 
     def _lost_calls(self) -> dict[str, int]:
-        """By optional step. One that failed before it made any call counts as one."""
-        plan, counts = self.contents.task.plan, {}
-        for index, (step, progress) in enumerate(zip(plan.steps, self.run.steps, strict=True)):
-            if step.optional and progress.status != "waiting":
-                unopened = progress.cause == opening_key(index)
-                counts[self._names[index]] = len(lost_calls(plan, self.run, index)) or int(unopened)
-        return {name: count for name, count in counts.items() if count}
+        run = self.run
+        lost = run.rows.lost_calls if run.rows else count_lost(self.contents.task.plan, run)
+        return {self._names[index]: count for index, count in sorted(lost.items())}
 
     def _step(self, index: int) -> answers.StepStatus:
         plan, progress = self.contents.task.plan, self.run.steps[index]
