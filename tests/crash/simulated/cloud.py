@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from unittest import mock
+from uuid import UUID
 
 import httpx
 from botocore.client import BaseClient
@@ -276,7 +277,8 @@ def open_cloud(furnish, seed, faults):
         patches.enter_context(open_aws())
         patches.enter_context(mock.patch.object(ThreadPoolExecutor, "submit", _at_once))
         patches.callback(random.setstate, random.getstate())
-        random.seed(seed)  # for the jitter
+        random.seed(seed)  # for the jitter, and the ids by which the sweep orders rows
+        patches.enter_context(mock.patch("uuid.uuid4", lambda: UUID(int=random.getrandbits(128))))
         with mock.patch("tests.harness.world.FakeClock", partial(Processes, seed)):
             world = World()
         furnish(world)
