@@ -67,9 +67,15 @@ class Rig:
         return result
 
     def logs(self):
-        pages = self.aws("logs").get_paginator("filter_log_events")
-        events = pages.paginate(logGroupName=self.resource("FunctionLogs")).build_full_result()
-        return [event["message"] for event in events["events"]]
+        """The emulator gives the first 10,000 events and no token, so this pages by time."""
+        logs, group = self.aws("logs"), self.resource("FunctionLogs")
+        events, since = [], 0
+        while True:
+            page = logs.filter_log_events(logGroupName=group, startTime=since)["events"]
+            if len(page) < 10_000:
+                return [event["message"] for event in events + page]
+            since = page[-1]["timestamp"]
+            events += (event for event in page if event["timestamp"] < since)
 
     def execution_arn(self, task_id):
         return f"{self.resource('StateMachine').replace(':stateMachine:', ':execution:')}:{task_id}"
