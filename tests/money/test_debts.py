@@ -149,3 +149,14 @@ def test_a_period_is_read_without_the_rest_of_the_history(world, monkeypatch, sh
 
     assert [entry.cause for entry in world.parts.ledger.entries(began, began + 1)] == [task_id]
     assert sum(len(keys) for asked in read for keys in asked.values()) == 1
+
+
+def test_a_first_payout_goes_at_once_on_a_clock_that_never_stands_still(world):
+    def now():
+        world.clock.time += 1e-5
+        return world.clock.time
+
+    publish(world)
+    world.clock.now = now
+    world.run(BY_NAME)
+    assert world.token.balance(AUTHOR) == 5000

@@ -56,11 +56,12 @@ class Ledger:
         """Close a hold, and put what it does not keep on its payees' debts."""
         if not hold.can_close:
             return Release([], [])
-        now, hold.closed = self.items.clock.now(), True
+        hold.closed = True
         kinds = [kind for kind in hold.releases if hold.due(kind) and kind not in hold.shares]
         debts, sealed = self.debts(debt_key(hold.network, hold.payee_of(k)) for k in kinds), []
         for kind in reversed(kinds):  # the refund is last, so it takes along a payout to the payer
             hold.shares[kind] = self._owe(debts, hold, kind, hold.payee_of(kind), hold.due(kind))
+        now = self.items.clock.now()  # which is after they fell due
         for key, debt in debts.items():
             at_once = "refund" in kinds and key == debt_key(hold.network, hold.payer)
             if at_once or self.may_seal(debt, now):
