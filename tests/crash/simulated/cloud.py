@@ -270,6 +270,10 @@ def _at_once(_pool, work, *arguments):
     return future
 
 
+def _seeded_uuid():
+    return UUID(int=random.getrandbits(128))
+
+
 @contextmanager
 def open_cloud(furnish, seed, faults):
     """`furnish` adds sellers and parameters to the world."""
@@ -278,7 +282,7 @@ def open_cloud(furnish, seed, faults):
         patches.enter_context(mock.patch.object(ThreadPoolExecutor, "submit", _at_once))
         patches.callback(random.setstate, random.getstate())
         random.seed(seed)  # for the jitter, and the ids by which the sweep orders rows
-        patches.enter_context(mock.patch("uuid.uuid4", lambda: UUID(int=random.getrandbits(128))))
+        patches.enter_context(mock.patch("uuid.uuid4", _seeded_uuid))
         with mock.patch("tests.harness.world.FakeClock", partial(Processes, seed)):
             world = World()
         furnish(world)
