@@ -96,3 +96,8 @@ def test_a_large_payload_is_checked_with_only_a_few_rows(world, monkeypatch):
     rows = [{"n": 0}, *({"other": n} for n in range(9))]
     quote = world.quote(batch(rows=rows, payload={"text": "x" * 900})).json
     assert len(quote["rows"]["failing"]) == 2
+
+
+def test_a_rehearsal_without_mocks_predicts_no_output(world):
+    [row] = world.quote(batch(1, [step(optional=True)])).json["rows"]["rehearsal"]
+    assert (row["steps"][0]["input"], "output" in row) == ({"n": 0}, False)

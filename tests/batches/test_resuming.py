@@ -126,3 +126,19 @@ def test_a_resume_that_never_began_shows_the_same_in_its_rows_as_in_its_status(w
     world.sweep(after=60)
     status = world.status(task_id)
     assert (totals(status), rows_of(world, status)[0]["status"]) == ([0, 0, 0, 1], "not_run")
+
+
+def test_a_seller_that_was_down_does_not_read_as_one_that_found_nothing(world):
+    world.a.work = lambda given: reply(500, {"error": "oops"}) if given["n"] == 1 else given
+    first = world.run(batch(2, [step(optional=True, accept="{{ output.n > `0` }}")]))
+    nothing, down = rows_of(world, first)
+    assert (nothing["status"], nothing["error"]) == ("completed", None)
+    assert (down["status"], down["error_code"]) == ("completed", "http_500")
+
+    world.a.work = dict
+    again = world.run({"resume": first["task_id"]})
+    assert [(row["output"], row["error"]) for row in rows_of(world, again)] == [
+        (None, None),
+        ({"n": 1}, None),
+    ]
+    assert asked(world.a).count(0) == 1

@@ -52,6 +52,8 @@ def _rehearse(quote: Quote, mocks: Json | None, warnings: list[str]) -> dict[str
     if mocks:
         trials = try_out(quote.script, _by_step(mocks, [step.id for step in steps]))
         shown, ending = [*map(_show, trials)], _ending(quote, trials, mocks, warnings)
+    if quote.batch and mocks == b"{}" and "status" not in ending:
+        ending = {}  # an output of nulls would read as a forecast
     return {"steps": [_step(quote, index, one) for index, one in enumerate(shown)], **ending}
 
 

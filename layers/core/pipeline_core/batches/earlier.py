@@ -22,7 +22,7 @@ def tie_to_earlier(rows: list[Row], line: list[Source], request: InvokeRequest) 
 def most_left(first: Source, line: list[Source], request: InvokeRequest) -> int:
     """How many of the first batch's rows may still have to run."""
     same = (old for old in line if old.terms.rows_hash == first.terms.rows_hash)
-    done = (old.counts.completed for old in same if is_alike(old, request))
+    done = (old.counts.completed - old.counts.unanswered for old in same if is_alike(old, request))
     return first.counts.total - max(done, default=0)
 
 

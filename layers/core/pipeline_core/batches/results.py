@@ -10,7 +10,8 @@ from pipeline_core.protocol.errors import Rejection
 from pipeline_core.protocol.rawjson import Json
 from pipeline_core.runs.model.run import RowCounts
 from pipeline_core.runs.model.task import Task
-from pipeline_core.runs.status.report import render_status
+from pipeline_core.runs.status import privacy
+from pipeline_core.runs.status.report import error_of, render_status
 
 _OF_A_STATUS = {"final_output", "error", "error_code", "failed_calls"}
 _PAGE_BYTES = limits.INLINE_RESPONSE_BYTES - 100_000
@@ -56,8 +57,21 @@ def _outcome(task: Task, status: Json) -> dict[str, Any]:
     shown: dict[str, Any] = dict(status.fields)
     output = shown.pop("final_output")
     if task.run.outcome == "completed":
-        return shown | {"status": "completed", "output": output}
+        return shown | {"status": "completed", "output": output} | _gap(task)
     return shown | {"status": "failed" if task.run.outcome else "running"}
+
+
+def _gap(task: Task) -> dict[str, Any]:
+    """Without this, a seller that was down would read as one that had found nothing."""
+    if (call := task.run.unanswered) is None or call.failure is None:
+        return {}
+    private, result = task.run.private, task.results.get(call.key)
+    name = privacy.step_names(task.plan.steps, private=private)[call.step]
+    cause = privacy.plain_error(call.failure) if private else error_of(call.failure, result)
+    return {
+        "error": f"A call of {name} failed. A resume tries it again: {cause}",
+        "error_code": call.failure,
+    }
 
 
 def _without_a_task(source: Source, counts: RowCounts, index: int, *, done: bool) -> dict[str, Any]:

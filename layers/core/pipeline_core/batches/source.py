@@ -75,12 +75,13 @@ class Source:
         return rows
 
     def done_by(self, index: int) -> str | None:
-        """The task of an earlier batch that has completed this row."""
+        """The task of an earlier batch that has completed this row, with every call answered."""
         number, place = divmod(index, PIECE_ROWS)
         if (done := self._done.get(number)) is None:
             rows = self.piece(number)
             tried = self.tasks.without_plans(one for row in rows for one in row.done_if)
-            completed = {task.id for task in tried if task.run.outcome == "completed"}
+            answered = (task for task in tried if not task.run.unanswered)
+            completed = {task.id for task in answered if task.run.outcome == "completed"}
             done = self._done[number] = {
                 at: one for at, row in enumerate(rows) for one in row.done_if if one in completed
             }

@@ -23,6 +23,7 @@ def count_row(batch: Task, row: Task, source: Source, now: float) -> None:
     if row.run.outcome and index is not None and index in counts.running:
         copies, completed = counts.running.pop(index), row.run.outcome == "completed"
         counts.completed += copies * completed
+        counts.unanswered += copies * bool(completed and row.run.unanswered)
         counts.failed += copies * (not completed)
         counts.lost_calls = dict(Counter(counts.lost_calls) + count_lost(row.plan, row.run))
         # A resume meets all the old failures one after another, and has to get past them.

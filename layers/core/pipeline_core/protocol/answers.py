@@ -186,7 +186,9 @@ class Row(Shape):
     index: int = Field(description="Its place in the request's rows, from 0.")
     status: Annotated[Literal["completed", "failed", "running", "not_run"], _OR_LATER]
     output: Any = Field(None, description="The workflow's result, if the row completed.")
-    error: str | None = Field(None, description="Why, if it failed.")
+    error: str | None = Field(
+        None, description="Why it failed, or why an optional call got no answer."
+    )
     error_code: str | None = Field(None, description="Why, for programs.")
     cost: Amount = Field(0, description="What this batch has kept for it, fees included.")
     reused: bool = Field(False, description="It is an equal row's, or an earlier batch's.")

@@ -6,6 +6,7 @@ It outlives the task's plan, so it holds nothing that a caller or an agent wrote
 from typing import Literal
 
 from pipeline_core.infra.stored import Stored
+from pipeline_core.protocol.errors import NOT_ACCEPTED
 from pipeline_core.runs.model.availability import Pause
 from pipeline_core.runs.model.call import Call
 
@@ -58,6 +59,7 @@ class RowCounts(Stored):
 
     total: int
     completed: int = 0
+    unanswered: int = 0  # of those, the ones in which an optional call got no answer
     failed: int = 0
     cursor: int = 0  # the next row to be given a turn
     running: dict[int, int] = {}  # how many each counts for, by index
@@ -83,6 +85,14 @@ class RunState(Stored):
     @property
     def in_flight(self) -> list[Call]:
         return [call for call in self.calls.values() if call.status == "running"]
+
+    @property
+    def unanswered(self) -> Call | None:
+        """A call that left its step or item with no output, and not by an answer being rejected."""
+        calls = self.calls.values()
+        filled = {(call.step, call.item) for call in calls if call.status == "completed"}
+        failed = (call for call in calls if call.failure not in (None, NOT_ACCEPTED))
+        return next((call for call in failed if (call.step, call.item) not in filled), None)
 
     def calls_of(self, step: int) -> list[Call]:
         calls = [call for call in self.calls.values() if call.step == step]
