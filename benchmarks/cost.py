@@ -5,6 +5,8 @@ import math
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from benchmarks import slow_tasks
@@ -32,6 +34,7 @@ PRICES = {
 }
 BY_DESIGN = {"API requests": 2, "X-Ray traces": 2, "S3 listings": 1}
 SETTLEMENT = 1000  # base units, at Coinbase's facilitator
+_LOG_PAGE = 10_000
 
 
 def run() -> None:
@@ -157,10 +160,8 @@ def _size(item: dict[str, Any]) -> int:
 
 
 def _functions(rig: Rig, since: int) -> Counter[str]:
-    pages = rig.aws("logs").get_paginator("filter_log_events")
-    found = pages.paginate(logGroupName=rig.resource("FunctionLogs"), startTime=since)
     used: Counter[str] = Counter()
-    for event in found.build_full_result()["events"]:
+    for event in _log_events(rig, since):
         used["log KB"] += (len(event["message"]) + 26) / 1024
         if report := re.search(
             r"Billed Duration: (\d+) ms\s+Memory Size: (\d+) MB", event["message"]
@@ -168,6 +169,15 @@ def _functions(rig: Rig, since: int) -> Counter[str]:
             used["Lambda requests"] += 1
             used["Lambda GB-seconds"] += int(report[1]) / 1000 * int(report[2]) / 1024
     return used
+
+
+def _log_events(rig: Rig, since: int) -> Iterator[Any]:
+    """The emulator gives one page and no token for the next, so this goes on by time."""
+    read = partial(rig.aws("logs").filter_log_events, logGroupName=rig.resource("FunctionLogs"))
+    while len(events := read(startTime=since, limit=_LOG_PAGE)["events"]) == _LOG_PAGE:
+        since = events[-1]["timestamp"]
+        yield from (event for event in events if event["timestamp"] < since)
+    yield from events
 
 
 def _gigabytes(function: str) -> float:
