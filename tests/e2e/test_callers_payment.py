@@ -11,8 +11,11 @@ from tests.harness.proxy import replying, then
 from tests.harness.rig import sent
 
 
-def settlements(rig):
-    return [seen for seen in rig["facilitator"].seen if seen.path.endswith("/settle")]
+def settlements(rig, caller):
+    """Of this caller's payments alone, since an earlier test's refund may go out at any time."""
+    asked = (seen for seen in rig["facilitator"].seen if seen.path.endswith("/settle"))
+    payments = (seen.json["paymentPayload"]["payload"]["authorization"] for seen in asked)
+    return [one for one in payments if one["from"].lower() == caller.address.lower()]
 
 
 def at_once(calls):
@@ -30,7 +33,7 @@ def test_copies_at_once_give_one_task_and_one_charge(rig, caller, copies):
     [task_id] = {answer.json()["task_id"] for answer in answers}
     assert caller.wait(task_id)["status"] == "completed"
     assert (caller.spent, rig.earned_since(before)) == (30000, {"trace": 10000})
-    assert len(settlements(rig)) == 1
+    assert len(settlements(rig, caller)) == 1
 
 
 @pytest.mark.parametrize("count", [3, pytest.param(10, marks=pytest.mark.deep)])
@@ -41,7 +44,7 @@ def test_fresh_signatures_under_one_key_at_once_are_charged_once(rig, caller, co
 
     [task_id] = {answer.json()["task_id"] for answer in answers}
     assert caller.wait(task_id)["status"] == "completed"
-    assert (caller.spent, len(settlements(rig))) == (30000, 1)
+    assert (caller.spent, len(settlements(rig, caller))) == (30000, 1)
 
 
 def test_a_key_belongs_to_its_verified_payer(rig):
