@@ -31,7 +31,7 @@ _OF_A_HOLD = ("network", "created_at", "shard", "budget", "subsidy_reserved", "r
 
 
 def is_old(item: Item) -> bool:
-    return bool(item["format"] < FORMAT)
+    return bool(item.get("format", FORMAT) < FORMAT)
 
 
 def torn(ledger_item: Item, plan_item: Item | None) -> bool:
