@@ -7,7 +7,10 @@ def faults_for(call):
     faults = ["stop before"]  # a read leaves no trace, so stopping after it would be the same
     if call.writes:
         faults += ["stop after", "lose the reply"]
-    if call.writes or call.function == "invoke":  # a stale read there could charge twice
+    # A stale read in invoke could charge twice. But a task's debts are read only to be shown, and
+    # whether it has any yet depends on timing.
+    of_debts = "tasks:" in call.site and "ledger:" in call.site
+    if call.writes or (call.function == "invoke" and not of_debts):
         faults += ["race"]
     if call.writes and call.to_aws:
         faults += ["repeat"]  # as botocore does when a reply is lost

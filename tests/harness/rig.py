@@ -14,6 +14,7 @@ from distill_pipeline.sandbox.sandbox import deploy, sandbox_registry
 from pipeline_core.bootstrap import Parts
 from pipeline_core.infra import aws
 from pipeline_core.infra.settings import Settings
+from pipeline_core.money.debt import debt_key
 from tests.harness.caller import Caller, eventually
 from tests.harness.proxy import Proxy, proxy_to
 
@@ -105,15 +106,12 @@ class Rig:
 
         def probe():
             self.invoke("BooksFunction", {"detail": {"task_id": task_id}})
-            for debt in (task := self.task(task_id)).debts.values():
-                if debt.due_at:  # without its wait
-                    with self.core() as parts:
-                        parts.ledger.update(
-                            debt.key, lambda due: setattr(due, "due_at", due.due_at and 1)
-                        )
-            for share in task.hold.shares.values():
-                if share.debt in task.debts:
-                    self.invoke("BooksFunction", {"detail": {"debt": share.debt}})
+            for share in (task := self.task(task_id)).hold.shares.values():
+                gathering = debt_key(task.hold.network, share.payee)
+                key = share.debt if share.debt in task.debts else gathering
+                with self.core() as parts:  # without its wait
+                    parts.ledger.update(key, lambda due: setattr(due, "due_at", due.due_at and 1))
+                self.invoke("BooksFunction", {"detail": {"debt": key}})
             return (task := self.task(task_id)).settled and task
 
         return eventually(probe)

@@ -32,7 +32,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0)).map(validateDiscoveryExte
 # Every possible call is charged for, and none is made.
 EACH = {"agent": "trace", "for_each": "{{ payload.logs }}", "input": {"log": "{{ item }}"}}
 OVER_A_DOLLAR = {
-    "workflow": {"steps": [EACH | {"if": "{{ payload.go }}"}]},
+    "workflow": {"steps": [EACH | {"if": "{{ payload.go }}", "max_items": 100}]},
     "payload": {"logs": [LOG] * 100, "go": False},
 }
 

@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from aws_lambda_powertools.utilities.parameters import SecretsProvider
 from botocore.exceptions import ClientError
 from eth_account import Account
 
@@ -49,7 +50,7 @@ def check(monkeypatch):
                     raise answer
                 return {"SecretString": answer}
 
-        monkeypatch.setattr(aws, "_secrets", lambda: aws.SecretsProvider(boto3_client=Secrets()))
+        monkeypatch.setattr(aws, "_secrets", lambda: SecretsProvider(boto3_client=Secrets()))
         settings = Settings.model_construct(wallet_secret_arn="arn", wallet_address=WALLET.address)
         check = CheckWallet(lambda: open_wallet(settings), Http(), FakeClock(time.time()))
         return check() if event == SCHEDULED else check.for_cloudformation(event)
