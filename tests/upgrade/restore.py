@@ -48,6 +48,9 @@ class Upgrade:
             body = zlib.decompress(b64decode(packed))
             rig.aws("s3").put_object(Bucket=rig.resource("CatalogBucket"), Key=key, Body=body)
         self.statuses_on_opening = {name: self.status(name) for name in self.stages}
+        if self.reports:
+            with rig.core() as parts:  # the sweep's part that reports wait for, and no other
+                parts.migration(time.time() + 45)
         self.reports_on_opening = self.reports and reports(rig)
 
     def status(self, name):
