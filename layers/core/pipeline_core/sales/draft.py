@@ -91,7 +91,8 @@ class DraftTask:
         return Draft(Task(run, hold, plan), json, results, quote.resumption)
 
     def store(self, draft: Draft) -> None:
-        side_by_side(lambda pair: self.content_store.blobs.put(*pair), draft.json)
+        uploads = [(blob, value) for blob, value in draft.json if blob.key]
+        side_by_side(lambda upload: self.content_store.blobs.put(*upload), uploads)
         self.content_store.adopt(draft.task, draft.results)
         if draft.resumption:
             draft.resumption.hand_to(draft.task.id)
